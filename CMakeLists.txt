@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.22)
+project(Shohin VERSION 0.1.0 LANGUAGES CXX)
+
+option(SHOHIN_TESTS "Build the tests and the micro-benchmarks" OFF)
+option(SHOHIN_WERROR "Treat warnings as errors in the product's source" OFF)
+option(SHOHIN_ENGINE_ONLY "Build only the CPU engine, the reference and their tests, which need no library but fmt" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+include(cmake/Embed.cmake)
+include(cmake/Targets.cmake)
+include(cmake/Dependencies.cmake)
+
+if(NOT SHOHIN_ENGINE_ONLY)
+  add_subdirectory(shaders)
+endif()
+add_subdirectory(engine)
+add_subdirectory(reference)
+add_subdirectory(results)
+add_subdirectory(harness)

@@ -1,0 +1,49 @@
+if(APPLE)
+  set(machine platform/machine_macos.cpp)
+else()
+  set(machine platform/machine_linux.cpp)
+endif()
+shohin_library(platform
+  SOURCES platform/bytes.cpp platform/files.cpp platform/machine_posix.cpp ${machine} platform/pages.cpp
+          platform/strings.cpp platform/thread_pool.cpp
+  USES fmt::fmt Threads::Threads)
+target_include_directories(shohin_platform PUBLIC . include)
+
+shohin_library(gguf
+  SOURCES gguf/file.cpp gguf/header_writer.cpp gguf/tensor.cpp gguf/types.cpp gguf/value.cpp
+  USES shohin_platform)
+
+shohin_library(model
+  SOURCES model/backend.cpp model/config.cpp model/decode_row.cpp model/fold.cpp model/model.cpp model/rotation.cpp
+  USES shohin_gguf)
+
+shohin_library(cpu
+  SOURCES cpu/attention.cpp cpu/bandwidth.cpp cpu/cpu_backend.cpp cpu/deltanet.cpp cpu/kernels.cpp cpu/matrix.cpp
+          cpu/multiplier.cpp cpu/tier_portable.cpp
+  USES shohin_model)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_sources(shohin_cpu PRIVATE cpu/tier_avx2.cpp)
+  set_source_files_properties(cpu/tier_avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c;-ffp-contract=fast")
+endif()
+
+if(SHOHIN_ENGINE_ONLY)
+  shohin_library(vulkan SOURCES vulkan/no_vulkan.cpp USES shohin_model)
+else()
+  shohin_library(vulkan
+    SOURCES vulkan/bandwidth.cpp vulkan/buffer.cpp vulkan/device.cpp vulkan/device_list.cpp vulkan/instance.cpp
+            vulkan/matrix.cpp vulkan/pipelines.cpp vulkan/recorder.cpp vulkan/tuning.cpp vulkan/volk.cpp
+            vulkan/vulkan_backend.cpp vulkan/workspace.cpp
+    USES shohin_model)
+  target_link_libraries(shohin_vulkan PRIVATE shohin_shaders vulkan_headers volk_headers ${CMAKE_DL_LIBS})
+endif()
+
+shohin_library(text SOURCES text/byte_alphabet.cpp USES shohin_gguf)
+if(NOT SHOHIN_ENGINE_ONLY)
+  target_sources(shohin_text PRIVATE text/splitter.cpp text/tokenizer.cpp)
+  target_link_libraries(shohin_text PRIVATE PkgConfig::pcre2 PkgConfig::utf8proc)
+endif()
+
+shohin_library(runtime
+  SOURCES runtime/engine.cpp runtime/engine_state.cpp runtime/generate.cpp runtime/page_pool.cpp runtime/placement.cpp runtime/plan.cpp
+          runtime/prediction.cpp runtime/sampler.cpp
+  USES shohin_cpu shohin_vulkan)

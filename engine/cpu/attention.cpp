@@ -1,0 +1,174 @@
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "cpu/mixers.h"
+
+namespace shohin::cpu {
+namespace {
+
+// A decode step has too few heads to occupy the cores, so small batches also split each row's pages among tasks.
+// The split depends on the batch alone, which keeps results independent of the number of threads.
+constexpr size_t kMaxSplitRows = 8;
+constexpr size_t kMaxSplits = 16;
+constexpr size_t kPagesPerSplit = 4;
+constexpr size_t kHeadsAtOnce = 6;
+// A partial result is a head's weighted values, then the top score and the sum of the weights.
+constexpr size_t kPartialExtra = 8;
+
+class Attention {
+ public:
+  Attention(const MixerJob& job, float* partials)
+      : job_(job),
+        shape_(job.config.attention),
+        size_(shape_.head_size),
+        group_(shape_.heads / shape_.kv_heads),
+        partials_(partials) {
+    size_t pages = 0;
+    for (const Segment& segment : job.batch.segments) pages = std::max(pages, segment.pages.size());
+    if (job.batch.rows <= kMaxSplitRows) splits_ = std::min(kMaxSplits, ceil_div(pages, kPagesPerSplit));
+  }
+
+  void run() const {
+    const size_t kv_heads = shape_.kv_heads;
+    const size_t pairs = job_.batch.rows * kv_heads;
+    job_.pool.for_each(pairs, [&](size_t task, size_t) { store(task % job_.batch.rows, task / job_.batch.rows); });
+    job_.pool.for_each(pairs * splits_, [&](size_t task, size_t) {
+      const size_t pair = task / splits_;
+      const size_t first_head = pair / job_.batch.rows * group_;
+      for (size_t head = 0; head < group_; head += kHeadsAtOnce) {
+        attend(pair % job_.batch.rows, first_head + head, std::min(kHeadsAtOnce, group_ - head), task % splits_);
+      }
+    });
+    job_.pool.for_each(job_.batch.rows, [&](size_t row, size_t) {
+      for (size_t head = 0; head < shape_.heads; ++head) merge(row, head);
+    });
+  }
+
+ private:
+  struct Place {
+    std::span<const uint32_t> pages;
+    size_t position;
+  };
+
+  Place place_of(size_t row) const {
+    const auto& segments = job_.batch.segments;
+    const auto segment = std::find_if(segments.begin(), segments.end(),
+                                      [row](const Segment& s) { return row < s.first_row + s.rows; });
+    return {segment->pages, segment->first_position + row - segment->first_row};
+  }
+
+  float* projected(size_t row) const { return job_.projected + row * job_.block.projected_width(); }
+  float* query(size_t row, size_t head) const { return projected(row) + head * shape_.query_stride(); }
+  size_t half_page_bytes() const { return kPageTokens * size_ * job_.capacity.kv_value_bytes(); }
+  uint8_t* keys(size_t page, size_t kv_head) const {
+    return job_.cells + (page * shape_.kv_heads + kv_head) * 2 * half_page_bytes();
+  }
+  float* partial(size_t row, size_t split, size_t head) const {
+    return partials_ + ((row * splits_ + split) * shape_.heads + head) * (size_ + kPartialExtra);
+  }
+
+  void position_head(float* x, std::span<const float> norm, size_t row) const {
+    if (!norm.empty()) rms_norm(job_.kernels, x, norm, job_.config.epsilon, x);
+    const size_t pairs = shape_.rope.dimensions / 2;
+    const float* angles = &job_.batch.rope[row * shape_.rope.dimensions];
+    const size_t step = shape_.rope.adjacent_pairs ? 2 : 1;
+    float* partners = x + (shape_.rope.adjacent_pairs ? 1 : pairs);
+    for (size_t i = 0; i < pairs; ++i) {
+      const float a = x[i * step];
+      const float b = partners[i * step];
+      x[i * step] = a * angles[2 * i] - b * angles[2 * i + 1];
+      partners[i * step] = a * angles[2 * i + 1] + b * angles[2 * i];
+    }
+  }
+
+  // Keys lie transposed, so that scores and weighted values are both products of a few rows with a page.
+  template <class Element>
+  void write_to_page(const Element* key, const Element* value, uint8_t* page, size_t slot) const {
+    auto* elements = reinterpret_cast<Element*>(page);
+    for (size_t i = 0; i < size_; ++i) elements[i * kPageTokens + slot] = key[i];
+    std::copy_n(value, size_, elements + (kPageTokens + slot) * size_);
+  }
+
+  void store(size_t row, size_t kv_head) const {
+    for (size_t head = kv_head * group_; head < (kv_head + 1) * group_; ++head) {
+      position_head(query(row, head), job_.block.query_norm, row);
+      job_.kernels.scale(query(row, head), 1 / std::sqrt(static_cast<float>(size_)), size_, query(row, head));
+    }
+    float* key = projected(row) + shape_.query_rows() + kv_head * size_;
+    const float* value = key + shape_.kv_width();
+    position_head(key, job_.block.key_norm, row);
+    const Place place = place_of(row);
+    uint8_t* page = keys(place.pages[place.position / kPageTokens], kv_head);
+    if (job_.capacity.exact) return write_to_page<float>(key, value, page, place.position % kPageTokens);
+    std::array<uint16_t, 2 * kMaxAttentionHeadSize> halves{};
+    job_.kernels.narrow_to_halves(key, size_, halves.data());
+    job_.kernels.narrow_to_halves(value, size_, &halves[size_]);
+    write_to_page(halves.data(), &halves[size_], page, place.position % kPageTokens);
+  }
+
+  // An online softmax over this split's pages, for heads that share a KV head.
+  void attend(size_t row, size_t first_head, size_t heads, size_t split) const {
+    const Kernels& kernels = job_.kernels;
+    const auto accumulate = job_.capacity.exact ? kernels.accumulate_f32 : kernels.accumulate_f16;
+    const Strided<float> out{partial(row, split, first_head), size_ + kPartialExtra};
+    std::fill_n(out.data, heads * out.stride, 0.0F);
+    for (size_t h = 0; h < heads; ++h) out.data[h * out.stride + size_] = std::numeric_limits<float>::lowest();
+
+    const Place place = place_of(row);
+    const size_t pages = place.position / kPageTokens + 1;
+    for (size_t page = pages * split / splits_; page < pages * (split + 1) / splits_; ++page) {
+      const uint8_t* stored = keys(place.pages[page], first_head / group_);
+      const size_t visible = std::min(kPageTokens, place.position + 1 - page * kPageTokens);
+      alignas(64) std::array<float, kHeadsAtOnce * kPageTokens> scores{};
+      accumulate({query(row, first_head), shape_.query_stride()}, stored, heads, size_, kPageTokens,
+                 {scores.data(), kPageTokens});
+      for (size_t h = 0; h < heads; ++h) {
+        float* values = out.data + h * out.stride;
+        float* weights = &scores[h * kPageTokens];
+        float& top = values[size_];
+        float& total = values[size_ + 1];
+        if (const float page_top = kernels.maximum(weights, visible); page_top > top) {
+          const float shrink = kernels.exponentials(&top, page_top, 1, nullptr);
+          kernels.scale(values, shrink, size_, values);
+          total *= shrink;
+          top = page_top;
+        }
+        total += kernels.exponentials(weights, top, visible, weights);
+      }
+      accumulate({scores.data(), kPageTokens}, stored + half_page_bytes(), heads, visible, size_, out);
+    }
+  }
+
+  void merge(size_t row, size_t head) const {
+    std::array<float, kMaxSplits> weights{};
+    for (size_t split = 0; split < splits_; ++split) weights[split] = partial(row, split, head)[size_];
+    job_.kernels.exponentials(weights.data(), job_.kernels.maximum(weights.data(), splits_), splits_, weights.data());
+    float* out = job_.mixed + row * shape_.width() + head * size_;
+    std::fill_n(out, size_, 0.0F);
+    float total = 0;
+    for (size_t split = 0; split < splits_; ++split) {
+      job_.kernels.accumulate_f32({&weights[split], 0}, partial(row, split, head), 1, 1, size_, {out, 0});
+      total += weights[split] * partial(row, split, head)[size_ + 1];
+    }
+    job_.kernels.scale(out, 1 / total, size_, out);
+    if (shape_.gated) job_.kernels.times_sigmoid(out, query(row, head) + size_, size_, out);
+  }
+
+  const MixerJob& job_;
+  const AttentionConfig& shape_;
+  size_t size_;
+  size_t group_;
+  float* partials_;
+  size_t splits_ = 1;
+};
+
+}  // namespace
+
+size_t attention_scratch_floats(const AttentionConfig& shape, size_t batch_rows) {
+  return std::max(batch_rows, kMaxSplitRows * kMaxSplits) * shape.heads * (shape.head_size + kPartialExtra);
+}
+
+void mix_attention(const MixerJob& job, float* scratch) { Attention(job, scratch).run(); }
+
+}  // namespace shohin::cpu

@@ -1,0 +1,152 @@
+#pragma once
+
+#include "cpu/kernels.h"
+#include "cpu/lanes.h"
+
+namespace shohin::cpu {
+
+// The kernels that go through vectors once. Kernels documents each.
+template <class Isa>
+struct VectorKernels {
+  using L = Lanes<Isa>;
+  using Floats = typename L::Floats;
+  static constexpr size_t kLanes = L::kCount;
+
+  static float sum_of_squares(const float* x, size_t count) {
+    Floats even{};
+    Floats odd{};
+    for (size_t i = 0; i < count; i += 2 * kLanes) {
+      even += L::load(x + i) * L::load(x + i);
+      odd += L::load(x + i + kLanes) * L::load(x + i + kLanes);
+    }
+    return L::sum(even + odd);
+  }
+
+  static void scale(const float* x, float factor, size_t count, float* out) {
+    for (size_t i = 0; i < count; i += kLanes) L::store(out + i, L::load(x + i) * factor);
+  }
+
+  static void scale_by(const float* x, float factor, const float* weight, size_t count, float* out) {
+    for (size_t i = 0; i < count; i += kLanes) L::store(out + i, L::load(x + i) * factor * L::load(weight + i));
+  }
+
+  static void times_silu(const float* x, const float* gate, size_t count, float* out) {
+    for (size_t i = 0; i < count; i += kLanes) {
+      const Floats g = L::load(gate + i);
+      L::store(out + i, L::load(x + i) * g * L::sigmoid(g));
+    }
+  }
+
+  static void times_sigmoid(const float* x, const float* gate, size_t count, float* out) {
+    for (size_t i = 0; i < count; i += kLanes) L::store(out + i, L::load(x + i) * L::sigmoid(L::load(gate + i)));
+  }
+
+  static void hadamard(float* x, size_t block, size_t count) {
+    // Strides within a register are constants, so that the compiler can turn them into shuffles.
+    if (block > 1) butterflies(x, 1, count);
+    if (block > 2) butterflies(x, 2, count);
+    if (block > 4) butterflies(x, 4, count);
+    for (size_t stride = 8; stride < block; stride *= 2) {
+      for (size_t start = 0; start < count; start += 2 * stride) {
+        for (float* at = x + start; at < x + start + stride; at += kLanes) {
+          const Floats a = L::load(at);
+          const Floats b = L::load(at + stride);
+          L::store(at, a + b);
+          L::store(at + stride, a - b);
+        }
+      }
+    }
+  }
+
+  static float maximum(const float* x, size_t count) {
+    Floats top = L::all(x[0]);
+    size_t i = 0;
+    for (; i + kLanes <= count; i += kLanes) top = L::max(top, L::load(x + i));
+    for (; i < count; ++i) top = L::max(top, L::all(x[i]));
+    return L::largest(top);
+  }
+
+  static float exponentials(const float* x, float shift, size_t count, float* out) {
+    Floats sums{};
+    size_t i = 0;
+    for (; i + kLanes <= count; i += kLanes) {
+      const Floats powers = L::exp(L::load(x + i) - shift);
+      if (out != nullptr) L::store(out + i, powers);
+      sums += powers;
+    }
+    float total = L::sum(sums);
+    for (; i < count; ++i) {
+      const float power = L::exp(L::all(x[i] - shift))[0];
+      if (out != nullptr) out[i] = power;
+      total += power;
+    }
+    return total;
+  }
+
+  static void convolve(Strided<const float> taps, Strided<float> history, const float* input, size_t count,
+                       float* out) {
+    for (size_t i = 0; i < count; i += kLanes) {
+      Floats sum = L::load(taps.data + i) * L::load(history.data + i);
+      for (size_t tap = 1; tap < 4; ++tap) {
+        const Floats value = L::load(tap < 3 ? history.data + tap * history.stride + i : input + i);
+        sum += L::load(taps.data + tap * taps.stride + i) * value;
+        L::store(history.data + (tap - 1) * history.stride + i, value);
+      }
+      L::store(out + i, sum * L::sigmoid(sum));
+    }
+  }
+
+  // Columns are independent, so a few at a time are recalled and then updated while they are still in the cache.
+  static void delta_step(const DeltaStep& step, float* out) {
+    constexpr size_t kVectors = 4;
+    const size_t size = step.size;
+    const float decay = step.decay;
+    for (size_t column = 0; column < size; column += kVectors * kLanes) {
+      float* matrix = step.matrix + column;
+      Floats error[kVectors] = {};
+      for (size_t a = 0; a < size; ++a) {
+        for (size_t v = 0; v < kVectors; ++v) error[v] += L::load(matrix + a * size + v * kLanes) * step.key[a];
+      }
+      for (size_t v = 0; v < kVectors; ++v) {
+        error[v] = (L::load(step.value + column + v * kLanes) - error[v] * decay) * step.beta;
+      }
+      Floats read[kVectors] = {};
+      for (size_t a = 0; a < size; ++a) {
+        const float key = step.key[a];
+        const float query = step.query[a];
+        for (size_t v = 0; v < kVectors; ++v) {
+          const Floats updated = L::load(matrix + a * size + v * kLanes) * decay + error[v] * key;
+          L::store(matrix + a * size + v * kLanes, updated);
+          read[v] += updated * query;
+        }
+      }
+      for (size_t v = 0; v < kVectors; ++v) L::store(out + column + v * kLanes, read[v]);
+    }
+  }
+
+  static uint32_t read_memory(const uint8_t* from, size_t count, size_t distance) {
+    using Ints = typename L::Ints;
+    Ints folded{};
+    for (size_t line = 0; line < count; line += 64) {
+      if (distance != 0) __builtin_prefetch(from + line + distance);
+      for (size_t i = 0; i < 64; i += sizeof(Ints)) folded ^= L::template load<Ints>(from + line + i);
+    }
+    uint32_t result = 0;
+    for (size_t i = 0; i < kLanes; ++i) result ^= static_cast<uint32_t>(folded[i]);
+    return result;
+  }
+
+ private:
+  [[gnu::always_inline]] static void butterflies(float* x, size_t stride, size_t count) {
+    for (size_t start = 0; start < count; start += 2 * stride) {
+      for (size_t i = 0; i < stride; ++i) {
+        const float a = x[start + i];
+        const float b = x[start + i + stride];
+        x[start + i] = a + b;
+        x[start + i + stride] = a - b;
+      }
+    }
+  }
+};
+
+}  // namespace shohin::cpu

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <stdexcept>
+
+namespace shohin {
+
+/// Thrown for bad input and for a machine that cannot do what was asked. `what()` names the cause.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+}  // namespace shohin

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "model/model.h"
+
+// What the runtime asks of a device.
+namespace shohin {
+
+constexpr size_t kPageTokens = 64;
+// The head gives at most this many rows of logits in one run, which bounds their buffer.
+constexpr size_t kMaxHeadRows = 16;
+
+// Consecutive tokens of one sequence. A segment at position 0 starts from zero state, whatever its slot holds.
+struct Segment {
+  size_t slot = 0;
+  size_t first_row = 0;
+  size_t rows = 0;
+  size_t first_position = 0;
+  std::span<const uint32_t> pages;  // The sequence's KV pages, this batch's included.
+};
+
+struct Batch {
+  size_t rows = 0;
+  std::vector<Segment> segments;
+  std::vector<float> rope;          // For each row, what RopeConfig::fill gives.
+  std::vector<uint32_t> head_rows;  // The rows whose logits are wanted.
+};
+
+struct BlockRange {
+  size_t first = 0;
+  size_t end = 0;
+};
+
+struct Capacity {
+  size_t batch_rows = 0;
+  size_t slots = 0;
+  size_t pages = 0;
+  bool exact = false;  // Activations and KV stay in f32.
+
+  size_t kv_value_bytes() const { return exact ? 4 : 2; }
+};
+
+struct MemoryUse {
+  size_t weights = 0;
+  size_t kv = 0;
+  size_t state = 0;
+  size_t scratch = 0;
+
+  size_t total() const { return weights + kv + state + scratch; }
+};
+
+// A mixer remembers in equal cells: DeltaNet in one for each slot, attention in one for each KV page.
+// A page holds, for each KV head, keys as [dimension / run][position][run] and then values as [position][dimension].
+size_t cell_bytes(const Config& config, BlockKind kind, const Capacity& capacity);
+size_t cell_count(BlockKind kind, const Capacity& capacity);
+// The KV and state of these blocks, which are the same on every backend.
+MemoryUse cell_memory(const Model& model, std::span<const size_t> blocks, const Capacity& capacity);
+
+// The sizes of the activations that these blocks need for one token. The head's logits are not among them.
+struct ActivationWidths {
+  size_t projected = 0;  // The widest result of a block's inputs.
+  size_t mixed = 0;      // The widest input of a block's output.
+};
+ActivationWidths activation_widths(const Model& model, std::span<const size_t> blocks);
+
+// Called after each block, when the residual stream on the host is up to date.
+using BlockTap = std::function<void(size_t block)>;
+
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  // Runs consecutive blocks over `residual`, [batch.rows][embedding]. A range that ends with the head leaves its result
+  // in logits(), and need not update `residual` unless there is a tap. A tap does not change which kernels run.
+  virtual void run(const Batch& batch, BlockRange range, std::span<float> residual, const BlockTap& tap) = 0;
+  // Of an entry of batch.head_rows.
+  virtual std::span<const float> logits(size_t head_row) const = 0;
+
+  virtual void read_cell(size_t block, size_t cell, std::span<uint8_t> into) = 0;
+  virtual void write_cell(size_t block, size_t cell, Bytes from) = 0;
+  // In each of this backend's blocks of that kind.
+  virtual void copy_cell(BlockKind kind, size_t from, size_t to) = 0;
+  virtual size_t key_run() const = 0;
+};
+
+}  // namespace shohin

@@ -1,0 +1,160 @@
+#include "platform/files.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <system_error>
+
+#include "platform/fail.h"
+
+namespace shohin {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string last_error() { return std::generic_category().message(errno); }
+
+int open_flags(FileHandle::Mode mode) {
+  if (mode == FileHandle::Mode::kRead) return O_RDONLY;
+  return O_WRONLY | O_CREAT | (mode == FileHandle::Mode::kAppend ? O_APPEND : O_TRUNC);
+}
+
+fs::path user_folder(const char* variable, const char* under_home) {
+  if (const std::string folder = environment(variable); !folder.empty()) return folder;
+  const std::string home = environment("HOME");
+  if (home.empty()) fail("neither {} nor HOME is set", variable);
+  return fs::path(home) / under_home;
+}
+
+fs::path temporary_beside(const fs::path& target) {
+  // Renaming over a device or a pipe would replace it.
+  if (fs::exists(target) && !fs::is_regular_file(target)) fail("cannot write {}: not a regular file", target.string());
+  if (target.has_parent_path() && !fs::is_directory(target.parent_path())) {
+    fail("cannot write {}: the folder {} does not exist", target.string(), target.parent_path().string());
+  }
+  return fmt::format("{}.{}.part", target.string(), getpid());
+}
+
+}  // namespace
+
+FileHandle::FileHandle(fs::path path, Mode mode)
+    : path_(std::move(path)), descriptor_(open(path_.c_str(), open_flags(mode) | O_CLOEXEC, 0666)) {
+  if (descriptor_ < 0) fail_to("open");
+}
+
+FileHandle::~FileHandle() { close(descriptor_); }
+
+void FileHandle::fail_to(std::string_view action) const {
+  fail("cannot {} {}: {}", action, path_.string(), last_error());
+}
+
+size_t FileHandle::size() const {
+  struct stat status {};
+  if (fstat(descriptor_, &status) != 0) fail_to("examine");
+  return static_cast<size_t>(status.st_size);
+}
+
+size_t FileHandle::read(std::span<uint8_t> into) {
+  for (;;) {
+    const ssize_t count = ::read(descriptor_, into.data(), into.size());
+    if (count >= 0) return static_cast<size_t>(count);
+    if (errno != EINTR) fail_to("read");
+  }
+}
+
+void FileHandle::write(Bytes bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) fail_to("write");
+    if (count > 0) bytes = bytes.subspan(static_cast<size_t>(count));
+  }
+}
+
+void FileHandle::truncate() {
+  if (ftruncate(descriptor_, 0) != 0) fail_to("truncate");
+}
+
+void FileHandle::sync() {
+  if (fsync(descriptor_) != 0) fail_to("write");
+}
+
+bool FileHandle::try_lock() {
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return true;
+  if (errno != EWOULDBLOCK) fail_to("lock");
+  return false;
+}
+
+void FileHandle::lock() {
+  while (flock(descriptor_, LOCK_EX) != 0) {
+    if (errno != EINTR) fail_to("lock");
+  }
+}
+
+MappedFile::MappedFile(const fs::path& path) {
+  if (fs::is_directory(path)) fail("{} is a folder, not a file", path.string());
+  if (fs::exists(path) && !fs::is_regular_file(path)) fail("{} is not a regular file", path.string());
+  const FileHandle file(path, FileHandle::Mode::kRead);
+  const size_t size = file.size();
+  if (size == 0) return;
+  void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
+  if (address == MAP_FAILED) fail("cannot map {}: {}", path.string(), last_error());
+  bytes_ = {static_cast<const uint8_t*>(address), size};
+}
+
+MappedFile::~MappedFile() {
+  if (!bytes_.empty()) munmap(const_cast<uint8_t*>(bytes_.data()), bytes_.size());
+}
+
+void MappedFile::release(Bytes part) const {
+  // A fault maps its neighbours too, up to a huge page, so the range is widened to take those along.
+  constexpr size_t kReach = size_t{2} << 20;
+  const auto start = static_cast<size_t>(part.data() - bytes_.data());
+  const size_t first = start / kReach * kReach;
+  const size_t end = std::min(round_up(start + part.size(), kReach), bytes_.size());
+  madvise(const_cast<uint8_t*>(bytes_.data()) + first, end - first, MADV_DONTNEED);
+}
+
+AtomicFile::AtomicFile(const fs::path& target)
+    : target_(target), temporary_(temporary_beside(target)), file_(temporary_, FileHandle::Mode::kReplace) {}
+
+AtomicFile::~AtomicFile() { unlink(temporary_.c_str()); }
+
+void AtomicFile::commit() {
+  file_.sync();
+  if (rename(temporary_.c_str(), target_.c_str()) != 0) fail("cannot write {}: {}", target_.string(), last_error());
+}
+
+std::string read_file(const fs::path& path, size_t limit) {
+  FileHandle file(path, FileHandle::Mode::kRead);
+  std::string content;
+  std::array<uint8_t, 1 << 16> piece{};
+  while (const size_t count = file.read(piece)) {
+    if (content.size() + count > limit) fail("{} is larger than the limit of {} bytes", path.string(), limit);
+    content += as_text(Bytes(piece).first(count));
+  }
+  return content;
+}
+
+void require_disk_space(const fs::path& folder, size_t bytes) {
+  std::error_code unknown;
+  const size_t available = fs::space(folder, unknown).available;
+  if (!unknown && available < bytes) {
+    fail("{} has {} free, and {} are needed", folder.string(), format_bytes(available), format_bytes(bytes));
+  }
+}
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+fs::path user_cache_folder() { return user_folder("XDG_CACHE_HOME", ".cache"); }
+fs::path user_data_folder() { return user_folder("XDG_DATA_HOME", ".local/share"); }
+
+}  // namespace shohin

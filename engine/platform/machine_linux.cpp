@@ -1,0 +1,73 @@
+#include <fmt/core.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <fstream>
+#include <set>
+#include <thread>
+
+#include "platform/machine.h"
+#include "platform/strings.h"
+
+namespace shohin::machine {
+namespace {
+
+std::optional<std::string> first_line(const std::string& path) {
+  std::ifstream file(path);
+  std::string line;
+  if (!std::getline(file, line)) return std::nullopt;
+  return line;
+}
+
+// The value of the first "name: value" line.
+std::optional<std::string> field(const char* path, std::string_view name) {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    const std::string_view text = line;
+    const size_t colon = text.find(':');
+    if (colon != std::string::npos && trim(text.substr(0, colon)) == name) {
+      return std::string(trim(text.substr(colon + 1)));
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<size_t> kibibyte_field(const char* path, std::string_view name) {
+  const std::string text = field(path, name).value_or("");
+  const auto count = parse_unsigned(text.substr(0, text.find(' ')));
+  if (!count) return std::nullopt;
+  return *count * 1024;
+}
+
+}  // namespace
+
+std::optional<std::string> cpu_name() {
+  if (auto name = field("/proc/cpuinfo", "model name")) return name;
+  // Arm boards name themselves in the device tree, as a C string.
+  const auto board = first_line("/proc/device-tree/model");
+  if (!board) return std::nullopt;
+  return board->substr(0, board->find('\0'));
+}
+
+size_t usable_cores() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return std::max(1U, std::thread::hardware_concurrency());
+  std::set<std::string> cores;
+  for (size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (!CPU_ISSET(cpu, &allowed)) continue;
+    const auto siblings = first_line(fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu));
+    cores.insert(siblings.value_or(std::to_string(cpu)));
+  }
+  return cores.size();
+}
+
+std::optional<size_t> total_memory() { return kibibyte_field("/proc/meminfo", "MemTotal"); }
+std::optional<size_t> available_memory() { return kibibyte_field("/proc/meminfo", "MemAvailable"); }
+size_t peak_resident_memory() { return kibibyte_field("/proc/self/status", "VmHWM").value_or(0); }
+void reset_peak_resident_memory() { std::ofstream("/proc/self/clear_refs") << "5"; }
+
+std::optional<std::string> cpu_governor() {
+  return first_line("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor");
+}
+
+}  // namespace shohin::machine

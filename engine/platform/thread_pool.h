@@ -1,0 +1,57 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstddef>
+#include <exception>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace shohin {
+
+// Persistent workers for short parallel loops. They spin briefly between loops and then sleep.
+// One thread at a time may call for_each, and it works as worker 0.
+class ThreadPool {
+ public:
+  explicit ThreadPool(size_t threads);
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool();
+
+  size_t size() const { return workers_.size() + 1; }
+
+  // Calls task(index, worker) for each index below count, and rethrows the first exception afterwards.
+  template <class Task>
+  void for_each(size_t count, const Task& task) {
+    const auto invoke = [](const void* context, size_t index, size_t worker) {
+      (*static_cast<const Task*>(context))(index, worker);
+    };
+    run({count, &task, invoke});
+  }
+
+ private:
+  struct Loop {
+    size_t count = 0;
+    const void* context = nullptr;
+    void (*invoke)(const void* context, size_t index, size_t worker) = nullptr;
+  };
+
+  void run(const Loop& loop);
+  void take_tasks(size_t worker);
+  void work(size_t worker);
+  void stop();
+
+  Loop loop_;
+  // A loop ends when its tasks are done, not when every worker has looked in, so a descheduled idle worker stalls nobody.
+  alignas(128) std::atomic<size_t> unclaimed_{0};
+  alignas(128) std::atomic<size_t> unfinished_{0};
+  alignas(128) std::atomic<size_t> sleepers_{0};
+  std::atomic<bool> stopping_{false};
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::exception_ptr error_;
+  std::vector<std::thread> workers_;
+};
+
+}  // namespace shohin

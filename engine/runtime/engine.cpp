@@ -1,0 +1,180 @@
+#include "runtime/engine.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "cpu/cpu_backend.h"
+
+namespace shohin {
+
+Engine::Engine(const Model& model, Plan plan)
+    : model_(model),
+      plan_(std::move(plan)),
+      pool_(plan_.threads),
+      page_pool_(std::make_shared<PagePool>(plan_.capacity.pages)),
+      sequences_(plan_.capacity.slots, Sequence{0, PageList(page_pool_)}) {
+  plan_.require_memory();
+  residual_.resize(plan_.capacity.batch_rows * model.config().embedding);
+  model.file().naming_errors([&] {
+    if (plan_.gpu) {
+      backends_[static_cast<size_t>(Place::kGpu)] =
+          vulkan::make_backend(model, plan_.placement.blocks_on(Place::kGpu), plan_.capacity, *plan_.gpu, pool_);
+    }
+    if (const std::vector<size_t> blocks = plan_.placement.blocks_on(Place::kCpu); !blocks.empty()) {
+      backends_[static_cast<size_t>(Place::kCpu)] =
+          cpu::make_backend(model, blocks, plan_.capacity, *plan_.cpu_kernels, pool_);
+    }
+  });
+}
+
+const Engine::Sequence& Engine::sequence(size_t slot) const {
+  if (slot >= sequences_.size()) fail("slot {} does not exist; there are {}", slot, sequences_.size());
+  return sequences_[slot];
+}
+
+void Engine::check(std::span<const Request> requests) const {
+  const size_t vocabulary = model_.config().vocabulary;
+  const size_t longest = longest_sequence();
+  std::vector<bool> used(sequences_.size());
+  for (const Request& request : requests) {
+    const size_t end = length(request.slot) + request.tokens.size();
+    if (used[request.slot]) fail("slot {} is in the batch twice", request.slot);
+    used[request.slot] = true;
+    if (request.tokens.empty()) fail("there are no tokens to run");
+    if (end > longest) fail("{} tokens do not fit in the context of {}", end, longest);
+    for (const Token token : request.tokens) {
+      if (token < 0 || static_cast<size_t>(token) >= vocabulary) {
+        fail("token {} is outside the vocabulary of {}", token, vocabulary);
+      }
+    }
+    const auto& wanted = request.wanted;
+    if (std::adjacent_find(wanted.begin(), wanted.end(), std::greater_equal()) != wanted.end() ||
+        (!wanted.empty() && wanted.back() >= request.tokens.size())) {
+      fail("the wanted positions must ascend and lie among the {} tokens", request.tokens.size());
+    }
+    check_selection(request.selection, vocabulary);
+  }
+}
+
+void Engine::reserve_pages(std::span<const Request> requests) {
+  const auto must_copy = [](const Sequence& s) { return s.length % kPageTokens != 0 && s.pages.last_is_shared(); };
+  size_t needed = 0;
+  for (const Request& request : requests) {
+    const Sequence& s = sequences_[request.slot];
+    needed += ceil_div(s.length + request.tokens.size(), kPageTokens) - s.pages.pages().size() + (must_copy(s) ? 1 : 0);
+  }
+  if (needed > page_pool_->free_pages()) {
+    fail("the context of {} tokens is full: {} more KV pages are needed and {} are free", plan_.context, needed,
+         page_pool_->free_pages());
+  }
+  for (const Request& request : requests) {
+    Sequence& s = sequences_[request.slot];
+    if (must_copy(s)) {
+      const uint32_t shared = s.pages.pages().back();
+      s.pages.replace_last();
+      copy_cell(BlockKind::kAttention, shared, s.pages.pages().back());
+    }
+    while (s.pages.pages().size() * kPageTokens < s.length + request.tokens.size()) s.pages.append();
+  }
+}
+
+std::vector<std::vector<Prediction>> Engine::forward(std::span<const Request> requests, const Observer& observer) {
+  check(requests);
+  reserve_pages(requests);
+  std::vector<std::vector<Prediction>> predictions(requests.size());
+  const auto take = [&](size_t request, std::span<const float> logits) {
+    predictions[request].push_back(select(*plan_.cpu_kernels, logits, requests[request].selection));
+  };
+  try {
+    Pending pending;
+    for (size_t index = 0; index < requests.size(); ++index) {
+      for (size_t done = 0; done < requests[index].tokens.size();) {
+        const size_t count =
+            std::min(requests[index].tokens.size() - done, plan_.capacity.batch_rows - pending.batch.rows);
+        add_segment(pending, requests[index], index, done, count);
+        done += count;
+        if (pending.batch.rows == plan_.capacity.batch_rows) run(pending, observer, take);
+      }
+    }
+    if (pending.batch.rows > 0) run(pending, observer, take);
+  } catch (...) {
+    // Some blocks may have moved on and others not, and recurrent state cannot be rewound.
+    for (const Request& request : requests) reset(request.slot);
+    throw;
+  }
+  return predictions;
+}
+
+Prediction Engine::predict_next(size_t slot, std::span<const Token> tokens, const Selection& selection) {
+  const Request request{slot, tokens, {tokens.size() - 1}, selection};
+  return std::move(forward({&request, 1}).front().front());
+}
+
+std::vector<Prediction> Engine::predict_each(size_t slot, std::span<const Token> tokens) {
+  Request request{slot, tokens, std::vector<size_t>(tokens.size())};
+  std::iota(request.wanted.begin(), request.wanted.end(), 0);
+  return std::move(forward({&request, 1}).front());
+}
+
+void Engine::add_segment(Pending& pending, const Request& request, size_t request_index, size_t first, size_t count) {
+  const Config& config = model_.config();
+  const size_t rope_width = config.attention.rope.dimensions;
+  Sequence& s = sequences_[request.slot];
+  Batch& batch = pending.batch;
+  batch.segments.push_back(
+      {request.slot, batch.rows, count, s.length, s.pages.pages().first(ceil_div(s.length + count, kPageTokens))});
+  batch.rope.resize((batch.rows + count) * rope_width);
+  pool_.for_each(count, [&](size_t i, size_t) {
+    const size_t row = batch.rows + i;
+    cpu::embed(model_, *plan_.cpu_kernels, request.tokens[first + i],
+               std::span(residual_).subspan(row * config.embedding, config.embedding));
+    config.attention.rope.fill(s.length + i, std::span(batch.rope).subspan(row * rope_width, rope_width));
+  });
+  for (const size_t wanted : request.wanted) {
+    if (wanted < first || wanted >= first + count) continue;
+    pending.wanted_rows.push_back(static_cast<uint32_t>(batch.rows + wanted - first));
+    pending.wanted_by.push_back(request_index);
+  }
+  batch.rows += count;
+  s.length += count;
+}
+
+void Engine::run(Pending& pending, const Observer& observer,
+                 const std::function<void(size_t, std::span<const float>)>& take) {
+  Batch& batch = pending.batch;
+  const std::span<float> residual = std::span(residual_).first(batch.rows * model_.config().embedding);
+  const size_t head = model_.head_index();
+  BlockTap tap;
+  if (observer) {
+    observer(0, residual);
+    tap = [&](size_t block) {
+      if (block != head) observer(block + 1, residual);
+    };
+  }
+
+  // A few wanted rows go through the head in the same run as the layers. More follow in rounds.
+  const std::span<const uint32_t> wanted = pending.wanted_rows;
+  const bool one_run = !wanted.empty() && wanted.size() <= kMaxHeadRows;
+  if (one_run) batch.head_rows.assign(wanted.begin(), wanted.end());
+  const size_t end = one_run ? head + 1 : head;
+  for (BlockRange range; range.end < end;) {
+    range.first = range.end;
+    while (range.end < end && plan_.placement[range.end] == plan_.placement[range.first]) ++range.end;
+    backend_of(range.first).run(batch, range, residual, tap);
+  }
+  const size_t width = model_.config().embedding;
+  for (size_t done = 0; done < wanted.size(); done += kMaxHeadRows) {
+    const size_t count = std::min(kMaxHeadRows, wanted.size() - done);
+    if (!one_run) {
+      std::vector<float> gathered(count * width);
+      for (size_t i = 0; i < count; ++i) std::copy_n(&residual[wanted[done + i] * width], width, &gathered[i * width]);
+      Batch rows{.rows = count, .head_rows = std::vector<uint32_t>(count)};
+      std::iota(rows.head_rows.begin(), rows.head_rows.end(), 0);
+      backend_of(head).run(rows, {head, head + 1}, gathered, {});
+    }
+    for (size_t i = 0; i < count; ++i) take(pending.wanted_by[done + i], backend_of(head).logits(i));
+  }
+  pending = {};
+}
+
+}  // namespace shohin

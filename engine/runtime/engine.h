@@ -1,0 +1,95 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "runtime/page_pool.h"
+#include "runtime/plan.h"
+#include "runtime/prediction.h"
+
+namespace shohin {
+
+// Tokens to append to the sequence in one slot.
+struct Request {
+  size_t slot = 0;
+  std::span<const Token> tokens;
+  std::vector<size_t> wanted;  // Ascending indices into `tokens`: a prediction follows each.
+  Selection selection;
+};
+
+// Sees the residual stream, [row][embedding], between blocks. The rows are the requests' tokens in order.
+// It is called with block 0 once the embedding is in place, and after each block with the next one's index.
+using Observer = std::function<void(size_t next_block, std::span<const float> residual)>;
+
+// A sequence as it was. It shares its KV pages with the engine that saved it, and holds a copy of the recurrent state.
+struct Snapshot {
+  size_t length = 0;
+  PageList pages;
+  std::vector<uint8_t> state;
+};
+
+// A loaded model with a fixed number of sequences, each in a slot. Not for concurrent use.
+class Engine {
+ public:
+  // The model outlives the engine.
+  Engine(const Model& model, Plan plan);
+
+  const Model& model() const { return model_; }
+  const Plan& plan() const { return plan_; }
+
+  // Any mix of prefill and decode, for different slots. More tokens than the plan's batch run as several batches.
+  // Gives the predictions of each request. Requests that are refused leave every sequence as it was.
+  std::vector<std::vector<Prediction>> forward(std::span<const Request> requests, const Observer& observer = {});
+  // One sequence's prediction after its last token.
+  Prediction predict_next(size_t slot, std::span<const Token> tokens, const Selection& selection);
+  // One sequence's whole row of logits after each token.
+  std::vector<Prediction> predict_each(size_t slot, std::span<const Token> tokens);
+
+  size_t longest_sequence() const { return std::min(plan_.context, model_.config().context_length); }
+  size_t length(size_t slot) const { return sequence(slot).length; }
+  void reset(size_t slot);
+  Snapshot save(size_t slot);
+  void restore(size_t slot, const Snapshot& snapshot);
+  void fork(size_t from_slot, size_t to_slot);
+
+  // What a mixer has stored for a sequence, for the harness. Both may be called from an observer.
+  // For each value head, DeltaNetConfig::head_state_floats. It has no meaning while the sequence is empty.
+  std::vector<float> read_recurrent_state(size_t block, size_t slot);
+  // For each position, the keys of all KV heads and then their values.
+  std::vector<float> read_kv(size_t block, size_t slot, size_t positions);
+
+ private:
+  struct Sequence {
+    size_t length = 0;
+    PageList pages;
+  };
+  // The batch being gathered, and for each wanted row the request that wants it.
+  struct Pending {
+    Batch batch;
+    std::vector<uint32_t> wanted_rows;
+    std::vector<size_t> wanted_by;
+  };
+
+  const Sequence& sequence(size_t slot) const;
+  Backend& backend_of(size_t block) const { return *backends_[static_cast<size_t>(plan_.placement[block])]; }
+  std::vector<size_t> recurrent_blocks() const;
+  size_t state_bytes() const { return cell_bytes(model_.config(), BlockKind::kDeltaNet, plan_.capacity); }
+  void copy_cell(BlockKind kind, size_t from, size_t to);
+  void check(std::span<const Request> requests) const;
+  void reserve_pages(std::span<const Request> requests);
+  void add_segment(Pending& pending, const Request& request, size_t request_index, size_t first, size_t count);
+  void run(Pending& pending, const Observer& observer, const std::function<void(size_t, std::span<const float>)>& take);
+
+  const Model& model_;
+  Plan plan_;
+  ThreadPool pool_;
+  std::array<std::unique_ptr<Backend>, 2> backends_;  // By Place.
+  std::shared_ptr<PagePool> page_pool_;
+  std::vector<Sequence> sequences_;
+  std::vector<float> residual_;
+};
+
+}  // namespace shohin

@@ -1,0 +1,145 @@
+#include "runtime/plan.h"
+
+#include <algorithm>
+
+#include "cpu/cpu_backend.h"
+#include "model/fold.h"
+#include "platform/machine.h"
+#include "platform/strings.h"
+
+namespace shohin {
+namespace {
+
+using vulkan::DeviceInfo;
+
+struct DeviceChoice {
+  std::optional<DeviceInfo> device;
+  std::string none_because;
+};
+
+DeviceChoice choose_device(const EngineOptions& options) {
+  if (options.backend == EngineOptions::Backend::kCpu) return {std::nullopt, "--backend is cpu"};
+  vulkan::DeviceList list = vulkan::list_devices();
+  if (list.devices.empty()) return {std::nullopt, list.empty_because};
+  if (!options.device.empty()) {
+    const auto index = parse_unsigned(options.device);
+    const bool by_index = index && *index < list.devices.size();
+    std::erase_if(list.devices, [&](const DeviceInfo& device) {
+      if (by_index) return device.index != *index;
+      return (index && options.device.size() < 3) || lowercase(device.name).find(lowercase(options.device)) == std::string::npos;
+    });
+    if (list.devices.empty()) return {std::nullopt, fmt::format("no Vulkan device matches --device {}", options.device)};
+  }
+  const auto rank = [](const DeviceInfo& d) { return std::tuple(d.unusable_because.empty(), !d.software, d.discrete); };
+  const DeviceInfo& best = *std::max_element(list.devices.begin(), list.devices.end(),
+                                             [&](const DeviceInfo& a, const DeviceInfo& b) { return rank(a) < rank(b); });
+  if (!best.unusable_because.empty()) return {std::nullopt, fmt::format("{}: {}", best.name, best.unusable_because)};
+  if (best.software && options.backend == EngineOptions::Backend::kAuto && options.device.empty()) {
+    return {std::nullopt, "the only Vulkan device is a software one, which --backend vulkan would use"};
+  }
+  return {best, ""};
+}
+
+vulkan::Target choose_gpu_kernels(const DeviceInfo& device, std::string_view name) {
+  if (name == "auto") return {device, device.fast_integer_dot};
+  if (name != "dot" && name != "portable") fail("--gpu-kernels is {}, not auto, dot or portable", name);
+  if (name == "dot" && !device.integer_dot) fail("--gpu-kernels dot: {} has no integer dot product", device.name);
+  return {device, name == "dot"};
+}
+
+void require_within(std::string_view what, size_t value, size_t limit) {
+  if (value == 0 || value > limit) fail("{} is {}; it must be from 1 to {}", what, value, limit);
+}
+
+size_t repacking_growth(const Model& model) {
+  size_t growth = 0;
+  for (const Block& block : model.blocks()) {
+    for (const Stack* stack : block.stacks()) {
+      const auto format = low_bit_format(stack->type);
+      const size_t weights = stack->rows * stack->columns;
+      if (format) growth += weights * format->bits / 8 + weights / format->group * 2 - gguf::encoded_bytes(stack->type, weights);
+    }
+  }
+  return growth;
+}
+
+std::string memory_row(std::string_view name, const MemoryUse& use) {
+  return fmt::format("  {:<6}{:>11}{:>11}{:>11}{:>11}{:>11}\n", name, format_bytes(use.weights), format_bytes(use.kv),
+                     format_bytes(use.state), format_bytes(use.scratch), format_bytes(use.total()));
+}
+
+void require_room(std::string_view where, size_t needed, size_t free, size_t kv, size_t context) {
+  if (needed <= free) return;
+  const size_t fitting = needed - kv < free ? (free - (needed - kv)) / ceil_div(kv, context) : 0;
+  const std::string advice = fitting > 4 * kPageTokens
+                                 ? fmt::format("a context of about {} fits (-c)", fitting - 3 * kPageTokens)
+                                 : "no context fits; use a smaller file, fewer slots or another placement (-ngl)";
+  fail("the plan needs {} of {} memory and {} are free: {}", format_bytes(needed), where, format_bytes(free), advice);
+}
+
+}  // namespace
+
+Plan make_plan(const Model& model, const EngineOptions& options) {
+  const DeviceChoice choice = choose_device(options);
+  Plan plan{Placement(model, options.gpu_layers, options.place, choice.device ? Place::kGpu : Place::kCpu)};
+  const std::vector<size_t> gpu_blocks = plan.placement.blocks_on(Place::kGpu);
+  const bool insists = !gpu_blocks.empty() || options.backend == EngineOptions::Backend::kVulkan || !options.device.empty();
+  if (!choice.device && insists) fail("a GPU was asked for, but {}; see `shohin devices`", choice.none_because);
+  if (options.backend == EngineOptions::Backend::kAuto) plan.no_gpu_because = choice.none_because;
+
+  const size_t longest = model.config().context_length;
+  plan.cpu_kernels = &cpu::select_tier(options.cpu_kernels);
+  plan.threads = options.threads != 0 ? options.threads : std::min(machine::usable_cores(), EngineOptions::kMaxThreads);
+  plan.context = options.context != 0 ? options.context : std::min(EngineOptions::kDefaultContext, longest);
+  require_within("the number of threads", plan.threads, EngineOptions::kMaxThreads);
+  require_within("the batch size", options.batch, EngineOptions::kMaxBatch);
+  require_within("the number of slots", options.slots, EngineOptions::kMaxSlots);
+  require_within("the context", plan.context, longest * options.slots);
+  // Each slot may have a page that is partly filled, and a copy of one that it shares.
+  plan.capacity = {std::min(options.batch, plan.context), options.slots,
+                   ceil_div(plan.context, kPageTokens) + 2 * options.slots - 1, options.exact};
+
+  plan.cpu_memory = cpu::plan_memory(model, plan.placement.blocks_on(Place::kCpu), plan.capacity, plan.threads);
+  plan.cpu_memory.scratch += plan.capacity.batch_rows * model.config().embedding * sizeof(float);
+  if (choice.device && !gpu_blocks.empty()) {
+    plan.gpu = choose_gpu_kernels(*choice.device, options.gpu_kernels);
+    const vulkan::GpuMemoryUse use = vulkan::plan_memory(model, gpu_blocks, plan.capacity);
+    plan.gpu_memory = use.device;
+    plan.cpu_memory.scratch += use.host;
+  }
+  plan.repacking_growth = repacking_growth(model);
+  return plan;
+}
+
+std::string Plan::describe() const {
+  std::string text = fmt::format("Plan: {}; context {} in {}, batch {}, {} {}\n", placement.description(), context,
+                                 capacity.exact ? "f32 (exact mode)" : "f16", capacity.batch_rows, capacity.slots,
+                                 capacity.slots == 1 ? "slot" : "slots");
+  text += fmt::format("  cpu: {}, {} threads, {} kernels\n", machine::cpu_name().value_or("unknown"), threads,
+                      cpu_kernels->name);
+  if (gpu) {
+    text += fmt::format("  gpu: {}, {} kernels{}\n", gpu->device.name, capacity.exact ? "portable" : gpu->kernels(),
+                        gpu->device.discrete ? "" : ", sharing the CPU's memory");
+  } else if (!no_gpu_because.empty()) {
+    text += fmt::format("  gpu: none, as {}\n", no_gpu_because);
+  }
+  text += fmt::format("  {:<6}{:>11}{:>11}{:>11}{:>11}{:>11}\n", "memory", "weights", "KV", "state", "scratch", "total");
+  text += memory_row("cpu", cpu_memory);
+  if (gpu) text += memory_row("gpu", gpu_memory);
+  if (repacking_growth > 0) {
+    text += fmt::format("  The weights take {} more than in the file: they run at 2 bits, with a scale for each 128.\n",
+                        format_bytes(repacking_growth));
+  }
+  return text;
+}
+
+void Plan::require_memory() const {
+  const bool shared = gpu && !gpu->device.discrete;
+  if (gpu) require_room("GPU", gpu_memory.total(), gpu->device.free_bytes, gpu_memory.kv, context);
+  if (const auto available = machine::available_memory()) {
+    require_room("system", shared ? total_memory() : cpu_memory.total(), *available,
+                 cpu_memory.kv + (shared ? gpu_memory.kv : 0), context);
+  }
+}
+
+}  // namespace shohin

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "cpu/kernels.h"
+#include "model/backend.h"
+#include "runtime/placement.h"
+#include "vulkan/gpu.h"
+
+namespace shohin {
+
+struct EngineOptions {
+  static constexpr size_t kDefaultContext = 4096;
+  static constexpr size_t kMaxThreads = 1024;
+  static constexpr size_t kMaxBatch = 2048;
+  static constexpr size_t kMaxSlots = 256;
+
+  // kAuto takes a hardware GPU if there is one. kVulkan insists on a device, and accepts a software one.
+  enum class Backend : uint8_t { kAuto, kCpu, kVulkan };
+
+  Backend backend = Backend::kAuto;
+  std::string device;  // An index or a part of a name.
+  std::optional<size_t> gpu_layers;
+  std::string place;
+  std::string cpu_kernels = "auto";
+  std::string gpu_kernels = "auto";
+  size_t threads = 0;  // 0: one for each core.
+  size_t context = 0;  // Tokens of KV, shared by the slots. 0: kDefaultContext, or the model's limit if that is less.
+  size_t batch = 512;
+  size_t slots = 1;
+  bool exact = false;
+};
+
+// Every choice that an engine is built from, made and sized before anything is allocated.
+struct Plan {
+  Placement placement;
+  const cpu::Kernels* cpu_kernels = nullptr;
+  std::optional<vulkan::Target> gpu;  // Present if any block is there.
+  std::string no_gpu_because;         // When the CPU was chosen for want of a GPU.
+  size_t threads = 0;
+  size_t context = 0;
+  Capacity capacity;
+  MemoryUse cpu_memory;
+  MemoryUse gpu_memory;
+  size_t repacking_growth = 0;  // By how much the matrices are larger in memory than in the file.
+
+  size_t total_memory() const { return cpu_memory.total() + gpu_memory.total(); }
+  // A few lines for people.
+  std::string describe() const;
+  // Fails, with the figures, if a device has too little free memory.
+  void require_memory() const;
+};
+
+Plan make_plan(const Model& model, const EngineOptions& options);
+
+}  // namespace shohin

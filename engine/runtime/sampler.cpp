@@ -1,0 +1,53 @@
+#include "runtime/sampler.h"
+
+#include <cmath>
+#include <numeric>
+
+namespace shohin {
+namespace {
+
+void require_range(std::string_view name, double value, double limit) {
+  if (std::isnan(value) || value < 0 || value > limit) fail("{} is {}; it must be from 0 to {}", name, value, limit);
+}
+
+std::vector<double> relative_weights(std::span<const Candidate> best_first, double temperature) {
+  std::vector<double> weights;
+  weights.reserve(best_first.size());
+  for (const Candidate& candidate : best_first) {
+    weights.push_back(std::exp((double{candidate.logit} - best_first.front().logit) / temperature));
+  }
+  return weights;
+}
+
+// How many of the first weights it takes to reach this share of their sum. At least one.
+size_t count_to_reach(const std::vector<double>& weights, double share) {
+  const double goal = share * std::accumulate(weights.begin(), weights.end(), 0.0);
+  size_t count = 1;
+  for (double sum = weights.front(); sum < goal && count < weights.size(); ++count) sum += weights[count];
+  return count;
+}
+
+}  // namespace
+
+Sampler::Sampler(const SamplingOptions& options) : options_(options), random_(options.seed) {
+  require_range("the temperature", options.temperature, 100);
+  require_range("top-p", options.top_p, 1);
+  require_range("min-p", options.min_p, 1);
+}
+
+size_t Sampler::candidates(size_t vocabulary) const {
+  if (options_.temperature == 0) return 1;
+  return options_.top_k == 0 ? vocabulary : std::min(options_.top_k, vocabulary);
+}
+
+Token Sampler::pick(std::span<const Candidate> best_first) {
+  if (options_.temperature == 0) return best_first.front().token;
+  best_first = best_first.first(candidates(best_first.size()));
+  const std::vector<double> weights = relative_weights(best_first, 1);
+  size_t kept = count_to_reach(weights, options_.top_p);
+  while (weights[kept - 1] < options_.min_p) --kept;
+  const double draw = static_cast<double>(random_() >> 11) * 0x1p-53;
+  return best_first[count_to_reach(relative_weights(best_first.first(kept), options_.temperature), draw) - 1].token;
+}
+
+}  // namespace shohin

@@ -1,0 +1,111 @@
+#include "text/splitter.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+#include <utf8proc.h>
+
+#include <cstdlib>
+
+#include "platform/fail.h"
+
+namespace shohin {
+namespace {
+
+// Unicode's White_Space. PCRE2's \s also takes U+180E, which Hugging Face's engine does not.
+constexpr std::string_view kSpace = R"(\t-\r\x{85}\p{Z})";
+
+std::string qwen_pattern(std::string_view letter) {
+  return fmt::format(R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?[{0}]+|\p{{N}}| ?[^{1}{0}\p{{N}}]+[\r\n]*)"
+                     R"(|[{1}]*[\r\n]+|[{1}]+(?![^{1}])|[{1}]+)",
+                     letter, kSpace);
+}
+
+std::string gpt2_pattern() {
+  return fmt::format(
+      R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{{L}}+| ?\p{{N}}+| ?[^{0}\p{{L}}\p{{N}}]+|[{0}]+(?![^{0}])|[{0}]+)", kSpace);
+}
+
+const uint8_t* unsigned_data(std::string_view text) { return reinterpret_cast<const uint8_t*>(text.data()); }
+
+}  // namespace
+
+class Splitter::Pattern {
+ public:
+  explicit Pattern(std::string_view source) {
+    int error = 0;
+    size_t offset = 0;
+    code_.reset(pcre2_compile(unsigned_data(source), source.size(), PCRE2_UTF | PCRE2_UCP, &error, &offset, nullptr));
+    if (!code_) fail("PCRE2 cannot compile the tokenizer's pattern (error {}); it needs Unicode support", error);
+    pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);  // Without it the same pattern is interpreted.
+  }
+
+  // Matches, and the text between them, become pieces.
+  std::vector<std::string_view> cut(const std::vector<std::string_view>& texts) const {
+    const std::unique_ptr<pcre2_match_data, decltype(&pcre2_match_data_free)> match(pcre2_match_data_create(1, nullptr),
+                                                                                    pcre2_match_data_free);
+    std::vector<std::string_view> pieces;
+    for (const std::string_view text : texts) {
+      size_t done = 0;
+      while (done < text.size()) {
+        const int found =
+            pcre2_match(code_.get(), unsigned_data(text), text.size(), done, PCRE2_NO_UTF_CHECK, match.get(), nullptr);
+        if (found == PCRE2_ERROR_NOMATCH) break;
+        if (found < 0) fail("the text cannot be split into words (PCRE2 error {})", found);
+        const size_t* bounds = pcre2_get_ovector_pointer(match.get());
+        if (bounds[0] > done) pieces.push_back(text.substr(done, bounds[0] - done));
+        pieces.push_back(text.substr(bounds[0], bounds[1] - bounds[0]));
+        done = bounds[1];
+      }
+      if (done < text.size()) pieces.push_back(text.substr(done));
+    }
+    return pieces;
+  }
+
+ private:
+  std::unique_ptr<pcre2_code, decltype(&pcre2_code_free)> code_{nullptr, pcre2_code_free};
+};
+
+Splitter::Splitter(std::string_view name) : composes_(name.starts_with("qwen")) {
+  if (name == "qwen2") {
+    patterns_.emplace_back(qwen_pattern(R"(\p{L})"));
+  } else if (name == "qwen35") {
+    patterns_.emplace_back(qwen_pattern(R"(\p{L}\p{M})"));
+  } else if (name == "smollm") {
+    patterns_.emplace_back(R"(\p{N})");
+    patterns_.emplace_back(gpt2_pattern());
+  } else {
+    fail("the pre-tokenizer {} is not supported; qwen2, qwen35 and smollm are", name);
+  }
+}
+
+Splitter::Splitter(Splitter&&) noexcept = default;
+Splitter::~Splitter() = default;
+
+std::string Splitter::normalize(std::string_view text) const {
+  if (!composes_ || text.empty()) return std::string(text);
+  uint8_t* composed = nullptr;
+  const auto length = utf8proc_map(unsigned_data(text), static_cast<utf8proc_ssize_t>(text.size()), &composed,
+                                   static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE));
+  const std::unique_ptr<uint8_t, decltype(&std::free)> owner(composed, std::free);
+  if (length < 0) fail("the text cannot be normalized: {}", utf8proc_errmsg(length));
+  return {reinterpret_cast<const char*>(composed), static_cast<size_t>(length)};
+}
+
+std::vector<std::string_view> Splitter::split(std::string_view text) const {
+  std::vector<std::string_view> pieces = {text};
+  for (const Pattern& pattern : patterns_) pieces = pattern.cut(pieces);
+  return pieces;
+}
+
+size_t find_invalid_utf8(std::string_view text) {
+  for (size_t at = 0; at < text.size();) {
+    int32_t code_point = 0;
+    const auto length =
+        utf8proc_iterate(unsigned_data(text) + at, static_cast<utf8proc_ssize_t>(text.size() - at), &code_point);
+    if (length < 0) return at;
+    at += static_cast<size_t>(length);
+  }
+  return std::string_view::npos;
+}
+
+}  // namespace shohin

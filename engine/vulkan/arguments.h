@@ -1,0 +1,75 @@
+#pragma once
+
+#include "vulkan/workspace.h"
+
+// The push constants of each shader, field for field.
+namespace shohin::vulkan {
+
+struct OperandArgument {
+  VkDeviceAddress values;
+  VkDeviceAddress codes;
+  VkDeviceAddress steps;
+  VkDeviceAddress squares;
+
+  explicit OperandArgument(const OperandBuffers& buffers)
+      : values(buffers.values.address),
+        codes(buffers.codes.address),
+        steps(buffers.steps.address),
+        squares(buffers.squares.address) {}
+};
+
+// The bits of FORMS in operand.glsl.
+constexpr size_t kValuesForm = 1;
+constexpr size_t kCodesForm = 2;
+
+struct PrepareArguments {
+  OperandArgument operand;
+  VkDeviceAddress source;
+  VkDeviceAddress norm;
+  VkDeviceAddress signs;
+  VkDeviceAddress row_count;
+  VkDeviceAddress source_rows;
+  uint32_t width;
+};
+
+struct ProductArguments {
+  OperandArgument operand;
+  OperandArgument next;
+  VkDeviceAddress weights;
+  VkDeviceAddress scales;
+  VkDeviceAddress outputs;
+  VkDeviceAddress next_norm;
+  VkDeviceAddress row_count;
+  uint32_t rows;
+  uint32_t first_output;
+  uint32_t output_stride;
+  float epsilon;
+};
+
+struct DeltaNetArguments {
+  OperandArgument next;
+  VkDeviceAddress projected;
+  VkDeviceAddress cells;
+  VkDeviceAddress segments;
+  VkDeviceAddress taps;
+  VkDeviceAddress decay_rate;
+  VkDeviceAddress decay_bias;
+  VkDeviceAddress head_norm;
+  float epsilon;
+};
+
+struct AttentionArguments {
+  OperandArgument next;
+  VkDeviceAddress projected;
+  VkDeviceAddress cells;
+  VkDeviceAddress partials;
+  VkDeviceAddress grid;
+  VkDeviceAddress places;
+  VkDeviceAddress pages;
+  VkDeviceAddress rope;
+  VkDeviceAddress query_norm;
+  VkDeviceAddress key_norm;
+  float epsilon;
+};
+
+}  // namespace shohin::vulkan

@@ -1,0 +1,39 @@
+#include "platform/stopwatch.h"
+#include "vulkan/pipelines.h"
+
+namespace shohin::vulkan {
+
+std::vector<double> measure_read_bandwidth(const DeviceInfo& device_info, size_t bytes) {
+  constexpr size_t kThreads = 512;
+  constexpr size_t kMaxInFlight = 16;
+  // Several passes in one submission keep its fixed cost small beside a fast GPU's reading.
+  const size_t passes = device_info.software ? 1 : 8;
+  const size_t size = round_up(bytes, kThreads * kMaxInFlight * 16);
+  const Device device(device_info);
+  const Buffer memory(device, size, Buffer::Home::kDevice);
+  Pipelines pipelines(device);
+  device.run_once([&](VkCommandBuffer commands) {
+    device.api().vkCmdFillBuffer(commands, memory.whole().buffer, 0, size, 0x5a17c3e9);
+  });
+
+  std::vector<double> rates;
+  for (const size_t in_flight : {size_t{4}, kMaxInFlight}) {
+    const Owned<VkCommandBuffer> commands = device.record([&](VkCommandBuffer recording) {
+      for (size_t pass = 0; pass < passes; ++pass) {
+        pipelines.dispatch(recording, {"read_memory", {kThreads, in_flight}},
+                           std::array{memory.whole().address, memory.whole().address},
+                           {size / (kThreads * in_flight * 16), 1, 1});
+        pipelines.barrier(recording);
+      }
+    });
+    for (int round = 0; round < 3; ++round) {
+      const Stopwatch watch;
+      device.submit(commands.get());
+      device.wait();
+      rates.push_back(static_cast<double>(passes * size) / watch.seconds());
+    }
+  }
+  return rates;
+}
+
+}  // namespace shohin::vulkan

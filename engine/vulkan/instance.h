@@ -1,0 +1,50 @@
+#pragma once
+
+#include <volk.h>
+
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "vulkan/gpu.h"
+
+namespace shohin::vulkan {
+
+// Fails with the call's name and the result's.
+void check(VkResult result, const char* call);
+
+// For Vulkan's calls that give a count first and then the items.
+template <class Item, class Call>
+std::vector<Item> enumerate(const Call& call) {
+  uint32_t count = 0;
+  call(&count, nullptr);
+  std::vector<Item> items(count);
+  call(&count, items.data());
+  items.resize(count);
+  return items;
+}
+
+bool has_extension(VkPhysicalDevice device, std::string_view name);
+
+// The process's one Vulkan instance. With SHOHIN_VULKAN_VALIDATION=1 it runs under the Khronos validation layer.
+class Instance {
+ public:
+  // Fails if there is no loader or no driver.
+  static Instance& get();
+
+  const std::vector<VkPhysicalDevice>& devices() const { return devices_; }
+  // Fails with what the validation layer has reported since the last call, if anything.
+  void raise_validation_errors();
+
+ private:
+  Instance();
+  void watch_validation();
+
+  VkInstance handle_ = VK_NULL_HANDLE;
+  VkDebugUtilsMessengerEXT messenger_ = VK_NULL_HANDLE;
+  std::vector<VkPhysicalDevice> devices_;
+  std::mutex mutex_;
+  std::string validation_errors_;
+};
+
+}  // namespace shohin::vulkan

@@ -1,0 +1,111 @@
+#include "vulkan/matrix.h"
+
+#include <algorithm>
+#include <array>
+
+#include "vulkan/tuning.h"
+
+namespace shohin::vulkan {
+namespace {
+
+constexpr size_t kMaxPieceBytes = size_t{256} << 20;
+constexpr size_t kMaxPieceTiles = 65535;  // The least that Vulkan guarantees for a dispatch.
+constexpr size_t kUnitBytes = 16;
+
+// For each byte of codes, those codes with one in each byte.
+template <size_t kBits>
+constexpr std::array<uint64_t, 256> kSpread = [] {
+  std::array<uint64_t, 256> table{};
+  for (uint64_t byte = 0; byte < table.size(); ++byte) {
+    for (size_t i = 0; i < 8 / kBits; ++i) table[byte] |= (byte >> kBits * i & ((1U << kBits) - 1)) << 8 * i;
+  }
+  return table;
+}();
+
+// Moves weight 16 * k + i of a unit to field k of byte i.
+void transpose_unit(const uint8_t* codes, size_t bits, uint8_t* unit) {
+  std::array<uint64_t, 2> halves{};
+  for (size_t half = 0; half < 2; ++half) {
+    if (bits == 1) {
+      for (size_t k = 0; k < 8; ++k) halves[half] |= kSpread<1>[codes[2 * k + half]] << k;
+    } else {
+      for (size_t k = 0; k < 4; ++k) {
+        const uint8_t* pair = codes + 4 * k + 2 * half;
+        halves[half] |= (kSpread<2>[pair[0]] | kSpread<2>[pair[1]] << 32) << 2 * k;
+      }
+    }
+  }
+  std::memcpy(unit, halves.data(), kUnitBytes);
+}
+
+}  // namespace
+
+Matrix::Matrix(const Block& block, const Stack& stack) : stack_(&stack), format_(low_bit_format(stack.type)) {
+  if (&stack == &block.output) {
+    epilogue_ = Epilogue::kAdd;
+  } else if (block.kind == BlockKind::kFeedForward && block.inputs.size() == 1) {
+    epilogue_ = Epilogue::kSwiglu;
+  }
+  tile_rows_ = choose_tile_rows(epilogue_, format_.has_value());
+  tile_weight_bytes_ = tile_rows_ * (format_ ? stack.columns * format_->bits / 8 : gguf::encoded_bytes(stack.type, stack.columns));
+  tile_scale_bytes_ = format_ ? tile_rows_ * stack.columns / format_->group * sizeof(uint16_t) : 0;
+  const size_t tiles = ceil_div(stack.rows, tile_rows_);
+  const size_t piece_tiles = std::min(kMaxPieceTiles, kMaxPieceBytes / tile_weight_bytes_);
+  for (size_t first = 0; first < tiles; first += piece_tiles) pieces_.push_back({first, std::min(piece_tiles, tiles - first)});
+}
+
+// A conventional block may be read one word past its end.
+size_t Matrix::allocated_weight_bytes(const Piece& piece) const {
+  return round_up(piece.tiles * tile_weight_bytes_ + (format_ ? 0 : 4), Arena::kAlignment);
+}
+
+size_t Matrix::bytes() const {
+  size_t total = 0;
+  for (const Piece& piece : pieces_) {
+    total += allocated_weight_bytes(piece) + round_up(piece.tiles * tile_scale_bytes_, Arena::kAlignment);
+  }
+  return total;
+}
+
+size_t Matrix::source_row(size_t tile, size_t row) const {
+  return row / tile_outputs() * (stack_->rows / 2) + tile * tile_outputs() + row % tile_outputs();
+}
+
+void Matrix::pack_tile(size_t tile, uint8_t* weights, uint8_t* scales) const {
+  FoldedRow folded;
+  for (size_t row = 0; row < tile_rows_; ++row) {
+    if (!format_) {
+      const size_t row_bytes = tile_weight_bytes_ / tile_rows_;
+      std::memcpy(weights + row * row_bytes, stack_->row(std::min(source_row(tile, row), stack_->rows - 1)), row_bytes);
+      continue;
+    }
+    folded.fold(*stack_, source_row(tile, row));
+    for (size_t unit = 0; unit < folded.codes.size() / kUnitBytes; ++unit) {
+      transpose_unit(&folded.codes[unit * kUnitBytes], format_->bits, weights + (unit * tile_rows_ + row) * kUnitBytes);
+    }
+    for (size_t group = 0; group < folded.scales.size(); ++group) {
+      store_unaligned(scales + (group * tile_rows_ + row) * sizeof(uint16_t), folded.scales[group]);
+    }
+  }
+}
+
+void Matrix::load(const Model& model, Arena& arena, const Transfer& transfer, ThreadPool& pool) {
+  const size_t tiles_at_once = Transfer::kBytes / (tile_weight_bytes_ + tile_scale_bytes_);
+  for (Piece& piece : pieces_) {
+    piece.weights = arena.take(allocated_weight_bytes(piece));
+    piece.scales = arena.take(piece.tiles * tile_scale_bytes_);
+    for (size_t done = 0; done < piece.tiles; done += tiles_at_once) {
+      const size_t count = std::min(tiles_at_once, piece.tiles - done);
+      const Region weights = transfer.staging().part(0, count * tile_weight_bytes_);
+      const Region scales = transfer.staging().part(weights.size, count * tile_scale_bytes_);
+      pool.for_each(count, [&](size_t i, size_t) {
+        pack_tile(piece.first_tile + done + i, weights.host + i * tile_weight_bytes_, scales.host + i * tile_scale_bytes_);
+      });
+      model.release(*stack_);
+      transfer.copy(weights, piece.weights.part(done * tile_weight_bytes_, weights.size));
+      if (format_) transfer.copy(scales, piece.scales.part(done * tile_scale_bytes_, scales.size));
+    }
+  }
+}
+
+}  // namespace shohin::vulkan

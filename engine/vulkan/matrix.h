@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "model/fold.h"
+#include "vulkan/buffer.h"
+
+namespace shohin::vulkan {
+
+// What a product does with its results. The values are those of shaders/product.glsl.
+enum class Epilogue : uint8_t { kStore, kSwiglu, kAdd };
+
+// A stack in the GPU's layout: tiles of rows, each the work of one workgroup. shaders/low_bit.glsl describes a low-bit
+// tile; a conventional one is the file's rows.
+class Matrix {
+ public:
+  // Consecutive tiles that lie in one allocation and run as one dispatch.
+  struct Piece {
+    size_t first_tile = 0;
+    size_t tiles = 0;
+    Region weights;
+    Region scales;
+  };
+
+  Matrix(const Block& block, const Stack& stack);
+
+  void load(const Model& model, Arena& arena, const Transfer& transfer, ThreadPool& pool);
+
+  const Stack& stack() const { return *stack_; }
+  const std::optional<LowBitFormat>& format() const { return format_; }
+  Epilogue epilogue() const { return epilogue_; }
+  size_t tile_rows() const { return tile_rows_; }
+  size_t tile_outputs() const { return epilogue_ == Epilogue::kSwiglu ? tile_rows_ / 2 : tile_rows_; }
+  const std::vector<Piece>& pieces() const { return pieces_; }
+  size_t bytes() const;
+
+ private:
+  size_t source_row(size_t tile, size_t row) const;
+  void pack_tile(size_t tile, uint8_t* weights, uint8_t* scales) const;
+  size_t allocated_weight_bytes(const Piece& piece) const;
+
+  const Stack* stack_;
+  std::optional<LowBitFormat> format_;
+  Epilogue epilogue_ = Epilogue::kStore;
+  size_t tile_rows_ = 0;
+  size_t tile_weight_bytes_ = 0;
+  size_t tile_scale_bytes_ = 0;
+  std::vector<Piece> pieces_;
+};
+
+}  // namespace shohin::vulkan

@@ -1,0 +1,44 @@
+set(mame "${PROJECT_SOURCE_DIR}/suites/mame")
+add_library(shohin_builtin STATIC)
+shohin_embed(shohin_builtin builtin_file "${mame}/mame-Q1_0.gguf" "${mame}/mame2-PTQ1_0.gguf" "${mame}/mame.jinja"
+             "${CMAKE_CURRENT_SOURCE_DIR}/checkpoint/catalogue.json" "${CMAKE_CURRENT_SOURCE_DIR}/parity/sample_text.txt")
+
+shohin_library(synth
+  SOURCES synth/blueprint.cpp synth/generate.cpp synth/random_row.cpp synth/shape.cpp synth/vocabulary.cpp
+  USES shohin_builtin shohin_gguf shohin_text)
+target_include_directories(shohin_synth PUBLIC "${PROJECT_SOURCE_DIR}")
+# A seed gives the same file on every processor.
+target_compile_options(shohin_synth PRIVATE -ffp-contract=off)
+
+shohin_library(parity
+  SOURCES parity/block_comparison.cpp parity/blocks.cpp parity/logits.cpp parity/mixer_memory.cpp parity/parity.cpp
+          parity/published.cpp
+  USES shohin_reference shohin_results shohin_runtime)
+
+if(SHOHIN_ENGINE_ONLY)
+  return()
+endif()
+
+set(version_source "${CMAKE_CURRENT_BINARY_DIR}/version.cpp")
+add_custom_target(shohin_version
+  COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_DIR}" "-DOUTPUT=${version_source}" "-DVERSION=${PROJECT_VERSION}"
+          -P "${PROJECT_SOURCE_DIR}/cmake/WriteVersion.cmake"
+  BYPRODUCTS "${version_source}"
+  VERBATIM)
+
+shohin_library(harness
+  SOURCES checkpoint/catalogue.cpp checkpoint/digest.cpp checkpoint/manifest.cpp checkpoint/verify.cpp conditions.cpp
+          export_logits.cpp hub/cache.cpp hub/http.cpp hub/pull.cpp hub/remote_file.cpp model_source.cpp npy.cpp
+          run_checks.cpp speed/bench.cpp speed/bench_checks.cpp speed/llama_bench.cpp "${version_source}"
+  USES shohin_parity shohin_synth)
+target_link_libraries(shohin_harness PRIVATE CURL::libcurl OpenSSL::Crypto)
+
+add_executable(shohin
+  cli/check_command.cpp cli/checks.cpp cli/cli11.cpp cli/command.cpp cli/complete.cpp cli/devices.cpp cli/flags.cpp
+  cli/inspect.cpp cli/logits.cpp cli/main.cpp cli/pull.cpp cli/runs.cpp cli/synth.cpp cli/tokenize.cpp)
+target_link_libraries(shohin PRIVATE shohin_harness CLI11::CLI11)
+target_compile_definitions(shohin PRIVATE CLI11_COMPILE)
+shohin_warnings(shohin)
+# Nothing here is hot, and optimising these libraries' templates takes minutes.
+target_compile_options(shohin PRIVATE -O0)
+target_compile_options(shohin_harness PRIVATE -O1)

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "harness/parity/published.h"
+
+namespace shohin::checkpoint {
+
+// What is known of one file. Any field but `file` may be empty.
+struct Entry {
+  std::string file;
+  std::optional<size_t> bytes;
+  std::string sha256;
+  bool corroborated = true;
+  std::string name;  // A short one, such as bonsai-27b.
+  std::string repo;
+  std::string revision;
+  std::optional<parity::PublishedOutput> output;
+};
+
+std::span<const Entry> catalogue();
+// By short name, or by a GGUF file's name with or without its ending, in any letter case.
+const Entry* find_by_name(std::string_view name);
+const Entry* find_by_hash(std::span<const Entry> entries, std::string_view sha256);
+
+}  // namespace shohin::checkpoint

@@ -1,0 +1,199 @@
+#include "harness/checkpoint/manifest.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "harness/checkpoint/digest.h"
+#include "platform/strings.h"
+#include "text/splitter.h"
+
+namespace shohin::checkpoint {
+namespace {
+
+constexpr size_t kHashDigits = 64;
+constexpr int kMaxJsonDepth = 16;
+
+// Headings and values, however the manifest spelt them.
+using Record = std::vector<std::pair<std::string, std::string>>;
+
+enum class Field : uint8_t { kFile, kHash, kBytes, kOther };
+
+Field field_headed(std::string_view heading) {
+  std::string word = lowercase(heading);
+  std::erase_if(word, [](char c) { return (c < 'a' || c > 'z') && (c < '0' || c > '9'); });
+  if (word == "file" || word == "filename" || word == "path") return Field::kFile;
+  if (word == "sha256" || word == "sha256sum" || word == "hash" || word == "checksum") return Field::kHash;
+  return word == "bytes" || word == "size" || word == "sizebytes" ? Field::kBytes : Field::kOther;
+}
+
+// Whole bytes, perhaps with a spreadsheet's thousands marks or its ".00".
+size_t parse_size(std::string_view text) {
+  std::string digits;
+  size_t group = 0;
+  for (const std::string_view part : split(text, ",.' _\xc2\xa0\xe2\x80\xaf")) {
+    const bool zero_fraction = group > 0 && part.size() < 3 && part.find_first_not_of('0') == std::string_view::npos &&
+                               part.data() + part.size() == text.data() + text.size();
+    if (zero_fraction) break;
+    digits += group++ > 0 && part.size() != 3 ? "?" : part;
+  }
+  const auto size = parse_unsigned(digits);
+  if (!size) fail("the size '{}' is not a whole number of bytes", text);
+  return *size;
+}
+
+Entry entry_from(const Record& record) {
+  Entry entry;
+  for (const auto& [heading, untrimmed] : record) {
+    const std::string_view value = trim(untrimmed);
+    const Field field = field_headed(heading);
+    if (field == Field::kFile) entry.file = value.substr(value.find_last_of("/\\") + 1);
+    if (field == Field::kHash) entry.sha256 = lowercase(value.starts_with("sha256:") ? value.substr(7) : value);
+    if (field == Field::kBytes && !value.empty()) entry.bytes = parse_size(value);
+  }
+  if (entry.file.empty()) fail("an entry has no file name");
+  if (!entry.sha256.empty() && !is_hex(entry.sha256, kHashDigits)) {
+    fail("'{}' is not a SHA-256 of {} hexadecimal digits", entry.sha256, kHashDigits);
+  }
+  return entry;
+}
+
+std::vector<Entry> parse_json(std::string_view text) {
+  using Json = nlohmann::json;
+  Json document;
+  try {
+    document = Json::parse(text, [](int depth, Json::parse_event_t, Json&) {
+      if (depth > kMaxJsonDepth) fail("it is nested deeper than the limit of {}", kMaxJsonDepth);
+      return true;
+    });
+  } catch (const Json::exception& error) {
+    fail("it is not valid JSON: {}", error.what());
+  }
+  if (document.is_object()) document = document.contains("checkpoints") ? Json(document["checkpoints"]) : Json::array({document});
+  std::vector<Entry> entries;
+  for (const Json& object : document) {
+    if (!object.is_object()) fail("entry {} is not an object with file and sha256", entries.size() + 1);
+    Record record;
+    for (const auto& [key, value] : object.items()) {
+      if (!value.is_null()) record.emplace_back(key, value.is_string() ? value.get<std::string>() : value.dump());
+    }
+    entries.push_back(entry_from(record));
+  }
+  return entries;
+}
+
+std::vector<std::string> cells_of(std::string_view line, char separator) {
+  std::vector<std::string> cells(1);
+  bool quoted = false;
+  for (size_t i = 0; i < line.size(); ++i) {
+    if (quoted && line.substr(i).starts_with("\"\"")) {
+      cells.back() += line[i++];
+    } else if (line[i] == '"') {
+      quoted = !quoted;
+    } else if (line[i] == separator && !quoted) {
+      cells.emplace_back();
+    } else if (line[i] != '`') {
+      cells.back() += line[i];
+    }
+  }
+  return cells;
+}
+
+class LineParser {
+ public:
+  std::optional<Entry> parse(std::string_view line) {
+    if (trim(line).starts_with('#') || read_header(line)) return std::nullopt;
+    if (!headings_.empty()) return table_row(line);
+    if (const auto record = checksum_line(trim(line))) return entry_from(*record);
+    // Anything else is a title or a note, unless it looks like a hash that we failed to read.
+    for (const std::string_view word : split(line, " \t,;|=\"")) {
+      if (word.size() >= 32 && is_hex(word, word.size())) {
+        fail("expected a SHA-256 and then a file name, or a table under a header with file and sha256");
+      }
+    }
+    return std::nullopt;
+  }
+
+ private:
+  // "HASH  name", "HASH *name" or "SHA256 (name) = HASH".
+  static std::optional<Record> checksum_line(std::string_view line) {
+    if (const size_t close = line.rfind(')'), open = line.find('(');
+        line.starts_with("SHA") && open < close && close != std::string_view::npos && line.rfind('=') > close) {
+      return Record{{"file", std::string(line.substr(open + 1, close - open - 1))},
+                    {"hash", std::string(line.substr(line.rfind('=') + 1))}};
+    }
+    const size_t gap = line.find_first_of(" \t");
+    if (gap == std::string_view::npos || gap < 32 || !is_hex(line.substr(0, gap), gap)) return std::nullopt;
+    std::string_view file = trim(line.substr(gap));
+    if (file.starts_with('*')) file.remove_prefix(1);
+    return Record{{"file", std::string(file)}, {"hash", std::string(line.substr(0, gap))}};
+  }
+
+  bool read_header(std::string_view line) {
+    for (const char separator : {',', ';', '\t', '|'}) {
+      const std::vector<std::string> cells = cells_of(line, separator);
+      const auto count = [&](Field field) {
+        return std::count_if(cells.begin(), cells.end(), [&](const auto& cell) { return field_headed(cell) == field; });
+      };
+      if (count(Field::kFile) == 0 || count(Field::kHash) == 0) continue;
+      if (count(Field::kFile) > 1 || count(Field::kHash) > 1 || count(Field::kBytes) > 1) {
+        fail("the header has two columns for the file, the hash or the size");
+      }
+      headings_ = cells;
+      separator_ = separator;
+      return true;
+    }
+    return false;
+  }
+
+  std::optional<Entry> table_row(std::string_view line) const {
+    const std::vector<std::string> cells = cells_of(line, separator_);
+    Record record;
+    size_t filled = 0;
+    for (size_t i = 0; i < cells.size(); ++i) {
+      if (cells[i].find_first_not_of(" \t-:") == std::string::npos) continue;
+      if (i >= headings_.size()) fail("the row has more cells than the header; put quotes around '{}'", separator_);
+      record.emplace_back(headings_[i], cells[i]);
+      ++filled;
+    }
+    // Empty rows, rules and one-cell notes.
+    if (filled < 2) return std::nullopt;
+    return entry_from(record);
+  }
+
+  std::vector<std::string> headings_;
+  char separator_ = ',';
+};
+
+std::vector<Entry> parse_lines(std::string_view text) {
+  std::vector<Entry> entries;
+  LineParser parser;
+  for (size_t number = 1; !text.empty(); ++number) {
+    const size_t end = std::min(text.find_first_of("\r\n"), text.size());
+    try {
+      if (auto entry = parser.parse(text.substr(0, end))) entries.push_back(std::move(*entry));
+    } catch (const Error& error) {
+      fail("line {}: {}", number, error.what());
+    }
+    text.remove_prefix(std::min(end + (text.substr(end).starts_with("\r\n") ? 2 : 1), text.size()));
+  }
+  return entries;
+}
+
+}  // namespace
+
+std::vector<Entry> parse_manifest(std::string_view text, std::string_view name) {
+  try {
+    if (find_invalid_utf8(text) != std::string_view::npos || text.find('\0') != std::string_view::npos) {
+      fail("it is not UTF-8 text; save it as UTF-8");
+    }
+    if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+    const bool json = trim(text).starts_with('{') || trim(text).starts_with('[');
+    std::vector<Entry> entries = json ? parse_json(text) : parse_lines(text);
+    if (entries.empty()) fail("it lists no file; expected sha256sum's output, JSON, or a table with file and sha256");
+    return entries;
+  } catch (const Error& error) {
+    fail("manifest {}: {}", name, error.what());
+  }
+}
+
+}  // namespace shohin::checkpoint

@@ -1,0 +1,69 @@
+// check, verify, parity and bench: one command with different parts.
+#include "harness/cli/check_command.h"
+#include "harness/cli/flags.h"
+
+namespace shohin::cli {
+namespace {
+
+class Check final : public CheckCommand {
+ public:
+  explicit Check(CLI::App& program)
+      : CheckCommand(program, "check", "Run every check on a model, print one verdict and store the results") {
+    add_engine();
+    add_verify();
+    parity::Options& parity = add_parity();
+    add_count(flags(), "-d,--n-depth", parity.depth, 0, kMaxTokenCount, "Check and time after this many tokens");
+    add_bench({.repeats = 3});
+  }
+
+ private:
+  int run(Progress& progress) override {
+    constexpr double kSecondsATest = 20;
+    speed::Options& bench = request().bench.value();
+    bench.depths = {request().parity.value().depth};
+    if (flags().count("-p") + flags().count("-n") == 0) bench.seconds_a_test = kSecondsATest;
+    return CheckCommand::run(progress);
+  }
+};
+
+class Bench final : public CheckCommand {
+ public:
+  explicit Bench(CLI::App& program) : CheckCommand(program, "bench", "Measure speed, memory and bandwidth") {
+    add_engine();
+    speed::Options& options = add_bench({});
+    add_counts(flags(), "-d,--n-depth", options.depths, "Tokens in the context before each test");
+    const auto take_format = [this](const std::string& format) {
+      if (format != "md" && format != "json") fail("-o is '{}', not md or json", format);
+      as_llama_bench_ = format == "json";
+    };
+    flags().add_option_function<std::string>("-o,--output", take_format, "md, or json with llama-bench's field names");
+  }
+
+ private:
+  void show(const Findings& findings) override {
+    as_llama_bench_ ? print(findings.llama_bench_json + "\n") : CheckCommand::show(findings);
+  }
+
+  bool as_llama_bench_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_check(CLI::App& program) { return std::make_unique<Check>(program); }
+std::unique_ptr<Command> make_bench(CLI::App& program) { return std::make_unique<Bench>(program); }
+
+std::unique_ptr<Command> make_verify(CLI::App& program) {
+  auto command = std::make_unique<CheckCommand>(program, "verify", "Hold a file's SHA-256 and size against a list");
+  command->add_verify();
+  return command;
+}
+
+std::unique_ptr<Command> make_parity(CLI::App& program) {
+  auto command = std::make_unique<CheckCommand>(program, "parity", "Hold the engine against the scalar reference");
+  command->add_engine();
+  parity::Options& options = command->add_parity();
+  add_count(command->flags(), "-d,--n-depth", options.depth, 0, kMaxTokenCount, "Check blocks after this many tokens");
+  return command;
+}
+
+}  // namespace shohin::cli

@@ -1,0 +1,72 @@
+#include <nlohmann/json.hpp>
+#include <random>
+
+#include "harness/cli/flags.h"
+#include "harness/model_source.h"
+#include "runtime/generate.h"
+#include "text/tokenizer.h"
+
+namespace shohin::cli {
+namespace {
+
+class Complete final : public Command {
+ public:
+  explicit Complete(CLI::App& program)
+      : Command(program, "complete", "Continue a prompt, with no chat template"), text_(flags()) {
+    add_model(flags(), model_);
+    add_count(flags(), "-n,--n-predict", most_, 1, kMaxTokenCount, "The most tokens to generate");
+    flags().add_option("--temp", sampling_.temperature, "The temperature; 0 is greedy")->capture_default_str();
+    add_count(flags(), "--top-k", sampling_.top_k, 0, kMaxTokenCount, "Keep this many tokens; 0 keeps all");
+    flags().add_option("--top-p", sampling_.top_p, "Keep this share of the probability")->capture_default_str();
+    flags().add_option("--min-p", sampling_.min_p, "Drop tokens under this share of the best")->capture_default_str();
+    add_count(flags(), "-s,--seed", seed_, 0, SIZE_MAX, "By default a random one");
+    add_engine_flags(flags(), options_);
+    flags().add_flag("--exact", options_.exact, "Keep activations and KV in f32");
+  }
+
+ private:
+  int run(Progress& progress) override {
+    sampling_.seed = flags().count("--seed") > 0 ? seed_ : std::random_device()();
+    Sampler sampler(sampling_);
+    const std::string text = text_.read();
+    const Model model(ModelSource(model_, progress).open());
+    const Tokenizer tokenizer(model.file());
+    const std::vector<Token> prompt = tokenizer.encode_prompt(text);
+    const Plan plan = make_plan(model, options_);
+    if (prompt.empty()) fail("the prompt is empty");
+    if (prompt.size() > plan.context) fail("the prompt has {} tokens and the context {}; raise -c", prompt.size(), plan.context);
+    progress.say(plan.describe());
+    Engine engine(model, plan);
+
+    std::vector<Token> reply;
+    const bool ended = generate(engine, prompt, sampler, most_, [&](Token token) {
+      if (tokenizer.ends_generation(token)) return false;
+      reply.push_back(token);
+      if (!wants_json()) print(tokenizer.piece(token));
+      return true;
+    });
+    if (wants_json()) {
+      print_json({{"text", tokenizer.decode(reply)},
+                  {"tokens", reply},
+                  {"prompt_tokens", prompt.size()},
+                  {"finish_reason", ended ? "stop" : "length"}});
+      return kPass;
+    }
+    print("\n");
+    if (!ended) progress.say(reply.size() == most_ ? "stopped at the limit of -n" : "stopped: the context (-c) is full");
+    return kPass;
+  }
+
+  TextInput text_;
+  std::string model_;
+  size_t most_ = 256;
+  size_t seed_ = 0;
+  SamplingOptions sampling_;
+  EngineOptions options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_complete(CLI::App& program) { return std::make_unique<Complete>(program); }
+
+}  // namespace shohin::cli

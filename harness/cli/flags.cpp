@@ -1,0 +1,97 @@
+#include "harness/cli/flags.h"
+
+#include <limits>
+
+#include "platform/files.h"
+#include "platform/strings.h"
+#include "text/tokenizer.h"
+
+namespace shohin::cli {
+namespace {
+
+constexpr size_t kMaxListLength = 64;
+
+size_t parse_count(std::string_view flag, std::string_view text, size_t least, size_t most) {
+  const auto value = parse_unsigned(trim(text));
+  if (!value || *value < least || *value > most) {
+    fail("{} is '{}'; it must be a whole number from {} to {}", flag, text, least, most);
+  }
+  return *value;
+}
+
+CLI::Option* add_text(CLI::App& flags, const std::string& names, const std::string& description,
+                      const std::function<void(const std::string&)>& take) {
+  return flags.add_option_function<std::string>(names, take, description);
+}
+
+}  // namespace
+
+CLI::Option* add_count(CLI::App& flags, const std::string& names, size_t& value, size_t least, size_t most,
+                       const std::string& description) {
+  const auto take = [=, &value](const std::string& text) { value = parse_count(split(names, ",").front(), text, least, most); };
+  return add_text(flags, names, description, take)->type_name("N")->default_str(value != 0 ? std::to_string(value) : "");
+}
+
+void add_counts(CLI::App& flags, const std::string& names, std::vector<size_t>& values, const std::string& description) {
+  const auto take = [=, &values](const std::string& text) {
+    const std::string_view flag = split(names, ",").front();
+    values.clear();
+    for (const std::string_view item : split(text, ", ")) values.push_back(parse_count(flag, item, 0, kMaxTokenCount));
+    if (values.empty() || values.size() > kMaxListLength) fail("{} takes 1 to {} numbers", flag, kMaxListLength);
+  };
+  add_text(flags, names, description, take)->type_name("N,...")->default_str(std::to_string(values.front()));
+}
+
+CLI::Option* add_model(CLI::App& flags, std::string& model) {
+  model = "mame";
+  return flags.add_option("-m,--model", model, "A GGUF file, a catalogue name or OWNER/REPO/FILE")->capture_default_str();
+}
+
+void add_database(CLI::App& flags, std::string& database) {
+  flags.add_option("--db", database, "The results database; by default $SHOHIN_DB or ~/.local/share/shohin/results.db");
+}
+
+void add_threads(CLI::App& flags, size_t& threads) {
+  add_count(flags, "-t,--threads", threads, 1, EngineOptions::kMaxThreads, "CPU threads; by default one for each core");
+}
+
+void add_engine_flags(CLI::App& flags, EngineOptions& options, bool* reference) {
+  using Backend = EngineOptions::Backend;
+  const std::string backends = reference != nullptr ? "auto, reference, cpu or vulkan" : "auto, cpu or vulkan";
+  add_text(flags, "--backend", backends + "; auto takes a hardware GPU if there is one", [=, &options](const std::string& text) {
+    const std::string name = lowercase(text);
+    if (reference != nullptr && name == "reference") {
+      *reference = true;
+    } else if (name == "cpu" || name == "vulkan") {
+      options.backend = name == "cpu" ? Backend::kCpu : Backend::kVulkan;
+    } else if (name != "auto") {
+      fail("--backend is '{}', not {}", text, backends);
+    }
+  });
+  flags.add_option("--device", options.device, "The GPU, by its index or a part of its name (see devices)");
+  add_text(flags, "--n-gpu-layers,--gpu-layers", "Or -ngl. The last N layers go to the GPU; with more, or all, the head too",
+           [&options](const std::string& text) {
+             constexpr size_t kAll = std::numeric_limits<int32_t>::max();
+             if (text != "auto") options.gpu_layers = text == "all" || text == "-1" ? kAll : parse_count("-ngl", text, 0, kAll);
+           })
+      ->type_name("N");
+  flags.add_option("--place", options.place, "Rules such as deltanet=cpu,attention=gpu or 0-15=gpu");
+  add_threads(flags, options.threads);
+  add_count(flags, "-c,--ctx-size", options.context, 0, kMaxTokenCount, "Tokens of context; by default 4096");
+  add_count(flags, "-b,--batch-size", options.batch, 1, EngineOptions::kMaxBatch, "Tokens in one prefill batch");
+  flags.add_option("--cpu-kernels", options.cpu_kernels, "auto, or a tier that devices lists");
+  flags.add_option("--gpu-kernels", options.gpu_kernels, "auto, dot or portable");
+}
+
+TextInput::TextInput(CLI::App& flags)
+    : prompt_flag_(flags.add_option("-p,--prompt", prompt_, "The text")),
+      file_flag_(flags.add_option("-f,--file", file_, "A UTF-8 file with the text, or - for standard input")) {
+  prompt_flag_->excludes(file_flag_);
+}
+
+std::string TextInput::read() const {
+  if (!given()) fail("give a text with -p or --file");
+  return file_flag_->count() > 0 ? read_file(file_ == "-" ? "/dev/stdin" : file_, Tokenizer::kMaxTextBytes) : prompt_;
+}
+
+}  // namespace shohin::cli

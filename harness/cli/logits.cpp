@@ -1,0 +1,73 @@
+#include <nlohmann/json.hpp>
+
+#include "harness/cli/flags.h"
+#include "harness/export_logits.h"
+#include "harness/model_source.h"
+#include "platform/machine.h"
+#include "platform/strings.h"
+#include "results/table.h"
+#include "text/tokenizer.h"
+
+namespace shohin::cli {
+namespace {
+
+// Separated by commas or spaces, perhaps in brackets as tokenize prints them.
+std::vector<Token> parse_tokens(std::string_view text) {
+  std::vector<Token> tokens;
+  for (const std::string_view item : split(text, ",;[] \t\n")) {
+    const auto id = parse_unsigned(item);
+    if (!id || *id > INT32_MAX) fail("--tokens holds '{}', which is not a token id", item);
+    tokens.push_back(static_cast<Token>(*id));
+  }
+  return tokens;
+}
+
+class Logits final : public Command {
+ public:
+  explicit Logits(CLI::App& program)
+      : Command(program, "logits", "Write the f32 logits of every position as a NumPy file"), text_(flags()) {
+    add_model(flags(), model_);
+    flags().add_option("--tokens", tokens_, "Token ids, as in 1,2,3, in place of a text");
+    flags().add_option("-o,--out", out_, "The .npy file to write")->required();
+    flags().add_option("--blocks", blocks_, "With the reference: a .npy file for what each block adds");
+    add_engine_flags(flags(), options_, &reference_);
+    flags().add_flag("--exact", options_.exact, "Keep activations and KV in f32");
+  }
+
+ private:
+  int run(Progress& progress) override {
+    if (text_.given() == (flags().count("--tokens") > 0)) fail("give one of --tokens, -p and --file");
+    if (!blocks_.empty() && !reference_) fail("--blocks needs --backend reference");
+    const ModelSource source(model_, progress);
+    for (const std::string& path : {out_, blocks_}) {
+      std::error_code absent;
+      if (std::filesystem::equivalent(path, source.name(), absent)) fail("{} is the model itself", path);
+    }
+    const Model model(source.open());
+    const auto tokens = text_.given() ? Tokenizer(model.file()).encode_prompt(text_.read()) : parse_tokens(tokens_);
+    if (reference_) {
+      const size_t threads = options_.threads != 0 ? options_.threads : machine::usable_cores();
+      export_reference_logits(model, tokens, threads, out_, blocks_, progress);
+    } else {
+      export_engine_logits(model, tokens, options_, out_, progress);
+    }
+    const size_t vocabulary = model.config().vocabulary;
+    wants_json() ? print_json({{"path", out_}, {"positions", tokens.size()}, {"vocabulary", vocabulary}})
+                 : print(fmt::format("{}: {} x {} logits\n", results::printable(out_), tokens.size(), vocabulary));
+    return kPass;
+  }
+
+  TextInput text_;
+  std::string model_;
+  std::string tokens_;
+  std::string out_;
+  std::string blocks_;
+  bool reference_ = false;
+  EngineOptions options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_logits(CLI::App& program) { return std::make_unique<Logits>(program); }
+
+}  // namespace shohin::cli

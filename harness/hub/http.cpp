@@ -1,0 +1,103 @@
+#include "harness/hub/http.h"
+
+#include <curl/curl.h>
+
+#include <array>
+#include <exception>
+#include <memory>
+
+#include "platform/fail.h"
+#include "platform/files.h"
+#include "platform/strings.h"
+
+namespace shohin::hub {
+namespace {
+
+constexpr long kConnectSeconds = 30;
+constexpr long kStallSeconds = 120;
+constexpr size_t kMaxHeaders = 1000;
+
+struct Exchange {
+  const HttpRequest& request;
+  CURL* curl;
+  HttpReply reply;
+  std::exception_ptr error;
+};
+
+size_t take_header(char* data, size_t /*one*/, size_t size, void* context) {
+  HttpReply& reply = static_cast<Exchange*>(context)->reply;
+  const std::string_view line(data, size);
+  if (line.starts_with("HTTP/")) reply.headers.clear();
+  if (const size_t colon = line.find(':'); colon != std::string_view::npos) {
+    reply.headers[lowercase(line.substr(0, colon))] = trim(line.substr(colon + 1));
+  }
+  return reply.headers.size() <= kMaxHeaders ? size : 0;
+}
+
+size_t take_body(char* data, size_t /*one*/, size_t size, void* context) {
+  Exchange& exchange = *static_cast<Exchange*>(context);
+  curl_easy_getinfo(exchange.curl, CURLINFO_RESPONSE_CODE, &exchange.reply.status);
+  if (exchange.reply.status / 100 != 2) return 0;
+  try {
+    exchange.request.receive(exchange.reply.status, bytes_of(std::string_view(data, size)));
+    return size;
+  } catch (...) {
+    exchange.error = std::current_exception();
+    return 0;
+  }
+}
+
+}  // namespace
+
+std::string HttpReply::header(const std::string& name) const {
+  const auto found = headers.find(name);
+  return found != headers.end() ? found->second : "";
+}
+
+HttpReply perform(const HttpRequest& request) {
+  if (!request.url.starts_with("http://") && !request.url.starts_with("https://")) {
+    fail("{} is not an http or https address", request.url);
+  }
+  const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> owner(curl_easy_init(), curl_easy_cleanup);
+  CURL* curl = owner.get();
+  if (curl == nullptr) fail("libcurl could not start");
+  std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(nullptr, curl_slist_free_all);
+  for (const std::string& header : request.headers) headers.reset(curl_slist_append(headers.release(), header.c_str()));
+
+  Exchange exchange{request, curl};
+  std::array<char, CURL_ERROR_SIZE> message{};
+  curl_easy_setopt(curl, CURLOPT_URL, request.url.c_str());
+  curl_easy_setopt(curl, CURLOPT_USERAGENT, "shohin");
+  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());  // libcurl keeps Authorization from other hosts.
+  curl_easy_setopt(curl, request.receive ? CURLOPT_FOLLOWLOCATION : CURLOPT_NOBODY, 1L);
+  curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 10L);
+  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
+  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, kStallSeconds);
+  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, message.data());
+  curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, take_header);
+  curl_easy_setopt(curl, CURLOPT_HEADERDATA, &exchange);
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_body);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &exchange);
+  // The variables that Hugging Face's own client honours behind a proxy.
+  for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
+    if (const std::string path = environment(variable); !path.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, path.c_str());
+  }
+
+  const CURLcode code = curl_easy_perform(curl);
+  if (exchange.error) std::rethrow_exception(exchange.error);
+  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &exchange.reply.status);
+  if (code != CURLE_OK && exchange.reply.status < 400) {
+    exchange.reply.failure = message[0] != '\0' ? message.data() : curl_easy_strerror(code);
+  }
+  return std::move(exchange.reply);
+}
+
+std::string escape_url_part(std::string_view text) {
+  const std::unique_ptr<char, decltype(&curl_free)> escaped(
+      curl_easy_escape(nullptr, std::string(text).c_str(), static_cast<int>(text.size())), curl_free);
+  if (!escaped) throw std::bad_alloc();
+  return escaped.get();
+}
+
+}  // namespace shohin::hub

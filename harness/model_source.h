@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "gguf/file.h"
+#include "harness/checkpoint/verify.h"
+#include "harness/progress.h"
+
+namespace shohin {
+
+// What -m names: a path, a built-in model, or a hub name, which is fetched if the cache lacks it.
+class ModelSource {
+ public:
+  ModelSource(const std::string& name, Progress& progress);
+
+  // The path, or the built-in file's name.
+  const std::string& name() const { return name_; }
+  std::shared_ptr<const gguf::File> open() const;
+  // Reads the whole file, whatever it holds.
+  checkpoint::Identity identify(Progress& progress) const;
+
+ private:
+  std::string name_;
+  Bytes builtin_;
+};
+
+}  // namespace shohin

@@ -1,0 +1,84 @@
+// The scenarios of the blocks part and the exact part.
+#include <algorithm>
+#include <map>
+
+#include "harness/parity/block_comparison.h"
+
+namespace shohin::parity {
+namespace {
+
+constexpr size_t kSmallBatch = 8;
+constexpr size_t kSlots = 3;
+// A new sequence, a decode step and a forked sequence's chunk, in one batch.
+constexpr std::array<Scenario::Part, kSlots> kRagged = {{{1, 13}, {0, 1}, {2, 3}}};
+constexpr size_t kRaggedRows = 17;
+// With its two rounded trials, this many tokens fit in one pass of the reference.
+constexpr size_t kFewTokens = 2;
+
+// One block of each sort that runs different kernels: by kind, device, types and rotation. `turn` picks which.
+std::vector<size_t> one_of_each_sort(const Engine& engine, size_t turn) {
+  std::map<std::string, std::vector<size_t>> sorts;
+  const std::vector<Block>& blocks = engine.model().blocks();
+  for (size_t index = 0; index < blocks.size(); ++index) {
+    std::string sort = fmt::format("{} {}", name_of(blocks[index].kind), name_of(engine.plan().placement[index]));
+    for (const Stack* stack : blocks[index].stacks()) sort += fmt::format(" {} {}", gguf::info(stack->type).name, stack->rotated);
+    sorts[sort].push_back(index);
+  }
+  std::vector<size_t> picked;
+  picked.reserve(sorts.size());
+  for (const auto& [sort, members] : sorts) picked.push_back(members[(members.size() - 1) * turn / 3]);
+  return picked;
+}
+
+std::vector<size_t> compared_tokens(const Engine& engine, size_t in_every_block, size_t turn) {
+  std::vector<size_t> counts(engine.model().blocks().size(), in_every_block);
+  for (const size_t block : one_of_each_sort(engine, turn)) counts[block] = kSmallBatch;
+  return counts;
+}
+
+}  // namespace
+
+EngineOptions options_for_blocks(const Model& model, EngineOptions options, size_t depth) {
+  constexpr size_t kLaterTokens = kSmallBatch + 1 + kRaggedRows;
+  const size_t longest = model.config().context_length;
+  options.slots = kSlots;
+  options.batch = std::max(std::min(options.batch, longest / 2), kRaggedRows);
+  if (depth > longest || depth + options.batch + kLaterTokens > longest) {
+    fail("a depth of {} and a batch of {} do not fit in the model's context of {}", depth, options.batch, longest);
+  }
+  // The other parts use this engine too, whatever context the user serves with.
+  options.context = std::max(std::min(Options::kMaxTokens, longest), depth + options.batch + kLaterTokens);
+  return options;
+}
+
+results::Check check_blocks(const Pair& pair, size_t depth) {
+  Engine& engine = pair.engine;
+  const size_t batch = engine.plan().capacity.batch_rows;
+  for (size_t slot = 0; slot < kSlots; ++slot) engine.reset(slot);
+  for (size_t done = 0; done < depth; done += batch) {
+    pair.progress.tick(fmt::format("parity.blocks: prefilling, at {} of {}", done, depth));
+    const std::vector<Token> tokens = pair.tokens(done, std::min(batch, depth - done));
+    engine.forward(std::array{Request{0, tokens}});
+  }
+
+  BlockComparison comparison(pair, "parity.blocks");
+  comparison.run({fmt::format("batch {}", batch), {{0, batch}}, compared_tokens(engine, 0, 1)});
+  comparison.run({fmt::format("batch {}", kSmallBatch), {{0, kSmallBatch}}, compared_tokens(engine, kFewTokens, 2)});
+  comparison.run({"batch 1", {{0, 1}}, compared_tokens(engine, 1, 0)});
+  engine.fork(0, 2);
+  comparison.run({"ragged", {kRagged.begin(), kRagged.end()}, compared_tokens(engine, 0, 3)});
+  return comparison.finish(fmt::format("all {} blocks at batches 1 and {}; {} blocks, one of each sort, at {} and ragged; depth {}",
+                                       engine.model().blocks().size(), kSmallBatch, one_of_each_sort(engine, 0).size(),
+                                       batch, depth));
+}
+
+results::Check check_exact(const Pair& pair, size_t tokens) {
+  const size_t blocks = pair.engine.model().blocks().size();
+  pair.engine.reset(0);
+  BlockComparison comparison(pair, "parity.exact");
+  comparison.run({fmt::format("batch {}", tokens - 1), {{0, tokens - 1}}, std::vector(blocks, tokens - 1)});
+  comparison.run({"decode", {{0, 1}}, std::vector<size_t>(blocks, 1)});
+  return comparison.finish(fmt::format("all {} blocks in f32; {} tokens prefilled and 1 decoded", blocks, tokens - 1));
+}
+
+}  // namespace shohin::parity

@@ -1,0 +1,85 @@
+#include "harness/parity/parity.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "reference/linear.h"
+
+namespace shohin::parity {
+namespace {
+
+constexpr size_t kFewestTokens = 4;
+
+void require_same_shape(const Model& model, const Model& base) {
+  const auto shape_of = [](const Config& c) {
+    return std::tuple(c.architecture, c.recurrent, c.embedding, c.vocabulary, c.attention.kv_heads,
+                      c.attention.head_size, c.deltanet.head_size, c.deltanet.key_heads, c.deltanet.value_heads);
+  };
+  if (shape_of(model.config()) != shape_of(base.config())) {
+    fail("--base {} is another model than {}: their architectures, layers or widths differ", base.file().name(),
+         model.file().name());
+  }
+}
+
+// Seconds for the reference to take one group of positions through the whole model, judged by one feed-forward.
+double seconds_a_pass(const Model& model, const reference::Model& reference) {
+  reference::Trial trial{.input = reference::Rows(1, reference.embed(0))};
+  const Stopwatch watch;
+  reference.run_block(1, {}, std::array<size_t, 1>{0}, {&trial, 1});
+  const Config& config = model.config();
+  return watch.seconds() * static_cast<double>(model.parameters()) /
+         static_cast<double>(3 * config.embedding * config.feed_forward);
+}
+
+}  // namespace
+
+std::vector<Token> Pair::tokens(size_t first, size_t count) const {
+  std::vector<Token> taken(count);
+  for (size_t i = 0; i < count; ++i) taken[i] = text[(first + i) % text.size()];
+  return taken;
+}
+
+void check_input(const Model& model, const Model& base, const EngineOptions& engine_options, const Options& options,
+                 std::span<const Token> text) {
+  require_same_shape(model, base);
+  if (text.empty()) fail("the text for parity has no tokens");
+  make_plan(model, options_for_blocks(model, engine_options, options.depth)).require_memory();
+}
+
+void run(const Model& model, const Model& base, const EngineOptions& engine_options, const Options& options,
+         std::span<const Token> text, Progress& progress, const std::function<void(results::Check)>& report,
+         const std::function<void(Engine&)>& with_engine) {
+  check_input(model, base, engine_options, options, text);
+  const Plan plan = make_plan(model, options_for_blocks(model, engine_options, options.depth));
+  progress.say(plan.describe());
+  const reference::Model reference(base.file(), plan.threads);
+
+  // Half of the budget each. The exact part spends one pass on its decode step; the logits part runs each token twice.
+  const double passes = static_cast<double>(options.budget_seconds) / 2 / seconds_a_pass(model, reference);
+  const auto affordable = [&](double groups, size_t tokens_a_group) {
+    const auto tokens = static_cast<size_t>(std::clamp(groups, 0.0, 1e6)) * tokens_a_group;
+    return std::min({std::max(tokens, kFewestTokens), options.most_tokens, plan.context});
+  };
+  const size_t exact_tokens = affordable(passes - 1, reference::kPositionsAtOnce);
+  const size_t logit_tokens = affordable(passes, reference::kPositionsAtOnce / 2);
+
+  results::Check logits;
+  {
+    Engine engine(model, plan);
+    const Pair pair{engine, reference, text, progress};
+    report(check_blocks(pair, options.depth));
+    logits = check_logits(pair, logit_tokens);
+    if (with_engine) with_engine(engine);
+  }
+  EngineOptions exact = engine_options;
+  exact.exact = true;
+  exact.slots = 1;
+  exact.context = exact.batch = exact_tokens;
+  const Plan exact_plan = make_plan(model, exact);
+  progress.say(exact_plan.describe());
+  Engine engine(model, exact_plan);
+  report(check_exact({engine, reference, text, progress}, exact_tokens));
+  report(std::move(logits));
+}
+
+}  // namespace shohin::parity

@@ -1,0 +1,172 @@
+#include "harness/speed/bench.h"
+
+#include <algorithm>
+#include <random>
+
+#include "cpu/bandwidth.h"
+#include "platform/machine.h"
+#include "runtime/engine.h"
+#include "text/tokenizer.h"
+
+namespace shohin::speed {
+namespace {
+
+// Far more than any cache, unless the plan itself leaves less.
+constexpr size_t kBandwidthBytes = size_t{1} << 30;
+constexpr size_t kProbeTokens = 16;
+
+size_t longest(const std::vector<size_t>& lengths) { return *std::max_element(lengths.begin(), lengths.end()); }
+
+std::vector<DeviceTraffic> measure_bandwidth(const Plan& plan, Progress& progress) {
+  progress.say("bench: read bandwidth");
+  std::vector<DeviceTraffic> devices;
+  if (!plan.placement.blocks_on(Place::kCpu).empty()) {
+    const size_t bytes = std::min(kBandwidthBytes, machine::available_memory().value_or(2 * kBandwidthBytes) / 2);
+    devices.push_back({Place::kCpu, cpu::measure_read_bandwidth(*plan.cpu_kernels, plan.threads, bytes)});
+  }
+  if (plan.gpu) {
+    const vulkan::DeviceInfo& device = plan.gpu->device;
+    const size_t bytes = std::min(kBandwidthBytes / (device.software ? 8 : 1), device.free_bytes / 2);
+    devices.push_back({Place::kGpu, vulkan::measure_read_bandwidth(device, bytes)});
+  }
+  return devices;
+}
+
+class Timer {
+ public:
+  Timer(Engine& engine, const Options& options, Progress& progress)
+      : engine_(engine), options_(options), progress_(progress) {}
+
+  // Seconds to run this many random tokens, `step` at a time.
+  double run(size_t tokens, size_t step) {
+    std::vector<Token> random_tokens(tokens);
+    for (Token& token : random_tokens) token = static_cast<Token>(random_() % engine_.model().config().vocabulary);
+    const Stopwatch watch;
+    for (size_t done = 0; done < tokens; done += step) {
+      engine_.predict_next(0, std::span(random_tokens).subspan(done, std::min(step, tokens - done)), {});
+    }
+    return watch.seconds();
+  }
+
+  size_t affordable(size_t length, bool prompt) {
+    if (!options_.seconds_a_test || length <= kProbeTokens) return length;
+    const size_t tokens = prompt ? kProbeTokens : 2;
+    engine_.reset(0);
+    run(tokens, prompt ? tokens : 1);
+    engine_.reset(0);
+    const double each = run(tokens, prompt ? tokens : 1) / static_cast<double>(tokens);
+    while (length > kProbeTokens && each * static_cast<double>(length * options_.repeats) > *options_.seconds_a_test) length /= 2;
+    return length;
+  }
+
+  void time_at_depth(size_t depth, std::span<Test> tests) {
+    const size_t batch = engine_.plan().capacity.batch_rows;
+    engine_.reset(0);
+    for (size_t done = 0; done < depth; done += batch) {
+      progress_.tick(fmt::format("bench: prefilling, at {} of {}", done, depth));
+      run(std::min(batch, depth - done), batch);
+    }
+    const Snapshot start = engine_.save(0);
+    for (Test& test : tests) {
+      progress_.say("bench: " + test.name());
+      const size_t tokens = test.prompt + test.generation;
+      const size_t step = test.prompt > 0 ? tokens : 1;
+      // A GPU records its commands for each batch size on first use. The CPU needs only its threads woken.
+      engine_.restore(0, start);
+      run(engine_.plan().gpu ? step : std::min(step, kProbeTokens), step);
+      for (size_t repeat = 0; repeat < options_.repeats; ++repeat) {
+        progress_.tick(fmt::format("bench: {}, repeat {} of {}", test.name(), repeat + 1, options_.repeats));
+        engine_.restore(0, start);
+        test.seconds.push_back(run(tokens, step));
+      }
+    }
+  }
+
+  RequestTiming time_request(size_t prompt, size_t generation, std::string_view text) {
+    const Tokenizer tokenizer(engine_.model().file());
+    std::string long_text(text);
+    while (tokenizer.encode(long_text).size() < prompt) long_text += long_text;
+    RequestTiming timing{prompt, generation};
+    for (size_t repeat = 0; repeat < options_.repeats; ++repeat) {
+      progress_.tick(fmt::format("bench: request {} of {}", repeat + 1, options_.repeats));
+      engine_.reset(0);
+      const Stopwatch watch;
+      std::vector<Token> tokens = tokenizer.encode_prompt(long_text);
+      tokens.resize(prompt);
+      double first = 0;
+      for (size_t made = 0; made < generation; ++made) {
+        tokens = {engine_.predict_next(0, tokens, {.top = 1}).top.front().token};
+        if (made == 0) first = watch.seconds();
+      }
+      timing.first_token_seconds.push_back(first);
+      if (generation > 1) timing.later_token_rates.push_back(static_cast<double>(generation - 1) / (watch.seconds() - first));
+    }
+    return timing;
+  }
+
+ private:
+  Engine& engine_;
+  const Options& options_;
+  Progress& progress_;
+  std::mt19937 random_{1};
+};
+
+}  // namespace
+
+std::string Test::name() const {
+  return fmt::format("{}{}{}", prompt > 0 ? "pp" : "tg", prompt + generation, depth > 0 ? fmt::format(" @ d{}", depth) : "");
+}
+
+std::vector<double> Test::rates() const {
+  std::vector<double> per_second = seconds;
+  for (double& value : per_second) value = static_cast<double>(prompt + generation) / value;
+  return per_second;
+}
+
+Plan plan_for(const Model& model, EngineOptions engine_options, const Options& options) {
+  const size_t prompt = longest(options.prompts);
+  const size_t generation = longest(options.generations);
+  if (prompt + generation == 0) fail("there is nothing to measure: -p and -n are both 0");
+  const size_t needed = std::max(longest(options.depths) + std::max(prompt, generation), prompt + generation);
+  const size_t limit = engine_options.context != 0 ? engine_options.context : model.config().context_length;
+  if (needed > limit) fail("these tests need a context of {}, and {} has {}", needed, engine_options.context != 0 ? "-c" : "the model", limit);
+  if (engine_options.context == 0 && needed > EngineOptions::kDefaultContext) engine_options.context = needed;
+  return make_plan(model, engine_options);
+}
+
+Measurements measure(const Model& model, const Plan& plan, const Options& options, std::string_view text,
+                     Progress& progress) {
+  progress.say(plan.describe());
+  plan.require_memory();
+  Measurements result{.plan = plan, .devices = measure_bandwidth(plan, progress)};
+  machine::reset_peak_resident_memory();
+  const Stopwatch loading;
+  Engine engine(model, plan);
+  result.load_seconds = loading.seconds();
+
+  Timer timer(engine, options, progress);
+  std::vector<Test> lengths;
+  for (const size_t prompt : options.prompts) lengths.push_back({.prompt = timer.affordable(prompt, true)});
+  for (const size_t generation : options.generations) lengths.push_back({.generation = timer.affordable(generation, false)});
+  const size_t prompt = lengths.front().prompt;
+  const size_t generation = lengths[options.prompts.size()].generation;
+  std::erase_if(lengths, [](const Test& test) { return test.prompt + test.generation == 0; });
+  for (const size_t depth : options.depths) {
+    std::vector<Test> tests = lengths;
+    for (Test& test : tests) test.depth = depth;
+    timer.time_at_depth(depth, tests);
+    result.tests.insert(result.tests.end(), tests.begin(), tests.end());
+  }
+  if (prompt > 0 && generation > 0) result.request = timer.time_request(prompt, generation, text);
+  result.peak_resident = machine::peak_resident_memory();
+  return result;
+}
+
+size_t bytes_a_token(const Model& model, const Plan& plan, Place place, size_t context) {
+  const MemoryUse& use = place == Place::kCpu ? plan.cpu_memory : plan.gpu_memory;
+  const size_t embedding_row = place == Place::kCpu ? model.embedding().row_bytes() : 0;
+  return use.weights + embedding_row + 2 * use.state / plan.capacity.slots +
+         use.kv / (plan.capacity.pages * kPageTokens) * context;
+}
+
+}  // namespace shohin::speed

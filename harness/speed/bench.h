@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "harness/progress.h"
+#include "results/run.h"
+#include "runtime/plan.h"
+
+namespace shohin::speed {
+
+struct Options {
+  static constexpr size_t kMaxRepeats = 1000;
+
+  // Each prompt and each generation length is a test at each depth. A length of 0 is no test.
+  std::vector<size_t> prompts = {512};
+  std::vector<size_t> generations = {128};
+  std::vector<size_t> depths = {0};
+  size_t repeats = 5;
+  // Lengths are halved, and tests named accordingly, until a test's repeats should fit in this.
+  std::optional<double> seconds_a_test;
+};
+
+// As llama-bench defines it: random tokens, no sampling, and either a prompt or a generation.
+struct Test {
+  size_t prompt = 0;
+  size_t generation = 0;
+  size_t depth = 0;
+  std::vector<double> seconds;
+
+  std::string name() const;
+  std::vector<double> rates() const;
+};
+
+// One greedy request from text, with the first prompt and generation length.
+struct RequestTiming {
+  size_t prompt = 0;
+  size_t generation = 0;
+  std::vector<double> first_token_seconds;  // Tokenizing, prefill and the first choice.
+  std::vector<double> later_token_rates;
+};
+
+struct DeviceTraffic {
+  Place place = Place::kCpu;
+  std::vector<double> read_rates;  // Bytes a second.
+};
+
+struct Measurements {
+  Plan plan;
+  std::vector<Test> tests;
+  RequestTiming request;
+  std::vector<DeviceTraffic> devices;
+  double load_seconds = 0;
+  size_t peak_resident = 0;
+};
+
+// The plan whose context holds the longest test.
+Plan plan_for(const Model& model, EngineOptions engine_options, const Options& options);
+// `text` is the prompt of the timed request, repeated or cut to length.
+Measurements measure(const Model& model, const Plan& plan, const Options& options, std::string_view text,
+                     Progress& progress);
+
+// Weights, recurrent state read and written, and the KV of `context` tokens: all that one decode step moves there.
+size_t bytes_a_token(const Model& model, const Plan& plan, Place place, size_t context);
+
+// One check for each row of the table. They pass by having been measured: speeds are recorded, not judged.
+std::vector<results::Check> to_checks(const Model& model, const Measurements& measurements);
+
+}  // namespace shohin::speed

@@ -1,0 +1,97 @@
+// Turns a benchmark's measurements into rows with their samples.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "harness/speed/bench.h"
+#include "results/statistics.h"
+
+namespace shohin::speed {
+namespace {
+
+using results::Check;
+
+Check measured(const std::string& name, std::string reason, std::string coverage = {}) {
+  return {"bench." + name, results::Verdict::kPass, std::move(reason), std::move(coverage)};
+}
+
+void add_samples(Check& check, const std::string& metric, const std::string& subject, std::span<const double> values,
+                 const std::string& unit) {
+  for (const double value : values) check.samples.push_back({metric, subject, value, unit});
+}
+
+void add_bytes(Check& check, const std::string& metric, std::string_view subject, size_t bytes) {
+  check.samples.push_back({metric, std::string(subject), static_cast<double>(bytes), "bytes"});
+}
+
+Check rate_check(const Test& test) {
+  const std::vector<double> rates = test.rates();
+  Check check = measured(test.name(), fmt::format("{:.2f} ± {:.2f} tokens/s, mean of {}", results::mean(rates),
+                                                  results::standard_deviation(rates), rates.size()));
+  add_samples(check, test.prompt > 0 ? "pp" : "tg",
+              fmt::format("{} tokens at depth {}", test.prompt + test.generation, test.depth), rates, "tokens/s");
+  return check;
+}
+
+Check request_check(const RequestTiming& timing) {
+  const std::string subject = fmt::format("{} prompt and {} generated tokens", timing.prompt, timing.generation);
+  Check check = measured("request", fmt::format("TTFT {:.1f} ms", 1e3 * results::median(timing.first_token_seconds)),
+                         fmt::format("median of {} cold requests of {}", timing.first_token_seconds.size(), subject));
+  if (!timing.later_token_rates.empty()) check.reason += fmt::format(", TPS {:.2f}", results::median(timing.later_token_rates));
+  add_samples(check, "ttft", subject, timing.first_token_seconds, "s");
+  add_samples(check, "tps", subject, timing.later_token_rates, "tokens/s");
+  return check;
+}
+
+// Devices take turns, so their shares add up to the share of the limit that this placement has.
+Check bandwidth_check(const Model& model, const Measurements& measurements) {
+  const auto& tests = measurements.tests;
+  const auto decode = std::find_if(tests.begin(), tests.end(), [](const Test& test) { return test.generation > 0; });
+  Check check = measured("bandwidth", "");
+  std::vector<std::string> parts;
+  double share = 0;
+  for (const DeviceTraffic& device : measurements.devices) {
+    const std::string name(name_of(device.place));
+    const double limit = results::largest(device.read_rates);
+    add_samples(check, "read_bandwidth", name, device.read_rates, "bytes/s");
+    parts.push_back(fmt::format("{} reads {:.1f} GB/s", name, limit / 1e9));
+    if (decode == tests.end()) continue;
+    const size_t bytes = bytes_a_token(model, measurements.plan, device.place, decode->depth + decode->generation / 2);
+    add_bytes(check, "bytes_a_token", name, bytes);
+    parts.back() += fmt::format(" and moves {} a token", format_bytes(bytes));
+    share += static_cast<double>(bytes) * results::mean(decode->rates()) / limit;
+  }
+  check.reason = fmt::format("{}", fmt::join(parts, "; "));
+  if (decode == tests.end()) return check;
+  check.coverage = std::exchange(check.reason, fmt::format("{} uses {:.0f}% of the measured read bandwidth", decode->name(), 100 * share));
+  return check;
+}
+
+Check memory_check(const Measurements& measurements) {
+  const Plan& plan = measurements.plan;
+  Check check = measured("memory", fmt::format("peak {} resident", format_bytes(measurements.peak_resident)),
+                         fmt::format("planned {} with a full context of {}; loaded in {:.2f} s",
+                                     format_bytes(plan.total_memory()), plan.context, measurements.load_seconds));
+  add_bytes(check, "peak_resident", "cpu", measurements.peak_resident);
+  add_bytes(check, "planned", "cpu", plan.cpu_memory.total());
+  if (plan.gpu) {
+    check.reason += fmt::format(", {} planned on the GPU", format_bytes(plan.gpu_memory.total()));
+    add_bytes(check, "planned", "gpu", plan.gpu_memory.total());
+  }
+  check.samples.push_back({"load_time", "engine", measurements.load_seconds, "s"});
+  return check;
+}
+
+}  // namespace
+
+std::vector<Check> to_checks(const Model& model, const Measurements& measurements) {
+  std::vector<Check> checks;
+  checks.reserve(measurements.tests.size() + 3);
+  for (const Test& test : measurements.tests) checks.push_back(rate_check(test));
+  if (!measurements.request.first_token_seconds.empty()) checks.push_back(request_check(measurements.request));
+  checks.push_back(bandwidth_check(model, measurements));
+  checks.push_back(memory_check(measurements));
+  return checks;
+}
+
+}  // namespace shohin::speed

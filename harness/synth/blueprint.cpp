@@ -1,0 +1,229 @@
+#include "harness/synth/blueprint.h"
+
+#include <cmath>
+#include <set>
+
+#include "harness/synth/random.h"
+#include "harness/synth/vocabulary.h"
+#include "platform/fail.h"
+
+namespace shohin::synth {
+namespace {
+
+using gguf::Type;
+
+constexpr size_t kOutlierChannels = 3;
+// Each product's rows are scaled for the size of its input, found by running the result.
+constexpr float kSwigluRms = 0.6F;
+constexpr float kDeltaNetRms = 0.6F;
+constexpr float kAttentionRms = 0.6F;
+constexpr float kScoreSpread = 3;
+constexpr float kLogitSpread = 3;
+
+class Builder {
+ public:
+  explicit Builder(const Options& options)
+      : options_(options),
+        shape_(options.shape),
+        type_(options.type.value_or(shape_.type)),
+        layers_(options.layers != 0 ? options.layers : shape_.layers),
+        hybrid_(shape_.architecture == "qwen35") {
+    if (layers_ > shape_.layers) fail("the shape {} has {} layers, not {}", shape_.name, shape_.layers, layers_);
+    if (options.mtp && !hybrid_) fail("the shape {} has no MTP block; the qwen35 shapes do", shape_.name);
+  }
+
+  Blueprint build() {
+    // A tied head sees the token's own embedding in the stream, and would always predict it if that were not small.
+    const float embedding_rms = shape_.tied ? 0.05F : 1;
+    if (!shape_.tied) product("output", shape_.embedding, shape_.vocabulary, kLogitSpread / input_rms());
+    input_norm("output_norm", shape_.tied ? kLogitSpread / (embedding_rms * input_rms() * root(shape_.embedding)) : 1);
+    add("token_embd.weight", {shape_.embedding, shape_.vocabulary}, type_, {.rms = embedding_rms});
+    for (size_t layer = 0; layer < layers_; ++layer) add_layer(layer, hybrid_ && (layer + 1) % 4 != 0);
+    if (shape_.hadamard_block != 0) describe_rotation();
+    if (options_.mtp) add_mtp_block();
+    describe();
+    add_vocabulary(shape_, blueprint_.header);
+    blueprint_.seed = options_.seed;
+    return std::move(blueprint_);
+  }
+
+ private:
+  static float root(size_t value) { return std::sqrt(static_cast<float>(value)); }
+
+  // By how much the outliers raise the root mean square of this many channels.
+  float outlier_growth(size_t width) const {
+    return options_.outliers ? std::sqrt(1 + kOutlierChannels * kOutlierGain * kOutlierGain / static_cast<float>(width)) : 1;
+  }
+  float input_rms() const { return outlier_growth(shape_.embedding); }
+
+  // The same in every layer, as in trained models.
+  std::vector<size_t> outliers(size_t width) const {
+    std::vector<size_t> channels;
+    Random random(options_.seed, "outliers", width);
+    for (size_t i = 0; options_.outliers && i < kOutlierChannels; ++i) {
+      channels.push_back(i * (width / kOutlierChannels) + random.below(width / kOutlierChannels));
+    }
+    return channels;
+  }
+
+  void add(const std::string& name, std::vector<size_t> shape, Type type, Filling filling) {
+    if (shape.front() % gguf::info(type).block_weights != 0) {
+      fail("the shape {} has rows of {} weights, which {} cannot hold", shape_.name, shape.front(), gguf::info(type).name);
+    }
+    blueprint_.header.tensors.push_back({prefix_ + name, std::move(shape), type});
+    blueprint_.fillings.push_back(std::move(filling));
+  }
+
+  template <class Draw>
+  std::vector<float>& floats(const std::string& name, const std::vector<size_t>& shape, const Draw& draw) {
+    add(name, shape, Type::kF32, {});
+    Random random(options_.seed, prefix_ + name);
+    std::vector<float>& values = blueprint_.fillings.back().values;
+    while (values.size() < blueprint_.header.tensors.back().weights()) values.push_back(draw(random));
+    return values;
+  }
+
+  std::vector<float>& norm(const std::string& stem, size_t width, float size) {
+    return floats(stem + ".weight", {width}, [size](Random& random) { return size * random.between(0.75F, 1.25F); });
+  }
+
+  void input_norm(const std::string& stem, float size = 1) {
+    std::vector<float>& weights = norm(stem, shape_.embedding, size);
+    for (const size_t channel : outliers(shape_.embedding)) weights[channel] *= kOutlierGain;
+  }
+
+  // Its results have `gain` times the root mean square of its input.
+  void product(const std::string& stem, size_t columns, size_t rows, float gain, std::vector<size_t> outlier_rows = {}) {
+    add(stem + ".weight", {columns, rows}, type_, {{}, gain / root(columns), std::move(outlier_rows)});
+    rotated_names_.push_back(prefix_ + stem + ".weight");
+    rotated_widths_.insert(columns);
+  }
+
+  void add_layer(size_t layer, bool deltanet) {
+    prefix_ = fmt::format("blk.{}.", layer);
+    input_norm("attn_norm");
+    deltanet ? add_deltanet() : add_attention();
+    input_norm(hybrid_ ? "post_attention_norm" : "ffn_norm");
+    const size_t width = shape_.feed_forward;
+    product("ffn_gate", shape_.embedding, width, 1 / input_rms());
+    product("ffn_up", shape_.embedding, width, 1 / input_rms(), outliers(width));
+    product("ffn_down", width, shape_.embedding, 1 / (kSwigluRms * outlier_growth(width)));
+  }
+
+  void add_deltanet() {
+    const size_t width = shape_.value_heads * shape_.state_size;
+    const size_t channels = width + 2 * shape_.key_heads * shape_.state_size;
+    product("attn_qkv", shape_.embedding, channels, 1 / input_rms());
+    product("attn_gate", shape_.embedding, width, 1 / input_rms());
+    for (const char* name : {"ssm_alpha.weight", "ssm_beta.weight"}) {
+      add(name, {shape_.embedding, shape_.value_heads}, shape_.hadamard_block != 0 ? shape_.gate_type : type_,
+          {.rms = 1 / (input_rms() * root(shape_.embedding))});
+    }
+    floats("ssm_conv1d.weight", {4, channels}, [](Random& random) { return 0.5F * random.bell(); });
+    floats("ssm_a", {shape_.value_heads},
+           [](Random& random) { return -2 / static_cast<float>(1U << random.below(14)); });
+    floats("ssm_dt.bias", {shape_.value_heads}, [](Random& random) { return random.between(-2, 1); });
+    norm("ssm_norm", shape_.state_size, 1);
+    product("ssm_out", width, shape_.embedding, 1 / kDeltaNetRms);
+  }
+
+  void add_attention() {
+    const size_t width = shape_.heads * shape_.head_size;
+    const bool normed = shape_.architecture != "llama";
+    const float spread = std::sqrt(kScoreSpread);
+    product("attn_q", shape_.embedding, hybrid_ ? 2 * width : width, (normed ? 1 : spread) / input_rms());
+    product("attn_k", shape_.embedding, shape_.kv_heads * shape_.head_size, (normed ? 1 : spread) / input_rms());
+    product("attn_v", shape_.embedding, shape_.kv_heads * shape_.head_size, 1 / input_rms());
+    if (normed) {
+      norm("attn_q_norm", shape_.head_size, spread);
+      norm("attn_k_norm", shape_.head_size, spread);
+    }
+    // The sigmoid gate about halves the result.
+    product("attn_output", width, shape_.embedding, (hybrid_ ? 1.8F : 1) / kAttentionRms);
+  }
+
+  void add_mtp_block() {
+    const Type main_type = std::exchange(type_, Type::kQ4_0);
+    add_layer(layers_, false);
+    product("nextn.eh_proj", 2 * shape_.embedding, shape_.embedding, 1);
+    for (const char* stem : {"nextn.enorm", "nextn.hnorm", "nextn.shared_head_norm"}) norm(stem, shape_.embedding, 1);
+    type_ = main_type;
+    set("nextn_predict_layers", 1);
+  }
+
+  void set(const std::string& key, size_t value) { entry(key) = static_cast<uint32_t>(value); }
+  gguf::Header::Entry& entry(const std::string& key) {
+    return blueprint_.header.values[std::string(shape_.architecture) + "." + key];
+  }
+
+  void describe() {
+    auto& values = blueprint_.header.values;
+    values["general.architecture"] = std::string(shape_.architecture);
+    values["general.name"] = fmt::format("Synthetic {}", shape_.name);
+    values["general.file_type"] = gguf::info(type_).file_type;
+    values["general.quantization_version"] = uint32_t{2};
+    values[kSyntheticKey] = true;
+    set("block_count", layers_ + (options_.mtp ? 1 : 0));
+    set("context_length", shape_.context);
+    set("embedding_length", shape_.embedding);
+    set("feed_forward_length", shape_.feed_forward);
+    set("attention.head_count", shape_.heads);
+    set("attention.head_count_kv", shape_.kv_heads);
+    set("attention.key_length", shape_.head_size);
+    set("attention.value_length", shape_.head_size);
+    entry("attention.layer_norm_rms_epsilon") = 1e-6F;
+    entry("rope.freq_base") = shape_.rope_base;
+    if (shape_.yarn_context != 0) {
+      entry("rope.scaling.type") = std::string("yarn");
+      entry("rope.scaling.factor") = 4.0F;
+      set("rope.scaling.original_context_length", shape_.yarn_context);
+    }
+    if (!hybrid_) return;
+    set("rope.dimension_count", 64);
+    entry("rope.dimension_sections") = std::vector<int32_t>{11, 11, 10, 0};
+    set("ssm.conv_kernel", 4);
+    set("ssm.state_size", shape_.state_size);
+    set("ssm.group_count", shape_.key_heads);
+    set("ssm.time_step_rank", shape_.value_heads);
+    set("ssm.inner_size", shape_.value_heads * shape_.state_size);
+    set("full_attention_interval", 4);
+  }
+
+  void describe_rotation() {
+    std::vector<int32_t> widths;
+    std::vector<int32_t> signs;
+    Random random(options_.seed, "signs");
+    for (const size_t width : rotated_widths_) {
+      widths.push_back(static_cast<int32_t>(width));
+      for (size_t i = 0; i < width; ++i) signs.push_back(static_cast<int32_t>(random.sign()));
+    }
+    auto& values = blueprint_.header.values;
+    values["prism.hadamard.version"] = shape_.tied ? 2U : 1U;
+    if (shape_.tied) values["prism.hadamard.tied_output"] = true;
+    values["prism.hadamard.block_size"] = static_cast<uint32_t>(shape_.hadamard_block);
+    values["prism.hadamard.transform"] = std::string("normalized-sylvester-walsh-hadamard");
+    values["prism.hadamard.axis"] = std::string("input-last-dimension");
+    values["prism.hadamard.sign_mode"] = std::string("explicit");
+    values["prism.hadamard.sign_widths"] = widths;
+    values["prism.hadamard.sign_values"] = signs;
+    values["prism.hadamard.weight_names"] = rotated_names_;
+    values["prism.hadamard.inverse_weight_names"] = std::vector<std::string>{"token_embd.weight"};
+    values["prism.hadamard.gdn_v_grouped"] = true;
+  }
+
+  const Options& options_;
+  const Shape& shape_;
+  Type type_;
+  size_t layers_;
+  bool hybrid_;
+  std::string prefix_;
+  std::vector<std::string> rotated_names_;
+  std::set<size_t> rotated_widths_;
+  Blueprint blueprint_;
+};
+
+}  // namespace
+
+Blueprint make_blueprint(const Options& options) { return Builder(options).build(); }
+
+}  // namespace shohin::synth

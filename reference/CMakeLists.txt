@@ -1,0 +1,6 @@
+shohin_library(reference
+  SOURCES attention.cpp block.cpp deltanet.cpp hyperparameters.cpp linear.cpp model.cpp weights.cpp
+  USES shohin_gguf)
+target_include_directories(shohin_reference PUBLIC "${PROJECT_SOURCE_DIR}")
+# Fused multiply-adds would make its results differ between processors.
+target_compile_options(shohin_reference PRIVATE -ffp-contract=off)

@@ -1,0 +1,59 @@
+#include "reference/block.h"
+
+#include "reference/linear.h"
+
+namespace shohin::reference {
+
+Vector slice(const Vector& x, size_t first, size_t count) {
+  Vector part(count);
+  for (size_t i = 0; i < count; ++i) part[i] = x.at(first + i);
+  return part;
+}
+
+Vector times_signs(Vector x, const Hyperparameters& h) {
+  if (h.signs.empty()) return x;
+  const Vector& signs = h.signs.at(x.size());
+  for (size_t i = 0; i < x.size(); ++i) x[i] *= signs[i];
+  return x;
+}
+
+Vector Block::weights(const std::string& name) const { return decode_tensor(file.tensor(prefix + name)); }
+
+Vector Block::rms(Vector x, const Vector& weight) const {
+  double squares = 0;
+  for (const double value : x) squares += value * value;
+  const double root = std::sqrt(squares / static_cast<double>(x.size()) + h.epsilon);
+  for (size_t i = 0; i < x.size(); ++i) x[i] = weight.at(i) * x[i] / root;
+  return x;
+}
+
+Rows Block::normed_input(const std::string& norm) const {
+  const Vector weight = weights(norm);
+  Rows rows;
+  for (const Trial& trial : trials) {
+    for (const Vector& x : trial.input) rows.push_back(rms(x, weight));
+  }
+  return rows;
+}
+
+Rows Block::only_wanted(const Rows& rows) const {
+  Rows kept;
+  for (size_t trial = 0; trial < trials.size(); ++trial) {
+    for (const size_t token : wanted) kept.push_back(rows.at(trial * tokens() + token));
+  }
+  return kept;
+}
+
+Rows Block::product(const std::string& name, Rows x) const {
+  for (size_t i = 0; i < x.size(); ++i) {
+    if (is_rotated(name)) x[i] = hadamard(times_signs(x[i], h), h.hadamard_block);
+    const size_t group = trials[i * trials.size() / x.size()].rounding_group;
+    if (group != 0) x[i] = round_to_8_bits(x[i], group);
+  }
+  const gguf::Tensor& matrix = file.tensor(prefix + name);
+  Rows y = multiply(matrix, x, threads);
+  file.release(matrix.data);
+  return y;
+}
+
+}  // namespace shohin::reference

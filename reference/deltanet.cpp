@@ -1,0 +1,95 @@
+// The Gated DeltaNet mixer.
+#include "reference/block.h"
+
+namespace shohin::reference {
+namespace {
+
+double softplus(double x) { return x > 20 ? x : std::log1p(std::exp(x)); }
+
+Vector l2(Vector x, double epsilon) {
+  double squares = 0;
+  for (const double value : x) squares += value * value;
+  for (double& value : x) value /= std::sqrt(squares + epsilon);
+  return x;
+}
+
+// Tap 3 is the current token. The history keeps the inputs, not the results.
+Vector convolve(const Vector& taps, Rows& history, const Vector& m) {
+  history.push_back(m);
+  Vector c(m.size());
+  for (size_t channel = 0; channel < c.size(); ++channel) {
+    double sum = 0;
+    for (size_t i = 0; i < 4; ++i) sum += taps.at(4 * channel + i) * history[i][channel];
+    c[channel] = silu(sum);
+  }
+  history.erase(history.begin());
+  return c;
+}
+
+// The error is taken against the decayed state, and the output is read from the updated one.
+Vector delta_rule(Vector& state, const Vector& q, const Vector& k, const Vector& v, double decay, double beta) {
+  const size_t size = q.size();
+  for (double& value : state) value *= decay;
+  Vector recalled(size);
+  for (size_t a = 0; a < size; ++a) {
+    for (size_t b = 0; b < size; ++b) recalled[b] += state[a * size + b] * k[a];
+  }
+  Vector o(size);
+  for (size_t a = 0; a < size; ++a) {
+    for (size_t b = 0; b < size; ++b) {
+      state[a * size + b] += k[a] * beta * (v[b] - recalled[b]);
+      o[b] += state[a * size + b] * q[a];
+    }
+  }
+  for (double& value : o) value /= std::sqrt(static_cast<double>(size));
+  return o;
+}
+
+}  // namespace
+
+Rows deltanet(const Block& block) {
+  const Hyperparameters& h = block.h;
+  const size_t size = h.state_size;
+  const Rows x = block.normed_input("attn_norm.weight");
+  const Rows m = block.product("attn_qkv.weight", x);
+  const Rows alpha = block.product("ssm_alpha.weight", x);
+  const Rows beta = block.product("ssm_beta.weight", x);
+  const Vector taps = block.weights("ssm_conv1d.weight");
+  const Vector a = block.weights("ssm_a");  // Already negative.
+  const Vector dt = block.weights("ssm_dt.bias");
+  const Vector norm = block.weights("ssm_norm.weight");
+
+  Rows o(x.size());
+  for (size_t t = 0; t < x.size(); ++t) {
+    Memory& state = block.trials[t / block.tokens()].written;
+    if (t % block.tokens() == 0) {
+      state = block.past;
+      state.convolution.resize(3, Vector(m[t].size()));
+      state.matrices.resize(h.value_heads, Vector(size * size));
+    }
+    const Vector c = convolve(taps, state.convolution, m[t]);
+    for (size_t j = 0; j < h.value_heads; ++j) {
+      const size_t n = j % h.key_heads;  // GGUF tiles the value heads over the key heads.
+      const Vector q = l2(slice(c, n * size, size), h.epsilon);
+      const Vector k = l2(slice(c, (h.key_heads + n) * size, size), h.epsilon);
+      const Vector v = slice(c, (2 * h.key_heads + j) * size, size);
+      const double g = a.at(j) * softplus(alpha[t].at(j) + dt.at(j));
+      const Vector head = block.rms(delta_rule(state.matrices[j], q, k, v, std::exp(g), sigmoid(beta[t].at(j))), norm);
+      o[t].insert(o[t].end(), head.begin(), head.end());
+    }
+  }
+
+  o = block.only_wanted(o);
+  const Rows z = block.product("attn_gate.weight", block.only_wanted(x));
+  const bool grouped = h.grouped_value_heads && block.is_rotated("ssm_out.weight");
+  Rows y = o;
+  for (size_t t = 0; t < y.size(); ++t) {
+    for (size_t j = 0; j < h.value_heads; ++j) {
+      const size_t place = grouped ? j % h.key_heads * (h.value_heads / h.key_heads) + j / h.key_heads : j;
+      for (size_t b = 0; b < size; ++b) y[t][place * size + b] = o[t][j * size + b] * silu(z[t].at(j * size + b));
+    }
+  }
+  return block.product("ssm_out.weight", y);
+}
+
+}  // namespace shohin::reference

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "gguf/file.h"
+#include "reference/weights.h"
+
+namespace shohin::reference {
+
+// Read apart from the engine's, so that one misreading cannot be on both sides of a parity check.
+struct Hyperparameters {
+  explicit Hyperparameters(const gguf::File& file);
+
+  std::string architecture;
+  size_t layers = 0;
+  double epsilon = 0;
+
+  size_t query_heads = 0;
+  size_t kv_heads = 0;
+  size_t head_size = 0;
+  size_t rope_size = 0;
+  double rope_base = 0;
+  double yarn_factor = 0;  // 0 without YaRN.
+  double yarn_context = 0;
+
+  std::vector<bool> is_deltanet;  // For each layer.
+  size_t state_size = 0;
+  size_t key_heads = 0;
+  size_t value_heads = 0;
+
+  size_t hadamard_block = 0;
+  std::set<std::string, std::less<>> rotated_weights;
+  bool rotated_embedding = false;
+  bool grouped_value_heads = false;
+  std::map<size_t, Vector> signs;  // By width. Where there are none, all are +1.
+};
+
+}  // namespace shohin::reference

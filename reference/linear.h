@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+
+#include "reference/weights.h"
+
+namespace shohin::reference {
+
+// Positions that share one pass over a decoded row. Fewer cost as much.
+constexpr size_t kPositionsAtOnce = 8;
+
+// y[p][n] = sum over k of W[n][k] * x[p][k], with rows spread over threads.
+Rows multiply(const gguf::Tensor& matrix, const Rows& x, size_t threads);
+
+// H(x)[i] = sum over j of (-1)^popcount(i & j) * x[j] / sqrt(block), for each run of `block` values.
+Vector hadamard(Vector x, size_t block);
+
+// Rounds to 8 bits under one step for each `group` values, as fast engines do before a product.
+Vector round_to_8_bits(Vector x, size_t group);
+
+}  // namespace shohin::reference

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "reference/hyperparameters.h"
+
+// The forward pass in plain loops and double precision, straight from the packed weights.
+namespace shohin::reference {
+
+// What a mixer remembers. Empty members stand for the start of a sequence.
+struct Memory {
+  Rows convolution;  // DeltaNet: the last three inputs, oldest first.
+  Rows matrices;     // DeltaNet: for each value head, [key index][value index].
+  Rows keys;         // Attention: for each position, all KV heads.
+  Rows values;
+};
+
+// One way of computing the same tokens. Several go through a block together, so that its weights are decoded once.
+struct Trial {
+  size_t rounding_group = 0;  // If not 0, the input of every product is first rounded to 8 bits in such groups.
+  Rows input;                 // The residual stream at each token.
+  Rows output;                // At each wanted token, what the block adds to it. From the head, the logits.
+  Memory written;             // The DeltaNet state afterwards, or these tokens' keys and values.
+};
+
+// Blocks are numbered as they run: mixer and feed-forward of layer 0, of layer 1 and so on, and last the head.
+class Model {
+ public:
+  // The file outlives the model.
+  Model(const gguf::File& file, size_t threads);
+
+  const Hyperparameters& hyperparameters() const { return h_; }
+  size_t head_block() const { return 2 * h_.layers; }
+
+  Vector embed(int32_t token) const;
+  // The tokens follow `past`. All of them move the state on; only the wanted ones get an output.
+  void run_block(size_t block, const Memory& past, std::span<const size_t> wanted, std::span<Trial> trials) const;
+
+  // A whole sequence. Each trial's output becomes the logits of every position. `after_block` sees each block's outputs.
+  using AfterBlock = std::function<void(size_t block, std::span<const Trial> trials)>;
+  void forward(std::span<const int32_t> tokens, std::span<Trial> trials, const AfterBlock& after_block = {}) const;
+  Rows logits(std::span<const int32_t> tokens, const AfterBlock& after_block = {}) const;
+
+ private:
+  const gguf::File& file_;
+  Hyperparameters h_;
+  size_t threads_;
+};
+
+}  // namespace shohin::reference

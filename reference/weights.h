@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "gguf/tensor.h"
+
+namespace shohin::reference {
+
+using Vector = std::vector<double>;
+using Rows = std::vector<Vector>;
+
+// Decodes one row of a tensor, weight by weight as its format defines it.
+void decode_row(const gguf::Tensor& tensor, size_t row, Vector& weights);
+// All its rows, one after another.
+Vector decode_tensor(const gguf::Tensor& tensor);
+
+}  // namespace shohin::reference

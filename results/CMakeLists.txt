@@ -1,0 +1,6 @@
+shohin_library(results SOURCES run.cpp statistics.cpp table.cpp USES fmt::fmt)
+target_include_directories(shohin_results PUBLIC "${PROJECT_SOURCE_DIR}")
+if(NOT SHOHIN_ENGINE_ONLY)
+  target_sources(shohin_results PRIVATE database.cpp report.cpp schema.cpp store.cpp)
+  target_link_libraries(shohin_results PUBLIC nlohmann_json::nlohmann_json PRIVATE SQLite::SQLite3)
+endif()

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace shohin::results {
+
+// A thin layer over SQLite: bound parameters, and exceptions that name the file.
+class Database {
+ public:
+  using Parameter = std::variant<std::nullptr_t, int64_t, double, std::string_view>;
+
+  class Row {
+   public:
+    explicit Row(sqlite3_stmt* statement) : statement_(statement) {}
+    int64_t integer(int column) const;
+    std::optional<double> real(int column) const;
+    std::string text(int column) const;  // Empty for NULL.
+
+   private:
+    sqlite3_stmt* statement_;
+  };
+
+  explicit Database(const std::filesystem::path& path);
+
+  // Several statements, without parameters.
+  void script(const std::string& sql);
+  void execute(const char* sql, std::initializer_list<Parameter> parameters = {},
+               const std::function<void(const Row&)>& each_row = {});
+  int64_t integer(const char* sql, std::initializer_list<Parameter> parameters = {});
+  // All of it or, if it throws, none of it.
+  void transaction(const std::function<void()>& work);
+
+  [[noreturn]] void fail(const std::string& cause) const;
+
+ private:
+  void check(int status) const;
+
+  std::string path_;
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
+};
+
+}  // namespace shohin::results

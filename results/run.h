@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace shohin::results {
+
+enum class Verdict : uint8_t { kPass, kFail, kInconclusive, kSkipped };
+
+std::string_view name_of(Verdict verdict);
+Verdict verdict_named(std::string_view name);
+
+// One measurement. Summaries are computed from samples when they are shown.
+struct Sample {
+  std::string metric;
+  std::string subject;  // What was measured: a block, a position, a depth or a device.
+  double value = 0;
+  std::string unit;
+  std::optional<double> limit;
+
+  // NaN is never within a limit.
+  bool within_limit() const { return !limit || value <= *limit; }
+};
+
+struct Check {
+  std::string name;
+  Verdict verdict = Verdict::kSkipped;
+  std::string reason;
+  std::string coverage;
+  std::vector<Sample> samples;
+};
+
+// What could not be read is stored as kUnknown.
+using Conditions = std::map<std::string, std::string>;
+constexpr const char* kUnknown = "unknown";
+
+struct Run {
+  int64_t id = 0;
+  std::string uid;      // Tells runs apart across databases.
+  std::string started;  // ISO 8601, UTC.
+  std::string command;
+  std::string label;
+  std::optional<Verdict> verdict;  // Empty if the run did not finish.
+  Conditions conditions;
+  std::vector<Check> checks;
+};
+
+// The worst of them. Skipped checks count for nothing, and nothing but skips is inconclusive.
+Verdict overall_verdict(std::span<const Check> checks);
+
+}  // namespace shohin::results

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+// Each takes at least one value.
+namespace shohin::results {
+
+double mean(std::span<const double> values);
+// Divides by n - 1, and is 0 for one value.
+double standard_deviation(std::span<const double> values);
+double median(std::vector<double> values);
+// NaN if any value is.
+double largest(std::span<const double> values);
+
+}  // namespace shohin::results

@@ -1,0 +1,23 @@
+find_program(SHOHIN_GLSLANG NAMES glslang glslangValidator REQUIRED)
+execute_process(COMMAND "${SHOHIN_GLSLANG}" --version OUTPUT_VARIABLE glslang_banner)
+string(REGEX MATCH "Version: [0-9]+:([0-9]+\\.[0-9]+)" _ "${glslang_banner}")
+if(NOT CMAKE_MATCH_1 VERSION_GREATER_EQUAL 15.2)
+  message(FATAL_ERROR "${SHOHIN_GLSLANG} is older than 15.2 and lacks integer dot products. ci/setup installs a newer one.")
+endif()
+
+set(includes attention.glsl common.glsl low_bit.glsl operand.glsl product.glsl)
+set(binaries "")
+foreach(shader attention_merge attention_scores attention_store deltanet prepare product_conventional product_dot
+               product_portable read_memory)
+  set(binary "${CMAKE_CURRENT_BINARY_DIR}/${shader}.spv")
+  add_custom_command(
+    OUTPUT "${binary}"
+    COMMAND "${SHOHIN_GLSLANG}" --quiet --target-env vulkan1.2 "-P#extension GL_GOOGLE_include_directive : require"
+            -o "${binary}" "${CMAKE_CURRENT_SOURCE_DIR}/${shader}.comp"
+    DEPENDS "${shader}.comp" ${includes}
+    VERBATIM)
+  list(APPEND binaries "${binary}")
+endforeach()
+
+add_library(shohin_shaders STATIC)
+shohin_embed(shohin_shaders embedded_shader ${binaries})

@@ -1,0 +1,102 @@
+#version 460
+// An online softmax over one split of one row's pages, for TOGETHER heads that share a KV head.
+#include "attention.glsl"
+
+layout(constant_id = 7) const uint TOGETHER = 1;
+const uint KEY_LANES = THREADS / PAGE_TOKENS;
+const uint VALUE_LANES = THREADS / QUADS;
+const float HIDDEN = -1e30;
+
+shared vec4 queries[TOGETHER][QUADS];
+shared float lane_scores[KEY_LANES][TOGETHER * PAGE_TOKENS];
+shared float weights[TOGETHER * PAGE_TOKENS];
+shared float tops[TOGETHER];
+shared float shrinks[TOGETHER];
+shared vec4 lane_values[THREADS];
+shared float lane_totals[VALUE_LANES];
+
+vec4 load_quad(uint index) {
+  if (EXACT) return ConstFloats4(cells).at[index];
+  const uvec2 pairs = ConstWords2(cells).at[index];
+  return vec4(unpackHalf2x16(pairs.x), unpackHalf2x16(pairs.y));
+}
+
+// Leaves exp(score - top) in `weights`, and in `shrinks` what a risen top does to the earlier pages' share.
+void weigh_page(uint keys, uint visible) {
+  const uint t = gl_LocalInvocationID.x;
+  float scores[TOGETHER];
+  [[unroll]] for (uint h = 0; h < TOGETHER; ++h) scores[h] = 0;
+  [[unroll]] for (uint i = 0; i < QUADS; i += KEY_LANES) {
+    const vec4 key = load_quad(keys + i * PAGE_TOKENS + t);
+    [[unroll]] for (uint h = 0; h < TOGETHER; ++h) scores[h] += dot(key, queries[h][i + t / PAGE_TOKENS]);
+  }
+  [[unroll]] for (uint h = 0; h < TOGETHER; ++h) lane_scores[t / PAGE_TOKENS][h * PAGE_TOKENS + t % PAGE_TOKENS] = scores[h];
+  barrier();
+  for (uint i = t; i < TOGETHER * PAGE_TOKENS; i += THREADS) {
+    float score = 0;
+    [[unroll]] for (uint lane = 0; lane < KEY_LANES; ++lane) score += lane_scores[lane][i];
+    weights[i] = i % PAGE_TOKENS < visible ? score : HIDDEN;
+  }
+  barrier();
+  if (t < TOGETHER) {
+    float top = tops[t];
+    [[unroll]] for (uint i = 0; i < PAGE_TOKENS; ++i) top = max(top, weights[t * PAGE_TOKENS + i]);
+    shrinks[t] = exp(tops[t] - top);
+    tops[t] = top;
+  }
+  barrier();
+  for (uint i = t; i < TOGETHER * PAGE_TOKENS; i += THREADS) weights[i] = exp(weights[i] - tops[i / PAGE_TOKENS]);
+  barrier();
+}
+
+void main() {
+  const uint t = gl_LocalInvocationID.x;
+  const uint first_head = gl_WorkGroupID.x * TOGETHER;
+  const uint kv_head = first_head / (HEADS / KV_HEADS);
+  const uint split = gl_WorkGroupID.y;
+  const uint splits = grid.at[1];
+  const uint row = gl_WorkGroupID.z;
+  const uvec2 place = places.at[row];
+  for (uint i = t; i < TOGETHER * QUADS; i += THREADS) {
+    queries[i / QUADS][i % QUADS] = projected.at[(row * PROJECTED + (first_head + i / QUADS) * QUERY_STRIDE) / 4 + i % QUADS];
+  }
+  if (t < TOGETHER) tops[t] = HIDDEN;
+  barrier();
+
+  const uint lane = t / QUADS;
+  vec4 values[TOGETHER];
+  float totals[TOGETHER];
+  [[unroll]] for (uint h = 0; h < TOGETHER; ++h) values[h] = vec4(0), totals[h] = 0;
+  const uint page_count = place.x / PAGE_TOKENS + 1;
+  for (uint index = page_count * split / splits; index < page_count * (split + 1) / splits; ++index) {
+    const uint page = pages.at[place.y + index];
+    const uint visible = min(PAGE_TOKENS, place.x + 1 - index * PAGE_TOKENS);
+    weigh_page(keys_of(page, kv_head), visible);
+    [[unroll]] for (uint h = 0; h < TOGETHER; ++h) values[h] *= shrinks[h], totals[h] *= shrinks[h];
+    [[unroll]] for (uint i = 0; i < PAGE_TOKENS; i += VALUE_LANES) {
+      // Positions that are not written yet may hold NaN, which a weight of 0 would not hide.
+      const uint position = min(i + lane, visible - 1);
+      const vec4 value = load_quad(values_of(page, kv_head) + position * QUADS + t % QUADS);
+      [[unroll]] for (uint h = 0; h < TOGETHER; ++h) {
+        const float weight = i + lane < visible ? weights[h * PAGE_TOKENS + position] : 0;
+        values[h] += weight * value;
+        totals[h] += weight;
+      }
+    }
+  }
+
+  [[unroll]] for (uint h = 0; h < TOGETHER; ++h) {
+    lane_values[t] = values[h];
+    if (t % QUADS == 0 && lane < VALUE_LANES) lane_totals[lane] = totals[h];
+    barrier();
+    if (t < QUADS) {
+      vec4 value = vec4(0);
+      float total = 0;
+      [[unroll]] for (uint i = 0; i < VALUE_LANES; ++i) value += lane_values[i * QUADS + t], total += lane_totals[i];
+      const uint partial = partial_of(row, split, first_head + h);
+      partials.at[partial + t] = value;
+      if (t == 0) partials.at[partial + QUADS] = vec4(tops[h], total, 0, 0);
+    }
+    barrier();
+  }
+}

@@ -1,0 +1,24 @@
+// Buffers reach shaders as addresses in push constants, so there are no descriptors.
+// No shader uses subgroup operations or 16-bit types, and none needs more than 32 KiB of shared memory.
+#extension GL_EXT_buffer_reference : require
+#extension GL_EXT_control_flow_attributes : require
+
+layout(constant_id = 0) const uint THREADS = 256;
+layout(local_size_x_id = 0) in;
+
+layout(buffer_reference, buffer_reference_align = 4) buffer Floats { float at[]; };
+layout(buffer_reference, buffer_reference_align = 8) buffer Floats2 { vec2 at[]; };
+layout(buffer_reference, buffer_reference_align = 16) buffer Floats4 { vec4 at[]; };
+layout(buffer_reference, buffer_reference_align = 8) buffer Words2 { uvec2 at[]; };
+layout(buffer_reference, buffer_reference_align = 16) buffer Words4 { uvec4 at[]; };
+layout(buffer_reference, buffer_reference_align = 4) restrict readonly buffer ConstFloats { float at[]; };
+layout(buffer_reference, buffer_reference_align = 16) restrict readonly buffer ConstFloats4 { vec4 at[]; };
+layout(buffer_reference, buffer_reference_align = 4) restrict readonly buffer ConstWords { uint at[]; };
+layout(buffer_reference, buffer_reference_align = 8) restrict readonly buffer ConstWords2 { uvec2 at[]; };
+layout(buffer_reference, buffer_reference_align = 16) restrict readonly buffer ConstWords4 { uvec4 at[]; };
+
+const uint PAGE_TOKENS = 64;
+
+// The exponent is capped because some drivers turn 1 / infinity into NaN.
+float sigmoid(float x) { return 1.0 / (1.0 + exp(min(-x, 80.0))); }
+float silu(float x) { return x * sigmoid(x); }
