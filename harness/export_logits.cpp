@@ -17,7 +17,8 @@ void require_fit(const Model& model, std::span<const Token> tokens) {
 }  // namespace
 
 void export_reference_logits(const Model& model, std::span<const Token> tokens, size_t threads,
-                             const std::filesystem::path& out, const std::filesystem::path& blocks, Progress& progress) {
+                             const std::filesystem::path& out, const std::filesystem::path& blocks,
+                             Progress& progress) {
   require_fit(model, tokens);
   const Config& config = model.config();
   NpyWriter logits_file(out, std::array{tokens.size(), config.vocabulary});

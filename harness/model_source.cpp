@@ -19,7 +19,8 @@ ModelSource::ModelSource(const std::string& name, Progress& progress) : name_(na
   }
   // A mistyped path must not turn into a download: neither a bare file name nor a path into a folder that exists.
   const size_t slash = name.find('/');
-  const bool looks_local = slash == std::string::npos ? name.ends_with(".gguf") : fs::is_directory(name.substr(0, slash), absent);
+  const bool looks_local =
+      slash == std::string::npos ? name.ends_with(".gguf") : fs::is_directory(name.substr(0, slash), absent);
   const auto remote = looks_local ? std::nullopt : hub::parse_remote_name(name);
   if (!remote && fs::is_directory(name, absent)) fail("{} is a folder, not a file", name);
   if (!remote) fail("{}: no such file, and no such name in the catalogue (see `shohin pull --list`)", name);

@@ -10,7 +10,8 @@ namespace shohin {
 NpyWriter::NpyWriter(const std::filesystem::path& path, std::span<const size_t> shape) : file_(path) {
   constexpr std::string_view kMagicAndVersion("\x93NUMPY\x01\x00", 8);
   constexpr size_t kPreamble = kMagicAndVersion.size() + sizeof(uint16_t);
-  std::string header = fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({},)}}", fmt::join(shape, ", "));
+  std::string header =
+      fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({},)}}", fmt::join(shape, ", "));
   header.resize(round_up(kPreamble + header.size() + 1, 64) - kPreamble - 1, ' ');
   header += '\n';
   file_.write(bytes_of(kMagicAndVersion));

@@ -29,7 +29,8 @@ class CheckRun {
     if (!request.parity && !request.bench) return;
     model_ = std::make_unique<Model>(source_.open());
     const Tokenizer tokenizer(model_->file());
-    plan_ = request.bench ? speed::plan_for(*model_, request.engine, *request.bench) : make_plan(*model_, request.engine);
+    plan_ =
+        request.bench ? speed::plan_for(*model_, request.engine, *request.bench) : make_plan(*model_, request.engine);
     plan_->require_memory();
     if (!request.parity) return;
     if (!request.base.empty()) {
@@ -50,7 +51,8 @@ class CheckRun {
     identity_ = source_.identify(progress_);
     conditions_.merge(base_conditions(identity_));
     if (plan_) conditions_.merge(engine_conditions(*model_, *plan_));
-    results::Run& run = findings_.run = {.command = request_.command, .label = request_.label, .conditions = conditions_};
+    results::Run& run =
+        findings_.run = {.command = request_.command, .label = request_.label, .conditions = conditions_};
     store_->begin(run);
 
     if (request_.verify) verify();
@@ -70,14 +72,16 @@ class CheckRun {
   const Model& base() const { return base_ ? *base_ : *model_; }
 
   void record(Check check) {
-    progress_.say(fmt::format("{}: {}", check.name, check.name.starts_with("bench.") ? check.reason : name_of(check.verdict)));
+    progress_.say(
+        fmt::format("{}: {}", check.name, check.name.starts_with("bench.") ? check.reason : name_of(check.verdict)));
     store_->add(findings_.run.id, check);
     findings_.run.checks.push_back(std::move(check));
   }
 
   void read_expectations(const CheckRequest::Verification& verification) {
     if (!verification.manifest.empty()) {
-      expected_ = checkpoint::parse_manifest(read_file(verification.manifest, checkpoint::kMaxManifestBytes), verification.manifest);
+      expected_ = checkpoint::parse_manifest(read_file(verification.manifest, checkpoint::kMaxManifestBytes),
+                                             verification.manifest);
       expected_by_ = verification.manifest;
     } else if (!verification.sha256.empty()) {
       const std::string hash = lowercase(trim(verification.sha256));
@@ -99,13 +103,14 @@ class CheckRun {
   void parity(const parity::Options& options) {
     std::optional<Check> published;
     const checkpoint::Entry* entry = checkpoint::find_by_hash(checkpoint::catalogue(), identity_.sha256);
-    parity::run(*model_, base(), request_.engine, options, text_, progress_, [this](Check check) { record(std::move(check)); },
-                [&](Engine& engine) {
-                  if (entry == nullptr || !entry->output) return;
-                  const parity::PublishedOutput& output = *entry->output;
-                  const auto prompt = output.prompt.empty() ? output.tokens : Tokenizer(model_->file()).encode(output.prompt);
-                  published = parity::check_published(engine, prompt, output);
-                });
+    parity::run(
+        *model_, base(), request_.engine, options, text_, progress_, [this](Check check) { record(std::move(check)); },
+        [&](Engine& engine) {
+          if (entry == nullptr || !entry->output) return;
+          const parity::PublishedOutput& output = *entry->output;
+          const auto prompt = output.prompt.empty() ? output.tokens : Tokenizer(model_->file()).encode(output.prompt);
+          published = parity::check_published(engine, prompt, output);
+        });
     if (published) record(std::move(*published));
   }
 

@@ -4,34 +4,37 @@
 #include <array>
 #include <cmath>
 #include <future>
+#include <numbers>
 
 namespace shohin::reference {
 namespace {
 
 using Column = std::array<double, kPositionsAtOnce>;
 
-// Each position's sum runs in plain column order. Keeping several side by side only hides the adder's latency.
-Column dot(const Vector& weights, const std::vector<Column>& x) {
-  Column sums{};
-  for (size_t k = 0; k < weights.size(); ++k) {
-    for (size_t p = 0; p < kPositionsAtOnce; ++p) sums[p] += weights[k] * x[k][p];
+constexpr size_t kRowsAtOnce = 3;
+using Sums = std::array<Column, kRowsAtOnce>;
+
+// Each sum runs in plain column order. Several go side by side only to share loads and hide the adder's latency.
+Sums dot(const Rows& weights, const std::vector<Column>& x) {
+  Sums sums{};
+  for (size_t k = 0; k < x.size(); ++k) {
+    for (size_t n = 0; n < kRowsAtOnce; ++n) {
+      for (size_t p = 0; p < kPositionsAtOnce; ++p) sums[n][p] += weights[n][k] * x[k][p];
+    }
   }
   return sums;
 }
 
 void multiply_rows(const gguf::Tensor& matrix, size_t first, size_t end, const std::vector<std::vector<Column>>& x,
                    Rows& y) {
-  // A few decoded rows at a time meet each group of positions while it is in the cache.
-  Rows weights(8);
-  for (size_t start = first; start < end; start += weights.size()) {
-    const size_t count = std::min(weights.size(), end - start);
+  Rows weights(kRowsAtOnce, Vector(matrix.columns()));
+  for (size_t start = first; start < end; start += kRowsAtOnce) {
+    const size_t count = std::min(kRowsAtOnce, end - start);
     for (size_t n = 0; n < count; ++n) decode_row(matrix, start + n, weights[n]);
     for (size_t group = 0; group < x.size(); ++group) {
-      for (size_t n = 0; n < count; ++n) {
-        const Column sums = dot(weights[n], x[group]);
-        for (size_t p = group * kPositionsAtOnce; p < std::min(y.size(), (group + 1) * kPositionsAtOnce); ++p) {
-          y[p][start + n] = sums[p % kPositionsAtOnce];
-        }
+      const Sums sums = dot(weights, x[group]);
+      for (size_t p = group * kPositionsAtOnce; p < std::min(y.size(), (group + 1) * kPositionsAtOnce); ++p) {
+        for (size_t n = 0; n < count; ++n) y[p][start + n] = sums[n][p % kPositionsAtOnce];
       }
     }
   }
@@ -71,12 +74,20 @@ Vector hadamard(Vector x, size_t block) {
 }
 
 Vector round_to_8_bits(Vector x, size_t group) {
+  constexpr double kBellPeak = 2.2;  // The largest of 32 bell-shaped values, over their root mean square.
   for (size_t first = 0; first < x.size(); first += group) {
     const std::span<double> values = std::span(x).subspan(first, std::min(group, x.size() - first));
     double top = 0;
-    for (const double value : values) top = std::max(top, std::abs(value));
-    if (top == 0) continue;
-    for (double& value : values) value = std::round(value * 127 / top) * top / 127;
+    double squares = 0;
+    for (const double value : values) {
+      top = std::max(top, std::abs(value));
+      squares += value * value;
+    }
+    const double step = std::max(top, kBellPeak * std::sqrt(squares / static_cast<double>(values.size()))) / 127;
+    for (size_t i = 0; step > 0 && i < values.size(); ++i) {
+      const double shift = std::fmod(static_cast<double>(first + i) * std::numbers::phi, 1);
+      values[i] = (std::round(values[i] / step + shift) - shift) * step;
+    }
   }
   return x;
 }

@@ -37,7 +37,8 @@ class Model {
   // The tokens follow `past`. All of them move the state on; only the wanted ones get an output.
   void run_block(size_t block, const Memory& past, std::span<const size_t> wanted, std::span<Trial> trials) const;
 
-  // A whole sequence. Each trial's output becomes the logits of every position. `after_block` sees each block's outputs.
+  // A whole sequence. Each trial's output becomes the logits of every position. `after_block` sees each block's
+  // outputs.
   using AfterBlock = std::function<void(size_t block, std::span<const Trial> trials)>;
   void forward(std::span<const int32_t> tokens, std::span<Trial> trials, const AfterBlock& after_block = {}) const;
   Rows logits(std::span<const int32_t> tokens, const AfterBlock& after_block = {}) const;

@@ -46,7 +46,7 @@ void q1_0(const uint8_t* block, double* w) {
 // One scale and 2-bit codes, lowest bits first.
 void q2_0(const uint8_t* block, size_t count, double* w) {
   const double d = half(block);
-  const std::array<double, 4> levels = {-d, 0, d, 2 * d};
+  const std::array<double, 4> levels = {-d, 0 * d, d, 2 * d};
   for (size_t byte = 0; byte < count / 4; ++byte) {
     for (size_t i = 0; i < 4; ++i) w[4 * byte + i] = levels[block[2 + byte] >> 2 * i & 3];
   }

@@ -54,7 +54,8 @@ std::string format_run(const Run& run) {
 }
 
 std::string format_run_list(std::span<const Run> runs) {
-  std::vector<std::vector<std::string>> rows = {{"RUN", "STARTED", "COMMAND", "VERDICT", "MODEL", "PLACEMENT", "LABEL"}};
+  std::vector<std::vector<std::string>> rows = {
+      {"RUN", "STARTED", "COMMAND", "VERDICT", "MODEL", "PLACEMENT", "LABEL"}};
   for (const Run& run : runs) {
     rows.push_back({std::to_string(run.id), run.started, run.command, verdict_of(run), condition(run, "model.name"),
                     condition(run, "engine.placement"), run.label});
@@ -70,8 +71,13 @@ std::string format_conditions(const Conditions& conditions) {
 
 nlohmann::ordered_json to_json(const Run& run) {
   using Json = nlohmann::ordered_json;
-  Json json = {{"id", run.id},       {"uid", run.uid},           {"started", run.started},      {"command", run.command},
-               {"label", run.label}, {"verdict", verdict_of(run)}, {"conditions", run.conditions}};
+  Json json = {{"id", run.id},
+               {"uid", run.uid},
+               {"started", run.started},
+               {"command", run.command},
+               {"label", run.label},
+               {"verdict", verdict_of(run)},
+               {"conditions", run.conditions}};
   for (const Check& check : run.checks) {
     Json samples = Json::array();
     for (const Sample& sample : check.samples) {

@@ -55,10 +55,11 @@ void Store::finish(int64_t run_id, Verdict verdict) {
 
 Run Store::load_without_checks(int64_t run_id) {
   Run run;
-  database_.execute("SELECT uid, started, command, label, verdict FROM runs WHERE id = ?", {run_id}, [&](const Row& row) {
-    run = {run_id, row.text(0), row.text(1), row.text(2), row.text(3)};
-    if (!row.text(4).empty()) run.verdict = verdict_named(row.text(4));
-  });
+  database_.execute("SELECT uid, started, command, label, verdict FROM runs WHERE id = ?", {run_id},
+                    [&](const Row& row) {
+                      run = {run_id, row.text(0), row.text(1), row.text(2), row.text(3)};
+                      if (!row.text(4).empty()) run.verdict = verdict_named(row.text(4));
+                    });
   if (run.uid.empty()) database_.fail("there is no run " + std::to_string(run_id));
   database_.execute("SELECT name, value FROM conditions WHERE run_id = ?", {run_id},
                     [&](const Row& row) { run.conditions[row.text(0)] = row.text(1); });
@@ -76,12 +77,13 @@ Run Store::load(int64_t run_id) {
   Run run = load_without_checks(run_id);
   const auto read_check = [&](const Row& row) {
     Check& check = run.checks.emplace_back(Check{row.text(1), verdict_named(row.text(2)), row.text(3), row.text(4)});
-    database_.execute("SELECT metric, subject, value, unit, upper_limit FROM samples WHERE check_id = ? ORDER BY id",
-                      {row.integer(0)}, [&](const Row& sample) {
-                        // SQLite stores NaN as NULL.
-                        const double value = sample.real(2).value_or(std::numeric_limits<double>::quiet_NaN());
-                        check.samples.push_back({sample.text(0), sample.text(1), value, sample.text(3), sample.real(4)});
-                      });
+    database_.execute(
+        "SELECT metric, subject, value, unit, upper_limit FROM samples WHERE check_id = ? ORDER BY id",
+        {row.integer(0)}, [&](const Row& sample) {
+          // SQLite stores NaN as NULL.
+          const double value = sample.real(2).value_or(std::numeric_limits<double>::quiet_NaN());
+          check.samples.push_back({sample.text(0), sample.text(1), value, sample.text(3), sample.real(4)});
+        });
   };
   database_.execute("SELECT id, name, verdict, reason, coverage FROM checks WHERE run_id = ? ORDER BY id", {run_id},
                     read_check);

@@ -25,22 +25,27 @@ vec4 load_quad(uint index) {
 void weigh_page(uint keys, uint visible) {
   const uint t = gl_LocalInvocationID.x;
   float scores[TOGETHER];
-  [[unroll]] for (uint h = 0; h < TOGETHER; ++h) scores[h] = 0;
+  [[unroll]] for (uint h = 0; h < TOGETHER; ++h)
+    scores[h] = 0;
   [[unroll]] for (uint i = 0; i < QUADS; i += KEY_LANES) {
     const vec4 key = load_quad(keys + i * PAGE_TOKENS + t);
-    [[unroll]] for (uint h = 0; h < TOGETHER; ++h) scores[h] += dot(key, queries[h][i + t / PAGE_TOKENS]);
+    [[unroll]] for (uint h = 0; h < TOGETHER; ++h)
+      scores[h] += dot(key, queries[h][i + t / PAGE_TOKENS]);
   }
-  [[unroll]] for (uint h = 0; h < TOGETHER; ++h) lane_scores[t / PAGE_TOKENS][h * PAGE_TOKENS + t % PAGE_TOKENS] = scores[h];
+  [[unroll]] for (uint h = 0; h < TOGETHER; ++h)
+    lane_scores[t / PAGE_TOKENS][h * PAGE_TOKENS + t % PAGE_TOKENS] = scores[h];
   barrier();
   for (uint i = t; i < TOGETHER * PAGE_TOKENS; i += THREADS) {
     float score = 0;
-    [[unroll]] for (uint lane = 0; lane < KEY_LANES; ++lane) score += lane_scores[lane][i];
+    [[unroll]] for (uint lane = 0; lane < KEY_LANES; ++lane)
+      score += lane_scores[lane][i];
     weights[i] = i % PAGE_TOKENS < visible ? score : HIDDEN;
   }
   barrier();
   if (t < TOGETHER) {
     float top = tops[t];
-    [[unroll]] for (uint i = 0; i < PAGE_TOKENS; ++i) top = max(top, weights[t * PAGE_TOKENS + i]);
+    [[unroll]] for (uint i = 0; i < PAGE_TOKENS; ++i)
+      top = max(top, weights[t * PAGE_TOKENS + i]);
     shrinks[t] = exp(tops[t] - top);
     tops[t] = top;
   }
@@ -58,7 +63,8 @@ void main() {
   const uint row = gl_WorkGroupID.z;
   const uvec2 place = places.at[row];
   for (uint i = t; i < TOGETHER * QUADS; i += THREADS) {
-    queries[i / QUADS][i % QUADS] = projected.at[(row * PROJECTED + (first_head + i / QUADS) * QUERY_STRIDE) / 4 + i % QUADS];
+    queries[i / QUADS][i % QUADS] =
+        projected.at[(row * PROJECTED + (first_head + i / QUADS) * QUERY_STRIDE) / 4 + i % QUADS];
   }
   if (t < TOGETHER) tops[t] = HIDDEN;
   barrier();
@@ -66,13 +72,15 @@ void main() {
   const uint lane = t / QUADS;
   vec4 values[TOGETHER];
   float totals[TOGETHER];
-  [[unroll]] for (uint h = 0; h < TOGETHER; ++h) values[h] = vec4(0), totals[h] = 0;
+  [[unroll]] for (uint h = 0; h < TOGETHER; ++h)
+    values[h] = vec4(0), totals[h] = 0;
   const uint page_count = place.x / PAGE_TOKENS + 1;
   for (uint index = page_count * split / splits; index < page_count * (split + 1) / splits; ++index) {
     const uint page = pages.at[place.y + index];
     const uint visible = min(PAGE_TOKENS, place.x + 1 - index * PAGE_TOKENS);
     weigh_page(keys_of(page, kv_head), visible);
-    [[unroll]] for (uint h = 0; h < TOGETHER; ++h) values[h] *= shrinks[h], totals[h] *= shrinks[h];
+    [[unroll]] for (uint h = 0; h < TOGETHER; ++h)
+      values[h] *= shrinks[h], totals[h] *= shrinks[h];
     [[unroll]] for (uint i = 0; i < PAGE_TOKENS; i += VALUE_LANES) {
       // Positions that are not written yet may hold NaN, which a weight of 0 would not hide.
       const uint position = min(i + lane, visible - 1);
@@ -92,7 +100,8 @@ void main() {
     if (t < QUADS) {
       vec4 value = vec4(0);
       float total = 0;
-      [[unroll]] for (uint i = 0; i < VALUE_LANES; ++i) value += lane_values[i * QUADS + t], total += lane_totals[i];
+      [[unroll]] for (uint i = 0; i < VALUE_LANES; ++i)
+        value += lane_values[i * QUADS + t], total += lane_totals[i];
       const uint partial = partial_of(row, split, first_head + h);
       partials.at[partial + t] = value;
       if (t == 0) partials.at[partial + QUADS] = vec4(tops[h], total, 0, 0);

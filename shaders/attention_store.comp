@@ -26,7 +26,8 @@ float rotated(uint i, uint row, bool is_key) {
   const uint pair = ADJACENT_PAIRS ? i / 2 : i % (ROTATED / 2);
   const uint partner = ADJACENT_PAIRS ? i ^ 1 : (i + ROTATED / 2) % ROTATED;
   const float sine = rope.at[row * ROTATED + 2 * pair + 1];
-  return weighted(i, is_key) * rope.at[row * ROTATED + 2 * pair] + weighted(partner, is_key) * (i < partner ? -sine : sine);
+  return weighted(i, is_key) * rope.at[row * ROTATED + 2 * pair] +
+         weighted(partner, is_key) * (i < partner ? -sine : sine);
 }
 
 void main() {
@@ -40,9 +41,11 @@ void main() {
   barrier();
 
   vec4 squares = vec4(0);
-  [[unroll]] for (uint i = 0; i < QUADS; ++i) squares += raw[i] * raw[i];
+  [[unroll]] for (uint i = 0; i < QUADS; ++i)
+    squares += raw[i] * raw[i];
   vec4 quad;
-  [[unroll]] for (uint i = 0; i < 4; ++i) quad[i] = rotated(4 * t + i, row, is_key);
+  [[unroll]] for (uint i = 0; i < 4; ++i)
+    quad[i] = rotated(4 * t + i, row, is_key);
   if (NORMALIZES) quad *= inversesqrt(dot(squares, vec4(1)) / float(SIZE) + epsilon);
   if (!is_key) {
     projected.at[at] = quad * inversesqrt(float(SIZE));

@@ -46,19 +46,24 @@ void main() {
   const uint key_head = head % KEY_HEADS;
   const uint column = gl_LocalInvocationID.x % SIZE;
   const uint part = gl_LocalInvocationID.x / SIZE;  // Also says which of q, k, v and the gate this thread reads.
-  const uint channel = (part < VALUE ? part * KEY_HEADS + key_head : 2 * KEY_HEADS + (part - VALUE) * VALUE_HEADS + head) * SIZE + column;
+  const uint channel =
+      (part < VALUE ? part * KEY_HEADS + key_head : 2 * KEY_HEADS + (part - VALUE) * VALUE_HEADS + head) * SIZE +
+      column;
   const uint output_head = GROUPS_HEADS ? key_head * (VALUE_HEADS / KEY_HEADS) + head / KEY_HEADS : head;
 
   const uint cell = (segment.x * VALUE_HEADS + head) * (SIZE + 9) * SIZE;
   const uint matrix_at = cell + part * QUARTER * SIZE + column;
   const uint history_at = cell + (SIZE + part) * SIZE + column;
   float matrix[QUARTER];
-  [[unroll]] for (uint a = 0; a < QUARTER; ++a) matrix[a] = segment.w == 0 ? 0 : cells.at[matrix_at + a * SIZE];
+  [[unroll]] for (uint a = 0; a < QUARTER; ++a)
+    matrix[a] = segment.w == 0 ? 0 : cells.at[matrix_at + a * SIZE];
   vec4 window = vec4(0);
   vec4 weights = vec4(0);
   if (part != GATE) {
-    [[unroll]] for (uint tap = 0; tap < 4; ++tap) weights[tap] = taps.at[tap * CHANNELS + channel];
-    [[unroll]] for (uint tap = 0; tap < 3; ++tap) window[tap + 1] = segment.w == 0 ? 0 : cells.at[history_at + tap * 3 * SIZE];
+    [[unroll]] for (uint tap = 0; tap < 4; ++tap)
+      weights[tap] = taps.at[tap * CHANNELS + channel];
+    [[unroll]] for (uint tap = 0; tap < 3; ++tap)
+      window[tap + 1] = segment.w == 0 ? 0 : cells.at[history_at + tap * 3 * SIZE];
   }
   const float rate = decay_rate.at[head];
   const float bias = decay_bias.at[head];
@@ -87,7 +92,8 @@ void main() {
     dots = (head_sums[0] + head_sums[1] + head_sums[2] + head_sums[3]).xyz;
     const vec2 unit = inversesqrt(dots.xy + epsilon);
     const float update = unit.x * beta * (convolved[VALUE][column] - decay * unit.x * recalled.x);
-    [[unroll]] for (uint a = 0; a < QUARTER; ++a) matrix[a] = matrix[a] * decay + convolved[KEY][part * QUARTER + a] * update;
+    [[unroll]] for (uint a = 0; a < QUARTER; ++a)
+      matrix[a] = matrix[a] * decay + convolved[KEY][part * QUARTER + a] * update;
     const float result = (decay * recalled.y + dots.z * update) * unit.y * inversesqrt(float(SIZE));
     if (part == GATE) results[column] = result;
     barrier();
@@ -95,7 +101,8 @@ void main() {
     const uint first_index = row * WIDTH + output_head * SIZE;
     if (part == GATE) {
       vec4 squares = vec4(0);
-      [[unroll]] for (uint i = 0; i < SIZE; ++i) squares[i % 4] += results[i] * results[i];
+      [[unroll]] for (uint i = 0; i < SIZE; ++i)
+        squares[i % 4] += results[i] * results[i];
       const float scale = inversesqrt(dot(squares, vec4(1)) / float(SIZE) + epsilon);
       write_value(next, column, first_index + column, result * scale * norm * silu(window.w));
     }
@@ -103,8 +110,10 @@ void main() {
     if (part == GATE && column < SIZE / 32) write_codes(next, column, first_index / 32 + column);
   }
 
-  [[unroll]] for (uint a = 0; a < QUARTER; ++a) cells.at[matrix_at + a * SIZE] = matrix[a];
+  [[unroll]] for (uint a = 0; a < QUARTER; ++a)
+    cells.at[matrix_at + a * SIZE] = matrix[a];
   if (part != GATE) {
-    [[unroll]] for (uint tap = 0; tap < 3; ++tap) cells.at[history_at + tap * 3 * SIZE] = window[tap + 1];
+    [[unroll]] for (uint tap = 0; tap < 3; ++tap)
+      cells.at[history_at + tap * 3 * SIZE] = window[tap + 1];
   }
 }

@@ -39,13 +39,15 @@ void accumulate(uint tile, uint row, uint lane, uint first_token);
 
 float total_of(uint token, uint row) {
   float total = 0;
-  [[unroll]] for (uint lane = 0; lane < LANES; ++lane) total += partials[(token * LANES + lane) * TILE + row];
+  [[unroll]] for (uint lane = 0; lane < LANES; ++lane)
+    total += partials[(token * LANES + lane) * TILE + row];
   return total;
 }
 
 float sum_of_squares(uint token) {
   float sum = 0;
-  [[unroll]] for (uint i = 0; i < 32; ++i) sum += squares[33 * token + i];
+  [[unroll]] for (uint i = 0; i < 32; ++i)
+    sum += squares[33 * token + i];
   return sum;
 }
 
@@ -70,12 +72,14 @@ void main() {
   if (EPILOGUE != ADD && t < 32 * TOKENS) {
     [[unroll]] for (uint i = 0; i < COLUMNS / 32; i += 32) {
       const uint group = i + t % 32;
-      if (group < COLUMNS / 32) square += ConstFloats(operand.squares).at[(first_token + t / 32) * (COLUMNS / 32) + group];
+      if (group < COLUMNS / 32)
+        square += ConstFloats(operand.squares).at[(first_token + t / 32) * (COLUMNS / 32) + group];
     }
   }
 
   [[unroll]] for (uint n = 0; n < TOKENS; ++n) {
-    [[unroll]] for (uint r = 0; r < THREAD_ROWS; ++r) sums[n][r] = 0;
+    [[unroll]] for (uint r = 0; r < THREAD_ROWS; ++r)
+      sums[n][r] = 0;
   }
   const uvec2 place = row_and_lane();
   accumulate(tile, place.x, place.y, first_token);

@@ -13,7 +13,8 @@ void multiply_unit(uvec4 codes[THREAD_ROWS], uint first_index, out float product
     steps[i] = ConstFloats4(operand.steps).at[first_index / 64 + i];
     offset -= steps[i].y + steps[i].w;
   }
-  [[unroll]] for (uint r = 0; r < THREAD_ROWS; ++r) products[r] = offset;
+  [[unroll]] for (uint r = 0; r < THREAD_ROWS; ++r)
+    products[r] = offset;
   [[unroll]] for (uint field = 0; field < FIELDS; field += 2) {
     const ivec4 low = ivec4(ConstWords4(operand.codes).at[first_index / 16 + field]);
     const ivec4 high = ivec4(ConstWords4(operand.codes).at[first_index / 16 + field + 1]);
@@ -22,9 +23,11 @@ void multiply_unit(uvec4 codes[THREAD_ROWS], uint first_index, out float product
       const uvec4 low_codes = codes[r] & FIELD_MASK << BITS * field;
       const uvec4 high_codes = codes[r] & FIELD_MASK << BITS * (field + 1);
       int sum = 0;
-      [[unroll]] for (uint i = 0; i < 4; ++i) sum += dotPacked4x8EXT(high[i], high_codes[i]);
+      [[unroll]] for (uint i = 0; i < 4; ++i)
+        sum += dotPacked4x8EXT(high[i], high_codes[i]);
       sum >>= BITS;
-      [[unroll]] for (uint i = 0; i < 4; ++i) sum += dotPacked4x8EXT(low[i], low_codes[i]);
+      [[unroll]] for (uint i = 0; i < 4; ++i)
+        sum += dotPacked4x8EXT(low[i], low_codes[i]);
       products[r] = fma(step, float(sum), products[r]);
     }
   }

@@ -9,11 +9,13 @@ vec4 four_weights(uint word, uint field) {
 }
 
 void multiply_unit(uvec4 codes[THREAD_ROWS], uint first_index, out float products[THREAD_ROWS]) {
-  [[unroll]] for (uint r = 0; r < THREAD_ROWS; ++r) products[r] = 0;
+  [[unroll]] for (uint r = 0; r < THREAD_ROWS; ++r)
+    products[r] = 0;
   for (uint field = 0; field < FIELDS; ++field) {
     [[unroll]] for (uint i = 0; i < 4; ++i) {
       const vec4 x = ConstFloats4(operand.values).at[first_index / 4 + 4 * field + i];
-      [[unroll]] for (uint r = 0; r < THREAD_ROWS; ++r) products[r] += dot(four_weights(codes[r][i], field), x);
+      [[unroll]] for (uint r = 0; r < THREAD_ROWS; ++r)
+        products[r] += dot(four_weights(codes[r][i], field), x);
     }
   }
 }

@@ -53,8 +53,8 @@ class Attention {
 
   Place place_of(size_t row) const {
     const auto& segments = job_.batch.segments;
-    const auto segment = std::find_if(segments.begin(), segments.end(),
-                                      [row](const Segment& s) { return row < s.first_row + s.rows; });
+    const auto segment =
+        std::find_if(segments.begin(), segments.end(), [row](const Segment& s) { return row < s.first_row + s.rows; });
     return {segment->pages, segment->first_position + row - segment->first_row};
   }
 

@@ -125,8 +125,15 @@ class CpuBackend final : public Backend {
       multiplier_.multiply(loaded.matrices[i], normed_.data<float>(), batch.rows,
                            {projected_.data<float>(), block.projected_width()}, Multiplier::Write::kStore);
     }
-    const MixerJob job{kernels_,           pool_, config_, capacity_, block, batch, loaded.cells.data(),
-                       projected_.data<float>(), mixed_.data<float>()};
+    const MixerJob job{kernels_,
+                       pool_,
+                       config_,
+                       capacity_,
+                       block,
+                       batch,
+                       loaded.cells.data(),
+                       projected_.data<float>(),
+                       mixed_.data<float>()};
     if (block.kind == BlockKind::kDeltaNet) {
       mix_deltanet(job);
     } else if (block.kind == BlockKind::kAttention) {

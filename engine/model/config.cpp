@@ -107,7 +107,8 @@ AttentionConfig read_attention(const Keys& keys, const Config& config) {
   }
   const size_t size = keys.count_or("attention.key_length", config.embedding / attention.heads, kMaxWidth);
   if (size == 0 || size > kMaxAttentionHeadSize || size % kWidthStep != 0) {
-    fail("attention heads have {} values; supported are multiples of {} to {}", size, kWidthStep, kMaxAttentionHeadSize);
+    fail("attention heads have {} values; supported are multiples of {} to {}", size, kWidthStep,
+         kMaxAttentionHeadSize);
   }
   attention.head_size = size;
   keys.require("attention.value_length", size);

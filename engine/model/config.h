@@ -23,7 +23,8 @@ struct RopeConfig {
   std::vector<double> frequencies;
   double amplitude = 1;
 
-  // Writes the cosine and sine of each pair's angle, side by side. The angle is formed in double, as floats lose it at depth.
+  // Writes the cosine and sine of each pair's angle, side by side. The angle is formed in double, as floats lose it at
+  // depth.
   void fill(size_t position, std::span<float> cosines_and_sines) const;
 };
 

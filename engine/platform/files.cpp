@@ -55,7 +55,7 @@ void FileHandle::fail_to(std::string_view action) const {
 }
 
 size_t FileHandle::size() const {
-  struct stat status {};
+  struct stat status{};
   if (fstat(descriptor_, &status) != 0) fail_to("examine");
   return static_cast<size_t>(status.st_size);
 }

@@ -43,7 +43,8 @@ class ThreadPool {
   void stop();
 
   Loop loop_;
-  // A loop ends when its tasks are done, not when every worker has looked in, so a descheduled idle worker stalls nobody.
+  // A loop ends when its tasks are done, not when every worker has looked in, so a descheduled idle worker stalls
+  // nobody.
   alignas(128) std::atomic<size_t> unclaimed_{0};
   alignas(128) std::atomic<size_t> unfinished_{0};
   alignas(128) std::atomic<size_t> sleepers_{0};

@@ -31,7 +31,8 @@ Snapshot Engine::save(size_t slot) {
   const std::vector<size_t> blocks = recurrent_blocks();
   snapshot.state.resize(blocks.size() * state_bytes());
   for (size_t i = 0; i < blocks.size(); ++i) {
-    backend_of(blocks[i]).read_cell(blocks[i], slot, std::span(snapshot.state).subspan(i * state_bytes(), state_bytes()));
+    backend_of(blocks[i]).read_cell(blocks[i], slot,
+                                    std::span(snapshot.state).subspan(i * state_bytes(), state_bytes()));
   }
   return snapshot;
 }
@@ -42,7 +43,8 @@ void Engine::restore(size_t slot, const Snapshot& snapshot) {
   if (snapshot.length == 0) return;
   const std::vector<size_t> blocks = recurrent_blocks();
   for (size_t i = 0; i < blocks.size(); ++i) {
-    backend_of(blocks[i]).write_cell(blocks[i], slot, std::span(snapshot.state).subspan(i * state_bytes(), state_bytes()));
+    backend_of(blocks[i]).write_cell(blocks[i], slot,
+                                     std::span(snapshot.state).subspan(i * state_bytes(), state_bytes()));
   }
   sequences_[slot] = {snapshot.length, snapshot.pages};
 }

@@ -23,7 +23,8 @@ PageList::PageList(const PageList& other) : pool_(other.pool_), pages_(other.pag
   for (const uint32_t page : pages_) ++pool_->references_[page];
 }
 
-PageList::PageList(PageList&& other) noexcept : pool_(std::move(other.pool_)), pages_(std::exchange(other.pages_, {})) {}
+PageList::PageList(PageList&& other) noexcept
+    : pool_(std::move(other.pool_)), pages_(std::exchange(other.pages_, {})) {}
 
 PageList& PageList::operator=(PageList other) noexcept {
   std::swap(pool_, other.pool_);

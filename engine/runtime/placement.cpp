@@ -44,9 +44,10 @@ Rule parse_rule(const Model& model, std::string_view text) {
   }
   // A rule for a kind that this model lacks is harmless, so that one command line serves several models.
   if (rule.blocks.empty() && subject != "deltanet" && subject != "attention") {
-    fail("--place: '{}' is none of deltanet, attention, ffn, head, all, a layer, a range of layers, or one of this "
-         "model's blocks, such as {}",
-         subject, model.blocks().front().name);
+    fail(
+        "--place: '{}' is none of deltanet, attention, ffn, head, all, a layer, a range of layers, or one of this "
+        "model's blocks, such as {}",
+        subject, model.blocks().front().name);
   }
   return rule;
 }
@@ -90,7 +91,8 @@ Placement::Placement(const Model& model, std::optional<size_t> gpu_layers, std::
   const std::string lowered = lowercase(rules);
   std::vector<Rule> parsed;
   for (const std::string_view text : split(lowered, ",;")) parsed.push_back(parse_rule(model, text));
-  const bool lists_gpu = std::any_of(parsed.begin(), parsed.end(), [](const Rule& r) { return r.place == Place::kGpu; });
+  const bool lists_gpu =
+      std::any_of(parsed.begin(), parsed.end(), [](const Rule& r) { return r.place == Place::kGpu; });
 
   const size_t layers = model.config().layers;
   places_.assign(model.blocks().size(), gpu_layers || lists_gpu ? Place::kCpu : fallback);

@@ -26,13 +26,16 @@ DeviceChoice choose_device(const EngineOptions& options) {
     const bool by_index = index && *index < list.devices.size();
     std::erase_if(list.devices, [&](const DeviceInfo& device) {
       if (by_index) return device.index != *index;
-      return (index && options.device.size() < 3) || lowercase(device.name).find(lowercase(options.device)) == std::string::npos;
+      return (index && options.device.size() < 3) ||
+             lowercase(device.name).find(lowercase(options.device)) == std::string::npos;
     });
-    if (list.devices.empty()) return {std::nullopt, fmt::format("no Vulkan device matches --device {}", options.device)};
+    if (list.devices.empty())
+      return {std::nullopt, fmt::format("no Vulkan device matches --device {}", options.device)};
   }
   const auto rank = [](const DeviceInfo& d) { return std::tuple(d.unusable_because.empty(), !d.software, d.discrete); };
-  const DeviceInfo& best = *std::max_element(list.devices.begin(), list.devices.end(),
-                                             [&](const DeviceInfo& a, const DeviceInfo& b) { return rank(a) < rank(b); });
+  const DeviceInfo& best =
+      *std::max_element(list.devices.begin(), list.devices.end(),
+                        [&](const DeviceInfo& a, const DeviceInfo& b) { return rank(a) < rank(b); });
   if (!best.unusable_because.empty()) return {std::nullopt, fmt::format("{}: {}", best.name, best.unusable_because)};
   if (best.software && options.backend == EngineOptions::Backend::kAuto && options.device.empty()) {
     return {std::nullopt, "the only Vulkan device is a software one, which --backend vulkan would use"};
@@ -42,7 +45,6 @@ DeviceChoice choose_device(const EngineOptions& options) {
 
 vulkan::Target choose_gpu_kernels(const DeviceInfo& device, std::string_view name) {
   if (name == "auto") return {device, device.fast_integer_dot};
-  if (name != "dot" && name != "portable") fail("--gpu-kernels is {}, not auto, dot or portable", name);
   if (name == "dot" && !device.integer_dot) fail("--gpu-kernels dot: {} has no integer dot product", device.name);
   return {device, name == "dot"};
 }
@@ -57,7 +59,8 @@ size_t repacking_growth(const Model& model) {
     for (const Stack* stack : block.stacks()) {
       const auto format = low_bit_format(stack->type);
       const size_t weights = stack->rows * stack->columns;
-      if (format) growth += weights * format->bits / 8 + weights / format->group * 2 - gguf::encoded_bytes(stack->type, weights);
+      if (format)
+        growth += weights * format->bits / 8 + weights / format->group * 2 - gguf::encoded_bytes(stack->type, weights);
     }
   }
   return growth;
@@ -80,10 +83,14 @@ void require_room(std::string_view where, size_t needed, size_t free, size_t kv,
 }  // namespace
 
 Plan make_plan(const Model& model, const EngineOptions& options) {
+  if (options.gpu_kernels != "auto" && options.gpu_kernels != "dot" && options.gpu_kernels != "portable") {
+    fail("--gpu-kernels is {}, not auto, dot or portable", options.gpu_kernels);
+  }
   const DeviceChoice choice = choose_device(options);
   Plan plan{Placement(model, options.gpu_layers, options.place, choice.device ? Place::kGpu : Place::kCpu)};
   const std::vector<size_t> gpu_blocks = plan.placement.blocks_on(Place::kGpu);
-  const bool insists = !gpu_blocks.empty() || options.backend == EngineOptions::Backend::kVulkan || !options.device.empty();
+  const bool insists =
+      !gpu_blocks.empty() || options.backend == EngineOptions::Backend::kVulkan || !options.device.empty();
   if (!choice.device && insists) fail("a GPU was asked for, but {}; see `shohin devices`", choice.none_because);
   if (options.backend == EngineOptions::Backend::kAuto) plan.no_gpu_because = choice.none_because;
 
@@ -123,7 +130,8 @@ std::string Plan::describe() const {
   } else if (!no_gpu_because.empty()) {
     text += fmt::format("  gpu: none, as {}\n", no_gpu_because);
   }
-  text += fmt::format("  {:<6}{:>11}{:>11}{:>11}{:>11}{:>11}\n", "memory", "weights", "KV", "state", "scratch", "total");
+  text +=
+      fmt::format("  {:<6}{:>11}{:>11}{:>11}{:>11}{:>11}\n", "memory", "weights", "KV", "state", "scratch", "total");
   text += memory_row("cpu", cpu_memory);
   if (gpu) text += memory_row("gpu", gpu_memory);
   if (repacking_growth > 0) {

@@ -21,8 +21,8 @@ std::string qwen_pattern(std::string_view letter) {
 }
 
 std::string gpt2_pattern() {
-  return fmt::format(
-      R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{{L}}+| ?\p{{N}}+| ?[^{0}\p{{L}}\p{{N}}]+|[{0}]+(?![^{0}])|[{0}]+)", kSpace);
+  return fmt::format(R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{{L}}+| ?\p{{N}}+| ?[^{0}\p{{L}}\p{{N}}]+|[{0}]+(?![^{0}])|[{0}]+)",
+                     kSpace);
 }
 
 const uint8_t* unsigned_data(std::string_view text) { return reinterpret_cast<const uint8_t*>(text.data()); }

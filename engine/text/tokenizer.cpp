@@ -65,7 +65,8 @@ void Tokenizer::read(const gguf::File& file) {
     byte_tokens_[byte] = found != ids.end() ? found->second : kNoToken;
   }
   read_merges(file, ids);
-  if (const gguf::Value* end = file.find("tokenizer.ggml.eos_token_id")) end_tokens_.push_back(read_token_id(*end, size()));
+  if (const gguf::Value* end = file.find("tokenizer.ggml.eos_token_id"))
+    end_tokens_.push_back(read_token_id(*end, size()));
   if (file.integer_or("tokenizer.ggml.add_bos_token", 0) != 0) {
     prompt_start_ = read_token_id(file.value("tokenizer.ggml.bos_token_id"), size());
   }

@@ -8,7 +8,8 @@ namespace {
 constexpr size_t kChunkBytes = size_t{256} << 20;
 
 uint32_t memory_type(const Device& device, uint32_t allowed, Buffer::Home home) {
-  constexpr VkMemoryPropertyFlags kMappable = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+  constexpr VkMemoryPropertyFlags kMappable =
+      VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
   const std::vector<VkMemoryPropertyFlags> wishes =
       home == Buffer::Home::kDevice
           ? std::vector<VkMemoryPropertyFlags>{VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT}

@@ -20,7 +20,8 @@ void full_barrier(const VolkDeviceTable& api, VkCommandBuffer commands, VkPipeli
                   VkAccessFlags access) {
   const VkMemoryBarrier barrier{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr,
                                 VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT, access};
-  api.vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, stages, 0, 1, &barrier, 0, nullptr, 0, nullptr);
+  api.vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, stages, 0, 1, &barrier, 0, nullptr, 0,
+                           nullptr);
 }
 
 }  // namespace
@@ -61,11 +62,12 @@ Owned<VkCommandBuffer> Device::record(const std::function<void(VkCommandBuffer)>
                                                VK_COMMAND_BUFFER_LEVEL_PRIMARY, 1};
   VkCommandBuffer buffer = VK_NULL_HANDLE;
   check(api_.vkAllocateCommandBuffers(handle(), &allocation, &buffer), "vkAllocateCommandBuffers");
-  Owned<VkCommandBuffer> owned(buffer,
-                               [this](VkCommandBuffer done) { api_.vkFreeCommandBuffers(handle(), pool_.get(), 1, &done); });
+  Owned<VkCommandBuffer> owned(
+      buffer, [this](VkCommandBuffer done) { api_.vkFreeCommandBuffers(handle(), pool_.get(), 1, &done); });
   const VkCommandBufferBeginInfo begin{VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
   check(api_.vkBeginCommandBuffer(buffer, &begin), "vkBeginCommandBuffer");
-  full_barrier(api_, buffer, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT);
+  full_barrier(api_, buffer, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
+               VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT);
   commands(buffer);
   full_barrier(api_, buffer, VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT);
   check(api_.vkEndCommandBuffer(buffer), "vkEndCommandBuffer");
@@ -73,7 +75,8 @@ Owned<VkCommandBuffer> Device::record(const std::function<void(VkCommandBuffer)>
 }
 
 void Device::submit(VkCommandBuffer commands) const {
-  const VkSubmitInfo info{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
+  const VkSubmitInfo info{
+      .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
   check(api_.vkQueueSubmit(queue_, 1, &info, VK_NULL_HANDLE), "vkQueueSubmit");
 }
 

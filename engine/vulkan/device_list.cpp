@@ -17,7 +17,8 @@ void describe_memory(VkPhysicalDevice device, DeviceInfo& info) {
     const VkMemoryHeap& heap = memory.memoryProperties.memoryHeaps[i];
     if ((heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) == 0 || heap.size < info.memory_bytes) continue;
     info.memory_bytes = heap.size;
-    info.free_bytes = has_budget ? budget.heapBudget[i] - std::min(budget.heapUsage[i], budget.heapBudget[i]) : heap.size;
+    info.free_bytes =
+        has_budget ? budget.heapBudget[i] - std::min(budget.heapUsage[i], budget.heapBudget[i]) : heap.size;
   }
 }
 
@@ -66,7 +67,8 @@ DeviceInfo describe(VkPhysicalDevice device, size_t index) {
 DeviceList list_devices() {
   DeviceList list;
   try {
-    for (VkPhysicalDevice device : Instance::get().devices()) list.devices.push_back(describe(device, list.devices.size()));
+    for (VkPhysicalDevice device : Instance::get().devices())
+      list.devices.push_back(describe(device, list.devices.size()));
     if (list.devices.empty()) list.empty_because = "no Vulkan driver found a device";
   } catch (const Error& error) {
     list.empty_because = error.what();

@@ -47,11 +47,13 @@ Matrix::Matrix(const Block& block, const Stack& stack) : stack_(&stack), format_
     epilogue_ = Epilogue::kSwiglu;
   }
   tile_rows_ = choose_tile_rows(epilogue_, format_.has_value());
-  tile_weight_bytes_ = tile_rows_ * (format_ ? stack.columns * format_->bits / 8 : gguf::encoded_bytes(stack.type, stack.columns));
+  tile_weight_bytes_ =
+      tile_rows_ * (format_ ? stack.columns * format_->bits / 8 : gguf::encoded_bytes(stack.type, stack.columns));
   tile_scale_bytes_ = format_ ? tile_rows_ * stack.columns / format_->group * sizeof(uint16_t) : 0;
   const size_t tiles = ceil_div(stack.rows, tile_rows_);
   const size_t piece_tiles = std::min(kMaxPieceTiles, kMaxPieceBytes / tile_weight_bytes_);
-  for (size_t first = 0; first < tiles; first += piece_tiles) pieces_.push_back({first, std::min(piece_tiles, tiles - first)});
+  for (size_t first = 0; first < tiles; first += piece_tiles)
+    pieces_.push_back({first, std::min(piece_tiles, tiles - first)});
 }
 
 // A conventional block may be read one word past its end.
@@ -99,7 +101,8 @@ void Matrix::load(const Model& model, Arena& arena, const Transfer& transfer, Th
       const Region weights = transfer.staging().part(0, count * tile_weight_bytes_);
       const Region scales = transfer.staging().part(weights.size, count * tile_scale_bytes_);
       pool.for_each(count, [&](size_t i, size_t) {
-        pack_tile(piece.first_tile + done + i, weights.host + i * tile_weight_bytes_, scales.host + i * tile_scale_bytes_);
+        pack_tile(piece.first_tile + done + i, weights.host + i * tile_weight_bytes_,
+                  scales.host + i * tile_scale_bytes_);
       });
       model.release(*stack_);
       transfer.copy(weights, piece.weights.part(done * tile_weight_bytes_, weights.size));

@@ -15,7 +15,9 @@ struct Kernel {
   std::string_view shader;
   std::vector<size_t> constants;
 
-  bool operator<(const Kernel& other) const { return std::tie(shader, constants) < std::tie(other.shader, other.constants); }
+  bool operator<(const Kernel& other) const {
+    return std::tie(shader, constants) < std::tie(other.shader, other.constants);
+  }
 };
 
 using Grid = std::array<size_t, 3>;

@@ -107,8 +107,8 @@ void Recorder::prepare(const ResidentBlock& resident, Source source, bool rotate
       .source_rows = workspace_.batch.header.address + offsetof(BatchBuffers::Header, head_rows),
       .width = static_cast<uint32_t>(width)};
   const size_t threads = hadamard > 2 * kThreads ? 2 * kThreads : kThreads;
-  const Kernel kernel{"prepare",
-                      {threads, destination.forms, static_cast<size_t>(source), columns, hadamard, flag(is_head(resident))}};
+  const Kernel kernel{
+      "prepare", {threads, destination.forms, static_cast<size_t>(source), columns, hadamard, flag(is_head(resident))}};
   pipelines_.dispatch(commands_, kernel, arguments, {ceil_div(width, columns), rows_of(resident), 1});
 }
 
@@ -128,8 +128,12 @@ void Recorder::multiply(const ResidentBlock& resident, const Matrix& matrix, con
   }
 
   const bool adds = matrix.epilogue() == Epilogue::kAdd;
-  const OperandBuffers& operand = adds ? workspace_.mixed : stack.rotated ? workspace_.normed_rotated : workspace_.normed;
-  const Region& outputs = adds ? workspace_.batch.residual : is_head(resident) ? workspace_.batch.logits : workspace_.projected;
+  const OperandBuffers& operand = adds            ? workspace_.mixed
+                                  : stack.rotated ? workspace_.normed_rotated
+                                                  : workspace_.normed;
+  const Region& outputs = adds                ? workspace_.batch.residual
+                          : is_head(resident) ? workspace_.batch.logits
+                                              : workspace_.projected;
   const size_t stride = adds                                     ? config_.embedding
                         : matrix.epilogue() == Epilogue::kSwiglu ? config_.feed_forward
                                                                  : resident.block->projected_width();

@@ -1,28 +1,22 @@
 #include "vulkan/tuning.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace shohin::vulkan {
-static size_t knob(std::string name, size_t d) { const char* v = getenv(name.c_str()); return v ? strtoul(v, nullptr, 10) : d; }
 
 size_t choose_tile_rows(Epilogue epilogue, bool low_bit) {
+  // A kernel that writes an operand must own a whole group of 32 results.
   if (epilogue == Epilogue::kSwiglu) return 64;
-  if (epilogue == Epilogue::kAdd) return 32;
-  return low_bit ? knob("TILE", 32) : 4;
+  // Conventional matrices that only store can be as short as ssm_alpha, and need enough workgroups all the same.
+  return epilogue == Epilogue::kAdd || low_bit ? 32 : 4;
 }
 
+// The best of a sweep on an H100 and an H200. Two rows a thread halve the loads of activations. A product that adds has
+// few tiles, so one token needs larger workgroups to fill the device.
 ProductShape choose_product_shape(const Matrix& matrix, size_t batch_rows, bool integer_dot) {
-  const size_t tokens = std::min<size_t>(batch_rows, integer_dot && matrix.format() ? knob("TOK", 8) : 4);
-  if (!matrix.format()) return {256, std::max<size_t>(1, matrix.tile_rows() / 16), tokens, 1};
-  if (tokens > 1) return {256, knob("BR", 2), tokens, 1};
-  const std::string e = std::to_string(int(matrix.epilogue()));
-  const size_t threads = knob("T" + e, matrix.epilogue() == Epilogue::kAdd ? 512 : 256);
-  const size_t thread_rows = knob("R" + e, 1);
-  const size_t lanes = threads * thread_rows / matrix.tile_rows();
-  const size_t steps = ceil_div(matrix.stack().columns * matrix.format()->bits / 128, lanes);
-  const size_t most = integer_dot ? knob("F" + e, 5) : 1;
-  return {threads, thread_rows, 1, ceil_div(steps, ceil_div(steps, most))};
+  if (!matrix.format()) return {256, std::max<size_t>(1, matrix.tile_rows() / 16), std::min<size_t>(batch_rows, 4), 1};
+  if (batch_rows > 1) return {256, 2, std::min<size_t>(batch_rows, integer_dot ? 8 : 4), 1};
+  return {matrix.epilogue() == Epilogue::kAdd ? 512U : 256U, 2, 1, integer_dot ? 2U : 1U};
 }
 
 }  // namespace shohin::vulkan

@@ -58,7 +58,8 @@ class VulkanBackend final : public Backend {
       used(bytes);
       return part;
     });
-    residents_.workspace = lay_out_workspace(model, blocks, capacity, [this](size_t bytes) { return arena_.take(bytes); });
+    residents_.workspace =
+        lay_out_workspace(model, blocks, capacity, [this](size_t bytes) { return arena_.take(bytes); });
     const auto put = [this](const std::vector<float>& values) {
       const Region region = arena_.take(values.size() * sizeof(float));
       transfer_.upload(bytes_of(values), region);

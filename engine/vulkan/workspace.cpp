@@ -66,7 +66,8 @@ void write_batch(const Config& config, const Batch& batch, std::span<const float
     first_page += segment.pages.size();
     most_pages = std::max(most_pages, segment.pages.size());
   }
-  const size_t splits = std::min({most_pages, kMaxAttentionSplits, std::max<size_t>(1, kMaxAttentionParts / batch.rows)});
+  const size_t splits =
+      std::min({most_pages, kMaxAttentionSplits, std::max<size_t>(1, kMaxAttentionParts / batch.rows)});
   BatchBuffers::Header header{
       {word(config.attention.heads / heads_together(config.attention)), word(splits), word(batch.rows)},
       word(batch.head_rows.size())};

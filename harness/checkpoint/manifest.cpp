@@ -68,7 +68,8 @@ std::vector<Entry> parse_json(std::string_view text) {
   } catch (const Json::exception& error) {
     fail("it is not valid JSON: {}", error.what());
   }
-  if (document.is_object()) document = document.contains("checkpoints") ? Json(document["checkpoints"]) : Json::array({document});
+  if (document.is_object())
+    document = document.contains("checkpoints") ? Json(document["checkpoints"]) : Json::array({document});
   std::vector<Entry> entries;
   for (const Json& object : document) {
     if (!object.is_object()) fail("entry {} is not an object with file and sha256", entries.size() + 1);
@@ -98,6 +99,13 @@ std::vector<std::string> cells_of(std::string_view line, char separator) {
   return cells;
 }
 
+// Even a damaged one.
+bool holds_hash(std::string_view line) {
+  const std::vector<std::string_view> words = split(line, " \t,;:|=\"`");
+  return std::any_of(words.begin(), words.end(),
+                     [](auto word) { return word.size() >= 32 && is_hex(word, word.size()); });
+}
+
 class LineParser {
  public:
   std::optional<Entry> parse(std::string_view line) {
@@ -105,11 +113,8 @@ class LineParser {
     if (!headings_.empty()) return table_row(line);
     if (const auto record = checksum_line(trim(line))) return entry_from(*record);
     // Anything else is a title or a note, unless it looks like a hash that we failed to read.
-    for (const std::string_view word : split(line, " \t,;|=\"")) {
-      if (word.size() >= 32 && is_hex(word, word.size())) {
-        fail("expected a SHA-256 and then a file name, or a table under a header with file and sha256");
-      }
-    }
+    if (holds_hash(line))
+      fail("expected a SHA-256 and then a file name, or a table under a header with file and sha256");
     return std::nullopt;
   }
 
@@ -148,15 +153,15 @@ class LineParser {
   std::optional<Entry> table_row(std::string_view line) const {
     const std::vector<std::string> cells = cells_of(line, separator_);
     Record record;
-    size_t filled = 0;
+    bool names_file = false;
     for (size_t i = 0; i < cells.size(); ++i) {
       if (cells[i].find_first_not_of(" \t-:") == std::string::npos) continue;
       if (i >= headings_.size()) fail("the row has more cells than the header; put quotes around '{}'", separator_);
       record.emplace_back(headings_[i], cells[i]);
-      ++filled;
+      names_file = names_file || field_headed(headings_[i]) == Field::kFile;
     }
-    // Empty rows, rules and one-cell notes.
-    if (filled < 2) return std::nullopt;
+    // Empty rows, rules, notes and totals.
+    if (!holds_hash(line) && (!names_file || record.size() < 2)) return std::nullopt;
     return entry_from(record);
   }
 

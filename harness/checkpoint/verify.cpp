@@ -9,12 +9,14 @@ using results::Verdict;
 
 std::pair<Verdict, std::string> judge_against(const Identity& identity, const Entry& entry, std::string_view source) {
   if (entry.bytes && *entry.bytes != identity.bytes) {
-    return {Verdict::kFail, fmt::format("it has {} bytes, and {} gives {} for {}", identity.bytes, source, *entry.bytes,
-                                        entry.file)};
+    return {Verdict::kFail,
+            fmt::format("it has {} bytes, and {} gives {} for {}", identity.bytes, source, *entry.bytes, entry.file)};
   }
   if (entry.sha256 == identity.sha256) return {Verdict::kPass, fmt::format("matches {} in {}", entry.file, source)};
-  if (entry.sha256.empty()) return {Verdict::kInconclusive, fmt::format("unknown: {} has no hash for {}", source, entry.file)};
-  const std::string mismatch = fmt::format("the SHA-256 is not {}, which {} gives for {}", entry.sha256, source, entry.file);
+  if (entry.sha256.empty())
+    return {Verdict::kInconclusive, fmt::format("unknown: {} has no hash for {}", source, entry.file)};
+  const std::string mismatch =
+      fmt::format("the SHA-256 is not {}, which {} gives for {}", entry.sha256, source, entry.file);
   if (!entry.corroborated) return {Verdict::kInconclusive, "unknown: " + mismatch + " on a single report"};
   return {Verdict::kFail, mismatch};
 }

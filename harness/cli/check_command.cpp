@@ -44,7 +44,8 @@ void CheckCommand::add_engine() { add_engine_flags(flags(), request_.engine); }
 
 int CheckCommand::run(Progress& progress) {
   constexpr size_t kMaxLabelBytes = 1000;
-  if (request_.label.size() > kMaxLabelBytes) fail("--label has {} bytes; the limit is {}", request_.label.size(), kMaxLabelBytes);
+  if (request_.label.size() > kMaxLabelBytes)
+    fail("--label has {} bytes; the limit is {}", request_.label.size(), kMaxLabelBytes);
   const Findings findings = run_checks(request_, progress);
   progress.say(fmt::format("stored as run {} in {}", findings.run.id, database_path(request_.database).string()));
   show(findings);

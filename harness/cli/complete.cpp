@@ -34,7 +34,8 @@ class Complete final : public Command {
     const std::vector<Token> prompt = tokenizer.encode_prompt(text);
     const Plan plan = make_plan(model, options_);
     if (prompt.empty()) fail("the prompt is empty");
-    if (prompt.size() > plan.context) fail("the prompt has {} tokens and the context {}; raise -c", prompt.size(), plan.context);
+    if (prompt.size() > plan.context)
+      fail("the prompt has {} tokens and the context {}; raise -c", prompt.size(), plan.context);
     progress.say(plan.describe());
     Engine engine(model, plan);
 
@@ -53,7 +54,8 @@ class Complete final : public Command {
       return kPass;
     }
     print("\n");
-    if (!ended) progress.say(reply.size() == most_ ? "stopped at the limit of -n" : "stopped: the context (-c) is full");
+    if (!ended)
+      progress.say(reply.size() == most_ ? "stopped at the limit of -n" : "stopped: the context (-c) is full");
     return kPass;
   }
 

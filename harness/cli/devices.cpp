@@ -14,12 +14,14 @@ namespace {
 // The one that is chosen by default comes first.
 std::vector<std::string> kernels_of(const vulkan::DeviceInfo& device) {
   if (!device.integer_dot) return {"portable"};
-  return device.fast_integer_dot ? std::vector<std::string>{"dot", "portable"} : std::vector<std::string>{"portable", "dot"};
+  return device.fast_integer_dot ? std::vector<std::string>{"dot", "portable"}
+                                 : std::vector<std::string>{"portable", "dot"};
 }
 
 std::string note_on(const vulkan::DeviceInfo& device) {
   if (!device.unusable_because.empty()) return "unusable: " + device.unusable_because;
-  return fmt::format("{}, Vulkan {}{}", device.driver, device.api_version, device.software ? "; software, used only if named" : "");
+  return fmt::format("{}, Vulkan {}{}", device.driver, device.api_version,
+                     device.software ? "; software, used only if named" : "");
 }
 
 class Devices final : public Command {
@@ -37,7 +39,8 @@ class Devices final : public Command {
         {"gpus", nlohmann::ordered_json::array()}};
     std::vector<std::vector<std::string>> rows = {
         {"DEVICE", "NAME", "MEMORY", "KERNELS", "NOTES"},
-        {"cpu", cpu_name, format_bytes(memory), fmt::format("{}", fmt::join(tiers, ", ")), fmt::format("{} cores", machine::usable_cores())}};
+        {"cpu", cpu_name, format_bytes(memory), fmt::format("{}", fmt::join(tiers, ", ")),
+         fmt::format("{} cores", machine::usable_cores())}};
 
     const vulkan::DeviceList list = vulkan::list_devices();
     for (const vulkan::DeviceInfo& device : list.devices) {

@@ -28,11 +28,16 @@ CLI::Option* add_text(CLI::App& flags, const std::string& names, const std::stri
 
 CLI::Option* add_count(CLI::App& flags, const std::string& names, size_t& value, size_t least, size_t most,
                        const std::string& description) {
-  const auto take = [=, &value](const std::string& text) { value = parse_count(split(names, ",").front(), text, least, most); };
-  return add_text(flags, names, description, take)->type_name("N")->default_str(value != 0 ? std::to_string(value) : "");
+  const auto take = [=, &value](const std::string& text) {
+    value = parse_count(split(names, ",").front(), text, least, most);
+  };
+  return add_text(flags, names, description, take)
+      ->type_name("N")
+      ->default_str(value != 0 ? std::to_string(value) : "");
 }
 
-void add_counts(CLI::App& flags, const std::string& names, std::vector<size_t>& values, const std::string& description) {
+void add_counts(CLI::App& flags, const std::string& names, std::vector<size_t>& values,
+                const std::string& description) {
   const auto take = [=, &values](const std::string& text) {
     const std::string_view flag = split(names, ",").front();
     values.clear();
@@ -44,7 +49,8 @@ void add_counts(CLI::App& flags, const std::string& names, std::vector<size_t>& 
 
 CLI::Option* add_model(CLI::App& flags, std::string& model) {
   model = "mame";
-  return flags.add_option("-m,--model", model, "A GGUF file, a catalogue name or OWNER/REPO/FILE")->capture_default_str();
+  return flags.add_option("-m,--model", model, "A GGUF file, a catalogue name or OWNER/REPO/FILE")
+      ->capture_default_str();
 }
 
 void add_database(CLI::App& flags, std::string& database) {
@@ -58,21 +64,24 @@ void add_threads(CLI::App& flags, size_t& threads) {
 void add_engine_flags(CLI::App& flags, EngineOptions& options, bool* reference) {
   using Backend = EngineOptions::Backend;
   const std::string backends = reference != nullptr ? "auto, reference, cpu or vulkan" : "auto, cpu or vulkan";
-  add_text(flags, "--backend", backends + "; auto takes a hardware GPU if there is one", [=, &options](const std::string& text) {
-    const std::string name = lowercase(text);
-    if (reference != nullptr && name == "reference") {
-      *reference = true;
-    } else if (name == "cpu" || name == "vulkan") {
-      options.backend = name == "cpu" ? Backend::kCpu : Backend::kVulkan;
-    } else if (name != "auto") {
-      fail("--backend is '{}', not {}", text, backends);
-    }
-  });
+  add_text(flags, "--backend", backends + "; auto takes a hardware GPU if there is one",
+           [=, &options](const std::string& text) {
+             const std::string name = lowercase(text);
+             if (reference != nullptr && name == "reference") {
+               *reference = true;
+             } else if (name == "cpu" || name == "vulkan") {
+               options.backend = name == "cpu" ? Backend::kCpu : Backend::kVulkan;
+             } else if (name != "auto") {
+               fail("--backend is '{}', not {}", text, backends);
+             }
+           });
   flags.add_option("--device", options.device, "The GPU, by its index or a part of its name (see devices)");
-  add_text(flags, "--n-gpu-layers,--gpu-layers", "Or -ngl. The last N layers go to the GPU; with more, or all, the head too",
+  add_text(flags, "--n-gpu-layers,--gpu-layers",
+           "Or -ngl. The last N layers go to the GPU; with more, or all, the head too",
            [&options](const std::string& text) {
              constexpr size_t kAll = std::numeric_limits<int32_t>::max();
-             if (text != "auto") options.gpu_layers = text == "all" || text == "-1" ? kAll : parse_count("-ngl", text, 0, kAll);
+             if (text != "auto")
+               options.gpu_layers = text == "all" || text == "-1" ? kAll : parse_count("-ngl", text, 0, kAll);
            })
       ->type_name("N");
   flags.add_option("--place", options.place, "Rules such as deltanet=cpu,attention=gpu or 0-15=gpu");

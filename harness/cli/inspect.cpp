@@ -13,7 +13,8 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 Json to_json(const MemoryUse& use) {
-  return {{"weights", use.weights}, {"kv", use.kv}, {"state", use.state}, {"scratch", use.scratch}, {"total", use.total()}};
+  return {
+      {"weights", use.weights}, {"kv", use.kv}, {"state", use.state}, {"scratch", use.scratch}, {"total", use.total()}};
 }
 
 Json describe(const Model& model) {
@@ -45,18 +46,20 @@ Json describe(const Model& model) {
 }
 
 Json list_header(const gguf::File& file) {
-  Json header;
+  Json header = {{"keys", Json::object()}, {"tensors", Json::object()}};
   for (const gguf::Value& value : file.values()) header["keys"][std::string(value.key())] = value.summary();
   for (const gguf::Tensor& tensor : file.tensors()) {
     header["tensors"][std::string(tensor.name)] =
-        fmt::format("{} [{}] at {}", gguf::info(tensor.type).name, fmt::join(tensor.shape, ", "), tensor.offset);
+        fmt::format("{} [{}] at byte {}", gguf::info(tensor.type).name, fmt::join(tensor.shape, ", "),
+                    file.data_start() + tensor.offset);
   }
   return header;
 }
 
 std::string format_members(const Json& object) {
   std::vector<std::vector<std::string>> rows;
-  for (const auto& [key, value] : object.items()) rows.push_back({key, value.is_string() ? value.get<std::string>() : value.dump()});
+  for (const auto& [key, value] : object.items())
+    rows.push_back({key, value.is_string() ? value.get<std::string>() : value.dump()});
   return results::format_table(rows);
 }
 
@@ -74,7 +77,8 @@ class Inspect final : public Command {
     const auto file = ModelSource(model_, progress).open();
     if (header_) {
       Json header = list_header(*file);
-      wants_json() ? print_json(header) : print(format_members(header["keys"]) + "\n" + format_members(header["tensors"]));
+      wants_json() ? print_json(header)
+                   : print(format_members(header["keys"]) + "\n" + format_members(header["tensors"]));
       return kPass;
     }
     const Model model(file);

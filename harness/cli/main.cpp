@@ -11,9 +11,11 @@ namespace {
 std::vector<std::string> arguments_for_cli11(std::span<char*> given) {
   std::vector<std::string> arguments;
   for (std::string argument : given) {
-    const bool is_text = !arguments.empty() && (arguments.back() == "-p" || arguments.back() == "--prompt" || arguments.back() == "--label");
+    const bool is_text = !arguments.empty() &&
+                         (arguments.back() == "-p" || arguments.back() == "--prompt" || arguments.back() == "--label");
     for (const auto& [short_form, long_form] : {std::pair("-ngl", "--n-gpu-layers"), std::pair("-np", "--parallel")}) {
-      if (!is_text && argument.substr(0, argument.find('=')) == short_form) argument.replace(0, argument.find('='), long_form);
+      if (!is_text && argument.substr(0, argument.find('=')) == short_form)
+        argument.replace(0, argument.find('='), long_form);
     }
     arguments.push_back(argument);
   }
@@ -22,14 +24,16 @@ std::vector<std::string> arguments_for_cli11(std::span<char*> given) {
 }
 
 int run(std::span<char*> arguments) {
-  CLI::App program("Runs 1-bit and ternary language models, and proves on this hardware that the answers are right.", "shohin");
+  CLI::App program("Runs 1-bit and ternary language models, and proves on this hardware that the answers are right.",
+                   "shohin");
   program.set_version_flag("--version", fmt::format("shohin {} ({})", version(), commit()));
   program.require_subcommand(0, 1);
   program.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   program.footer("Exit codes: 0 pass, 1 a check failed, 2 bad usage or input, 3 inconclusive.");
-  const std::array commands = {make_check(program),   make_verify(program),   make_parity(program), make_bench(program),
-                               make_runs(program),    make_complete(program), make_pull(program),   make_inspect(program),
-                               make_devices(program), make_synth(program),    make_tokenize(program), make_logits(program)};
+  const std::array commands = {make_check(program), make_verify(program),   make_parity(program),
+                               make_bench(program), make_runs(program),     make_complete(program),
+                               make_pull(program),  make_inspect(program),  make_devices(program),
+                               make_synth(program), make_tokenize(program), make_logits(program)};
   try {
     program.parse(arguments_for_cli11(arguments));
   } catch (const CLI::ParseError& error) {

@@ -33,8 +33,13 @@ class Pull final : public Command {
     auto documents = nlohmann::ordered_json::array();
     for (const checkpoint::Entry& entry : checkpoint::catalogue()) {
       const size_t bytes = entry.bytes.value_or(0);
-      rows.push_back({entry.name, format_bytes(bytes), entry.repo.empty() ? "built in" : entry.repo + "/" + entry.file});
-      documents.push_back({{"name", entry.name}, {"repo", entry.repo}, {"file", entry.file}, {"bytes", bytes}, {"sha256", entry.sha256}});
+      rows.push_back(
+          {entry.name, format_bytes(bytes), entry.repo.empty() ? "built in" : entry.repo + "/" + entry.file});
+      documents.push_back({{"name", entry.name},
+                           {"repo", entry.repo},
+                           {"file", entry.file},
+                           {"bytes", bytes},
+                           {"sha256", entry.sha256}});
     }
     wants_json() ? print_json(documents) : print(results::format_table(rows));
     return kPass;

@@ -39,7 +39,8 @@ class Synth final : public Command {
     options_.shape = synth::shape_named(shape_);
     options_.seed = seed_;
     if (!type_.empty()) options_.type = synth::type_named(type_);
-    if (!force_ && would_replace_other_file()) fail("{} exists and is not a synthetic model; --force replaces it", out_);
+    if (!force_ && would_replace_other_file())
+      fail("{} exists and is not a synthetic model; --force replaces it", out_);
     const size_t threads = threads_ != 0 ? threads_ : machine::usable_cores();
     const size_t bytes = synth::write_file(synth::make_blueprint(options_), out_, threads, progress);
     wants_json() ? print_json({{"path", out_}, {"bytes", bytes}})

@@ -81,7 +81,8 @@ HttpReply perform(const HttpRequest& request) {
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &exchange);
   // The variables that Hugging Face's own client honours behind a proxy.
   for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
-    if (const std::string path = environment(variable); !path.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, path.c_str());
+    if (const std::string path = environment(variable); !path.empty())
+      curl_easy_setopt(curl, CURLOPT_CAINFO, path.c_str());
   }
 
   const CURLcode code = curl_easy_perform(curl);

@@ -32,7 +32,8 @@ std::string url_of(const RemoteFile& remote, const std::string& revision) {
 
 HttpRequest request_for(const std::string& url) {
   HttpRequest request{url, {"Accept-Encoding: identity"}};
-  if (const std::string token = access_token(); !token.empty()) request.headers.push_back("Authorization: Bearer " + token);
+  if (const std::string token = access_token(); !token.empty())
+    request.headers.push_back("Authorization: Bearer " + token);
   return request;
 }
 
@@ -48,8 +49,8 @@ void require_success(const HttpReply& reply, const RemoteFile& remote) {
 Listing look_up(const RemoteFile& remote) {
   HttpReply reply = perform(request_for(url_of(remote, remote.revision)));
   // A redirect within the hub is a renamed repository. One to another host is the storage, and the facts come with it.
-  for (int hops = 0; hops < kMaxRedirects && reply.header("location").starts_with('/') &&
-                     reply.header("x-linked-size").empty();
+  for (int hops = 0;
+       hops < kMaxRedirects && reply.header("location").starts_with('/') && reply.header("x-linked-size").empty();
        ++hops) {
     const std::string origin = endpoint().substr(0, endpoint().find('/', std::string_view("https://").size()));
     reply = perform(request_for(origin + reply.header("location")));
@@ -76,7 +77,8 @@ Listing look_up(const RemoteFile& remote) {
 
 bool matches(const fs::path& path, const Listing& listing, Progress& progress) {
   if (fs::file_size(path) != listing.bytes) return false;
-  return (listing.id.size() == 64 ? checkpoint::sha256_of_file : checkpoint::git_blob_id_of_file)(path, progress) == listing.id;
+  return (listing.id.size() == 64 ? checkpoint::sha256_of_file : checkpoint::git_blob_id_of_file)(path, progress) ==
+         listing.id;
 }
 
 // One request for whatever the file still lacks. Returns why it broke off, if it did.
@@ -90,7 +92,8 @@ std::string fetch_rest(const RemoteFile& remote, const Listing& listing, FileHan
       file.truncate();  // The server ignored the range.
       have = 0;
     }
-    if (have + piece.size() > listing.bytes) fail("the server sent more than the {} bytes of {}", listing.bytes, remote.name());
+    if (have + piece.size() > listing.bytes)
+      fail("the server sent more than the {} bytes of {}", listing.bytes, remote.name());
     file.write(piece);
     have += piece.size();
     progress.tick(fmt::format("pull: {} of {}", format_bytes(have), format_bytes(listing.bytes)));

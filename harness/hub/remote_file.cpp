@@ -41,7 +41,8 @@ std::optional<RemoteFile> parse_remote_name(std::string_view name) {
     if (!entry->revision.empty()) remote.revision = entry->revision;
     if (entry->corroborated) remote.sha256 = entry->sha256;
   }
-  if (!is_plain_path(remote.repo) || !is_plain_path(remote.file) || !is_plain_path(remote.revision)) return std::nullopt;
+  if (!is_plain_path(remote.repo) || !is_plain_path(remote.file) || !is_plain_path(remote.revision))
+    return std::nullopt;
   return remote;
 }
 

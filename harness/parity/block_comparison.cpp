@@ -25,7 +25,9 @@ std::vector<size_t> spread(size_t count, size_t among, size_t offset) {
   return picked;
 }
 
-double length_of(std::span<const double> x) { return std::sqrt(std::inner_product(x.begin(), x.end(), x.begin(), 0.0)); }
+double length_of(std::span<const double> x) {
+  return std::sqrt(std::inner_product(x.begin(), x.end(), x.begin(), 0.0));
+}
 
 }  // namespace
 
@@ -66,7 +68,8 @@ void BlockComparison::run(const Scenario& scenario) {
   size_t rows = 0;
   for (const auto& [slot, count] : scenario.parts) {
     const size_t position = engine.length(slot);
-    const std::string label = scenario.parts.size() > 1 ? fmt::format("{}, slot {}", scenario.name, slot) : scenario.name;
+    const std::string label =
+        scenario.parts.size() > 1 ? fmt::format("{}, slot {}", scenario.name, slot) : scenario.name;
     sequences.push_back({label, slot, rows, position, pair_.tokens(position + 37 * slot, count)});
     requests.push_back({slot, sequences.back().tokens, spread(scenario.compared_tokens[head], count, head / 2)});
     rows += count;
@@ -106,7 +109,8 @@ void BlockComparison::compare_added(size_t block, const Sequence& sequence, std:
     Vector& row = added.emplace_back(after[token]);
     for (size_t i = 0; i < row.size(); ++i) row[i] -= sequence.input[token][i];
   }
-  // What a block added is recovered from a stream of floats, which can hold it no better than to half of their last bit.
+  // What a block added is recovered from a stream of floats, which can hold it no better than to half of their last
+  // bit.
   compare_block(block, sequence, added, 0x1p-24 * length_of(flatten(stream)));
 }
 
@@ -138,8 +142,8 @@ void BlockComparison::compare_block(size_t block, const Sequence& sequence, cons
 
 void BlockComparison::record(size_t order, std::string_view block, const Sequence& sequence, std::string_view part,
                              double error, double limit) {
-  check_.samples.push_back({fmt::format("{}_error", part), fmt::format("{} ({})", block, sequence.label), error,
-                            "relative", limit});
+  check_.samples.push_back(
+      {fmt::format("{}_error", part), fmt::format("{} ({})", block, sequence.label), error, "relative", limit});
   sample_order_.push_back(order);
 }
 

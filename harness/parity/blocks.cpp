@@ -21,7 +21,8 @@ std::vector<size_t> one_of_each_sort(const Engine& engine, size_t turn) {
   const std::vector<Block>& blocks = engine.model().blocks();
   for (size_t index = 0; index < blocks.size(); ++index) {
     std::string sort = fmt::format("{} {}", name_of(blocks[index].kind), name_of(engine.plan().placement[index]));
-    for (const Stack* stack : blocks[index].stacks()) sort += fmt::format(" {} {}", gguf::info(stack->type).name, stack->rotated);
+    for (const Stack* stack : blocks[index].stacks())
+      sort += fmt::format(" {} {}", gguf::info(stack->type).name, stack->rotated);
     sorts[sort].push_back(index);
   }
   std::vector<size_t> picked;
@@ -63,13 +64,15 @@ results::Check check_blocks(const Pair& pair, size_t depth) {
 
   BlockComparison comparison(pair, "parity.blocks");
   comparison.run({fmt::format("batch {}", batch), {{0, batch}}, compared_tokens(engine, 0, 1)});
-  comparison.run({fmt::format("batch {}", kSmallBatch), {{0, kSmallBatch}}, compared_tokens(engine, kFewTokens, 2)});
+  comparison.run({fmt::format("batch {}", kSmallBatch),
+                  {{0, kSmallBatch}},
+                  compared_tokens(engine, pair.thorough ? kFewTokens : 0, 2)});
   comparison.run({"batch 1", {{0, 1}}, compared_tokens(engine, 1, 0)});
   engine.fork(0, 2);
   comparison.run({"ragged", {kRagged.begin(), kRagged.end()}, compared_tokens(engine, 0, 3)});
-  return comparison.finish(fmt::format("all {} blocks at batches 1 and {}; {} blocks, one of each sort, at {} and ragged; depth {}",
-                                       engine.model().blocks().size(), kSmallBatch, one_of_each_sort(engine, 0).size(),
-                                       batch, depth));
+  return comparison.finish(fmt::format("all {} blocks at batch 1{}; {}, one of each sort, at {}{} and ragged; depth {}",
+                                       engine.model().blocks().size(), pair.thorough ? " and 8" : "",
+                                       one_of_each_sort(engine, 0).size(), pair.thorough ? "" : "8, ", batch, depth));
 }
 
 results::Check check_exact(const Pair& pair, size_t tokens) {
@@ -77,8 +80,9 @@ results::Check check_exact(const Pair& pair, size_t tokens) {
   pair.engine.reset(0);
   BlockComparison comparison(pair, "parity.exact");
   comparison.run({fmt::format("batch {}", tokens - 1), {{0, tokens - 1}}, std::vector(blocks, tokens - 1)});
-  comparison.run({"decode", {{0, 1}}, std::vector<size_t>(blocks, 1)});
-  return comparison.finish(fmt::format("all {} blocks in f32; {} tokens prefilled and 1 decoded", blocks, tokens - 1));
+  comparison.run({"decode", {{0, 1}}, compared_tokens(pair.engine, pair.thorough ? 1 : 0, 3)});
+  return comparison.finish(fmt::format("all {} blocks in a prefill of {}; {} in a decode step", blocks, tokens - 1,
+                                       pair.thorough ? "all" : "one of each sort"));
 }
 
 }  // namespace shohin::parity

@@ -89,7 +89,8 @@ results::Check check_logits(const Pair& pair, size_t count) {
     const double shortfall = results::largest(base) - base[chosen];
     same_top += shortfall == 0 ? 1 : 0;
     const std::string subject = fmt::format("position {}", position);
-    check.samples.push_back({"top1_shortfall", subject, shortfall, "logits", std::max(kTieFloor, kTieMultiple * noise.spread)});
+    check.samples.push_back(
+        {"top1_shortfall", subject, shortfall, "logits", std::max(kTieFloor, kTieMultiple * noise.spread)});
     check.samples.push_back({"rounding_kl", subject, noise.kl, "nats"});
   }
   const double mean_limit = std::max(kMeanFloor, kMeanMultiple * results::mean(noise_kls));
@@ -100,7 +101,8 @@ results::Check check_logits(const Pair& pair, size_t count) {
 
   check.reason = fmt::format("KL mean {:.2g} (limit {:.2g}), worst {:.2g} (limit {:.2g}); same top token at {} of {}",
                              results::mean(kls), mean_limit, results::largest(kls), tail_limit, same_top, count);
-  const auto over = std::find_if_not(check.samples.begin(), check.samples.end(), std::mem_fn(&results::Sample::within_limit));
+  const auto over =
+      std::find_if_not(check.samples.begin(), check.samples.end(), std::mem_fn(&results::Sample::within_limit));
   if (over != check.samples.end()) {
     check.reason += fmt::format("; {} at {} is over its limit", over->metric, over->subject);
   } else if (same_top < count) {

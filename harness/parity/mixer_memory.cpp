@@ -59,8 +59,8 @@ Memory read_past(Engine& engine, size_t block, size_t slot, size_t length) {
   const DeltaNetConfig& shape = engine.model().config().deltanet;
   const std::vector<float> state = engine.read_recurrent_state(block, slot);
   Memory memory{reference::Rows(kPastTaps, Vector(shape.channels())), matrices_in(shape, state)};
-  for_each_past_input(shape,
-                      [&](size_t tap, size_t channel, size_t index) { memory.convolution[tap][channel] = state[index]; });
+  for_each_past_input(
+      shape, [&](size_t tap, size_t channel, size_t index) { memory.convolution[tap][channel] = state[index]; });
   return memory;
 }
 
@@ -81,8 +81,9 @@ Parts written_by_reference(const Config& config, const Memory& written) {
   if (!written.keys.empty()) return {{"keys", flatten(written.keys)}, {"values", flatten(written.values)}};
   if (written.matrices.empty()) return {};
   Vector history;
-  for_each_past_input(config.deltanet,
-                      [&](size_t tap, size_t channel, size_t) { history.push_back(written.convolution[tap][channel]); });
+  for_each_past_input(config.deltanet, [&](size_t tap, size_t channel, size_t) {
+    history.push_back(written.convolution[tap][channel]);
+  });
   return {{"state", flatten(written.matrices)}, {"history", history}};
 }
 

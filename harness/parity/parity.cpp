@@ -9,6 +9,7 @@ namespace shohin::parity {
 namespace {
 
 constexpr size_t kFewestTokens = 4;
+constexpr double kPassesToBeThorough = 4;
 
 void require_same_shape(const Model& model, const Model& base) {
   const auto shape_of = [](const Config& c) {
@@ -63,10 +64,12 @@ void run(const Model& model, const Model& base, const EngineOptions& engine_opti
   const size_t exact_tokens = affordable(passes - 1, reference::kPositionsAtOnce);
   const size_t logit_tokens = affordable(passes, reference::kPositionsAtOnce / 2);
 
+  const bool thorough = passes >= kPassesToBeThorough;
+
   results::Check logits;
   {
     Engine engine(model, plan);
-    const Pair pair{engine, reference, text, progress};
+    const Pair pair{engine, reference, text, progress, thorough};
     report(check_blocks(pair, options.depth));
     logits = check_logits(pair, logit_tokens);
     if (with_engine) with_engine(engine);
@@ -78,7 +81,7 @@ void run(const Model& model, const Model& base, const EngineOptions& engine_opti
   const Plan exact_plan = make_plan(model, exact);
   progress.say(exact_plan.describe());
   Engine engine(model, exact_plan);
-  report(check_exact({engine, reference, text, progress}, exact_tokens));
+  report(check_exact({engine, reference, text, progress, thorough}, exact_tokens));
   report(std::move(logits));
 }
 

@@ -24,6 +24,8 @@ struct Pair {
   const reference::Model& reference;
   std::span<const Token> text;
   Progress& progress;
+  // Every block is compared once in each part. If this is set, it is compared both in prefill and in decode.
+  bool thorough = true;
 
   std::vector<Token> tokens(size_t first, size_t count) const;
 };

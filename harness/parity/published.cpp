@@ -16,7 +16,8 @@ constexpr double kTieLimit = 0.5;
 results::Check check_published(Engine& engine, std::span<const Token> prompt, const PublishedOutput& published) {
   results::Check check{.name = "parity.published", .verdict = results::Verdict::kPass};
   check.coverage = fmt::format("against {}", published.source);
-  if (!published.tokens.empty() && !std::equal(prompt.begin(), prompt.end(), published.tokens.begin(), published.tokens.end())) {
+  if (!published.tokens.empty() &&
+      !std::equal(prompt.begin(), prompt.end(), published.tokens.begin(), published.tokens.end())) {
     check.verdict = results::Verdict::kFail;
     check.reason = "the tokenizer does not give the published ids for the prompt";
     return check;
@@ -49,7 +50,8 @@ results::Check check_published(Engine& engine, std::span<const Token> prompt, co
   for (const results::Sample& sample : check.samples) {
     if (sample.within_limit()) continue;
     check.verdict = results::Verdict::kFail;
-    check.reason = fmt::format("{} at {} is {:.3g}, limit {}", sample.metric, sample.subject, sample.value, sample.limit.value());
+    check.reason =
+        fmt::format("{} at {} is {:.3g}, limit {}", sample.metric, sample.subject, sample.value, sample.limit.value());
     break;
   }
   return check;

@@ -55,7 +55,8 @@ class Timer {
     run(tokens, prompt ? tokens : 1);
     engine_.reset(0);
     const double each = run(tokens, prompt ? tokens : 1) / static_cast<double>(tokens);
-    while (length > kProbeTokens && each * static_cast<double>(length * options_.repeats) > *options_.seconds_a_test) length /= 2;
+    while (length > kProbeTokens && each * static_cast<double>(length * options_.repeats) > *options_.seconds_a_test)
+      length /= 2;
     return length;
   }
 
@@ -99,7 +100,8 @@ class Timer {
         if (made == 0) first = watch.seconds();
       }
       timing.first_token_seconds.push_back(first);
-      if (generation > 1) timing.later_token_rates.push_back(static_cast<double>(generation - 1) / (watch.seconds() - first));
+      if (generation > 1)
+        timing.later_token_rates.push_back(static_cast<double>(generation - 1) / (watch.seconds() - first));
     }
     return timing;
   }
@@ -114,7 +116,8 @@ class Timer {
 }  // namespace
 
 std::string Test::name() const {
-  return fmt::format("{}{}{}", prompt > 0 ? "pp" : "tg", prompt + generation, depth > 0 ? fmt::format(" @ d{}", depth) : "");
+  return fmt::format("{}{}{}", prompt > 0 ? "pp" : "tg", prompt + generation,
+                     depth > 0 ? fmt::format(" @ d{}", depth) : "");
 }
 
 std::vector<double> Test::rates() const {
@@ -129,7 +132,9 @@ Plan plan_for(const Model& model, EngineOptions engine_options, const Options& o
   if (prompt + generation == 0) fail("there is nothing to measure: -p and -n are both 0");
   const size_t needed = std::max(longest(options.depths) + std::max(prompt, generation), prompt + generation);
   const size_t limit = engine_options.context != 0 ? engine_options.context : model.config().context_length;
-  if (needed > limit) fail("these tests need a context of {}, and {} has {}", needed, engine_options.context != 0 ? "-c" : "the model", limit);
+  if (needed > limit)
+    fail("these tests need a context of {}, and {} has {}", needed, engine_options.context != 0 ? "-c" : "the model",
+         limit);
   if (engine_options.context == 0 && needed > EngineOptions::kDefaultContext) engine_options.context = needed;
   return make_plan(model, engine_options);
 }
@@ -147,7 +152,8 @@ Measurements measure(const Model& model, const Plan& plan, const Options& option
   Timer timer(engine, options, progress);
   std::vector<Test> lengths;
   for (const size_t prompt : options.prompts) lengths.push_back({.prompt = timer.affordable(prompt, true)});
-  for (const size_t generation : options.generations) lengths.push_back({.generation = timer.affordable(generation, false)});
+  for (const size_t generation : options.generations)
+    lengths.push_back({.generation = timer.affordable(generation, false)});
   const size_t prompt = lengths.front().prompt;
   const size_t generation = lengths[options.prompts.size()].generation;
   std::erase_if(lengths, [](const Test& test) { return test.prompt + test.generation == 0; });

@@ -37,7 +37,8 @@ Check request_check(const RequestTiming& timing) {
   const std::string subject = fmt::format("{} prompt and {} generated tokens", timing.prompt, timing.generation);
   Check check = measured("request", fmt::format("TTFT {:.1f} ms", 1e3 * results::median(timing.first_token_seconds)),
                          fmt::format("median of {} cold requests of {}", timing.first_token_seconds.size(), subject));
-  if (!timing.later_token_rates.empty()) check.reason += fmt::format(", TPS {:.2f}", results::median(timing.later_token_rates));
+  if (!timing.later_token_rates.empty())
+    check.reason += fmt::format(", TPS {:.2f}", results::median(timing.later_token_rates));
   add_samples(check, "ttft", subject, timing.first_token_seconds, "s");
   add_samples(check, "tps", subject, timing.later_token_rates, "tokens/s");
   return check;
@@ -63,7 +64,8 @@ Check bandwidth_check(const Model& model, const Measurements& measurements) {
   }
   check.reason = fmt::format("{}", fmt::join(parts, "; "));
   if (decode == tests.end()) return check;
-  check.coverage = std::exchange(check.reason, fmt::format("{} uses {:.0f}% of the measured read bandwidth", decode->name(), 100 * share));
+  check.coverage = std::exchange(
+      check.reason, fmt::format("{} uses {:.0f}% of the measured read bandwidth", decode->name(), 100 * share));
   return check;
 }
 

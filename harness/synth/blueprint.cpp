@@ -33,10 +33,16 @@ class Builder {
   }
 
   Blueprint build() {
-    // A tied head sees the token's own embedding in the stream, and would always predict it if that were not small.
-    const float embedding_rms = shape_.tied ? 0.05F : 1;
+    // Random blocks amplify rounding errors, which trained ones do not. Under a stream that starts as large as all that
+    // the layers add, they cannot make the logits chaotic.
+    const float embedding_rms = 1.5F * root(layers_);
     if (!shape_.tied) product("output", shape_.embedding, shape_.vocabulary, kLogitSpread / input_rms());
     input_norm("output_norm", shape_.tied ? kLogitSpread / (embedding_rms * input_rms() * root(shape_.embedding)) : 1);
+    if (shape_.tied) {
+      // With these signs a tied head does not simply predict the token that it was given.
+      Random random(options_.seed, "tied head");
+      for (float& weight : blueprint_.fillings.back().values) weight *= random.sign();
+    }
     add("token_embd.weight", {shape_.embedding, shape_.vocabulary}, type_, {.rms = embedding_rms});
     for (size_t layer = 0; layer < layers_; ++layer) add_layer(layer, hybrid_ && (layer + 1) % 4 != 0);
     if (shape_.hadamard_block != 0) describe_rotation();
@@ -52,7 +58,8 @@ class Builder {
 
   // By how much the outliers raise the root mean square of this many channels.
   float outlier_growth(size_t width) const {
-    return options_.outliers ? std::sqrt(1 + kOutlierChannels * kOutlierGain * kOutlierGain / static_cast<float>(width)) : 1;
+    return options_.outliers ? std::sqrt(1 + kOutlierChannels * kOutlierGain * kOutlierGain / static_cast<float>(width))
+                             : 1;
   }
   float input_rms() const { return outlier_growth(shape_.embedding); }
 
@@ -68,7 +75,8 @@ class Builder {
 
   void add(const std::string& name, std::vector<size_t> shape, Type type, Filling filling) {
     if (shape.front() % gguf::info(type).block_weights != 0) {
-      fail("the shape {} has rows of {} weights, which {} cannot hold", shape_.name, shape.front(), gguf::info(type).name);
+      fail("the shape {} has rows of {} weights, which {} cannot hold", shape_.name, shape.front(),
+           gguf::info(type).name);
     }
     blueprint_.header.tensors.push_back({prefix_ + name, std::move(shape), type});
     blueprint_.fillings.push_back(std::move(filling));
@@ -93,7 +101,8 @@ class Builder {
   }
 
   // Its results have `gain` times the root mean square of its input.
-  void product(const std::string& stem, size_t columns, size_t rows, float gain, std::vector<size_t> outlier_rows = {}) {
+  void product(const std::string& stem, size_t columns, size_t rows, float gain,
+               std::vector<size_t> outlier_rows = {}) {
     add(stem + ".weight", {columns, rows}, type_, {{}, gain / root(columns), std::move(outlier_rows)});
     rotated_names_.push_back(prefix_ + stem + ".weight");
     rotated_widths_.insert(columns);

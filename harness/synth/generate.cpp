@@ -26,7 +26,8 @@ void generate_matrix(const gguf::TensorSpec& tensor, const Filling& filling, uin
       Random random(seed, tensor.name, first + task * kTaskRows);
       for (size_t i = task * kTaskRows; i < std::min(count, (task + 1) * kTaskRows); ++i) {
         const bool outlier = std::count(filling.outlier_rows.begin(), filling.outlier_rows.end(), first + i) != 0;
-        write_random_row(tensor.type, columns, filling.rms * (outlier ? kOutlierGain : 1), random, &piece[i * row_bytes]);
+        write_random_row(tensor.type, columns, filling.rms * (outlier ? kOutlierGain : 1), random,
+                         &piece[i * row_bytes]);
       }
     });
     write(piece);

@@ -68,8 +68,9 @@ void add_vocabulary(const Shape& shape, gguf::Header& header) {
 
   auto& values = header.values;
   values["tokenizer.ggml.model"] = std::string("gpt2");
-  values["tokenizer.ggml.pre"] =
-      std::string(shape.architecture == "qwen35" ? "qwen35" : shape.architecture == "qwen3" ? "qwen2" : "smollm");
+  values["tokenizer.ggml.pre"] = std::string(shape.architecture == "qwen35"  ? "qwen35"
+                                             : shape.architecture == "qwen3" ? "qwen2"
+                                                                             : "smollm");
   values["tokenizer.ggml.tokens"] = std::move(tokens);
   values["tokenizer.ggml.token_type"] = std::move(types);
   values["tokenizer.ggml.merges"] = std::move(merges);

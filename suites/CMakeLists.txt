@@ -1,0 +1,27 @@
+if(CMAKE_CROSSCOMPILING)
+  # Debian ships GoogleTest's source, so the target needs no library of its own.
+  add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL)
+else()
+  find_package(GTest 1.11 REQUIRED)
+endif()
+
+add_executable(unit_tests
+  unit/engine_test.cpp unit/faults_test.cpp unit/formats_test.cpp unit/gguf_test.cpp unit/kernels_test.cpp
+  unit/mame_test.cpp unit/model_test.cpp unit/parity_test.cpp unit/placement_test.cpp unit/sampling_test.cpp
+  unit/support.cpp unit/synth_test.cpp)
+target_link_libraries(unit_tests PRIVATE shohin_parity shohin_synth GTest::gmock_main)
+target_compile_definitions(unit_tests PRIVATE SHOHIN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+# The time goes in the libraries under test, and optimising GoogleTest's macros would double the build.
+target_compile_options(unit_tests PRIVATE -O0)
+include(GoogleTest)
+gtest_discover_tests(unit_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+
+if(NOT SHOHIN_ENGINE_ONLY)
+  target_sources(unit_tests PRIVATE
+    unit/checkpoint_test.cpp unit/published_files_test.cpp unit/results_test.cpp unit/tokenizer_test.cpp)
+  target_link_libraries(unit_tests PRIVATE shohin_harness)
+
+  find_package(benchmark 1.6 REQUIRED)
+  add_executable(micro_benchmarks micro/kernels_benchmark.cpp)
+  target_link_libraries(micro_benchmarks PRIVATE shohin_cpu shohin_synth benchmark::benchmark)
+endif()

@@ -1,0 +1,65 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+class Shohin:
+    """Runs the built program, with a results database of its own."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.program = os.environ.get("SHOHIN", ROOT / "build" / "shohin")
+        self.env = {**os.environ, "SHOHIN_DB": str(folder / "results.db")}
+
+    def start(self, *arguments, env=None):
+        pipes = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
+        command = [self.program, *map(str, arguments)]
+        return subprocess.Popen(command, cwd=self.folder, env=self.env | (env or {}), **pipes)
+
+    def __call__(self, *arguments, code=0, env=None, stdin=b""):
+        process = self.start(*arguments, env=env)
+        out, err = (stream.decode(errors="replace") for stream in process.communicate(stdin))
+        assert process.returncode == code, out + err
+        return subprocess.CompletedProcess(arguments, code, out, err)
+
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, "--json", **options).stdout)
+
+    def checks(self, *arguments, **options):
+        return {check["name"]: check for check in self.json(*arguments, **options)["checks"]}
+
+    def refusal(self, *arguments, **options):
+        result = self(*arguments, code=2, **options)
+        assert result.stdout == ""
+        return result.stderr.splitlines()[-1]
+
+    def logits(self, model, tokens, *flags):
+        self("logits", "-m", model, "--tokens", ",".join(map(str, tokens)), "--out", "logits.npy", *flags)
+        return np.load(self.folder / "logits.npy")
+
+    def offset_of(self, model, tensor):
+        return int(self.json("inspect", "-m", model, "--header")["tensors"][tensor].split()[-1])
+
+
+@pytest.fixture
+def shohin(tmp_path):
+    return Shohin(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def mame():
+    return ROOT / "suites" / "mame"
+
+
+@pytest.fixture(scope="session")
+def worst_error():
+    """The largest relative error of any row. NaN if there is one."""
+    return lambda actual, expected: (
+        np.linalg.norm(actual - expected, axis=-1) / np.linalg.norm(expected, axis=-1)
+    ).max()

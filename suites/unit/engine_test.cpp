@@ -1,0 +1,132 @@
+#include "suites/unit/support.h"
+
+namespace shohin::test {
+namespace {
+
+using testing::HasSubstr;
+
+class Sequences : public testing::TestWithParam<Setting> {
+ protected:
+  void SetUp() override { SKIP_UNLESS_RUNNABLE(GetParam()); }
+
+  Engine make_engine(size_t context = 512, bool exact = false) const {
+    EngineOptions options = GetParam().options;
+    options.slots = 3;
+    options.context = context;
+    options.exact = exact;
+    return {loaded_.model, make_plan(loaded_.model, options)};
+  }
+
+  std::span<const Token> tokens(size_t first, size_t count) const { return std::span(tokens_).subspan(first, count); }
+
+  // Decodes a few tokens, and gives the last logits.
+  std::vector<float> go_on(Engine& engine, size_t slot, size_t first) const {
+    engine.predict_next(slot, tokens(first, 1), {});
+    return engine.predict_next(slot, tokens(first + 1, 1), {}).logits;
+  }
+
+  Loaded loaded_{generate(blueprint("tiny"))};
+  std::vector<Token> tokens_ = random_tokens(512, 701, 1);
+};
+
+TEST_P(Sequences, ARaggedBatchEqualsItsSequencesAlone) {
+  Engine engine = make_engine(512, true);
+  const std::vector<Prediction> first = engine.predict_each(0, tokens(0, 72));
+  const std::vector<Prediction> second = engine.predict_each(1, tokens(100, 32));
+  const std::vector<Prediction> third = engine.predict_each(2, tokens(200, 8));
+  for (size_t slot = 0; slot < 3; ++slot) engine.reset(slot);
+
+  engine.forward(std::array{Request{2, tokens(0, 70)}, Request{0, tokens(100, 2)}});
+  const auto mixed = engine.forward(std::array{Request{2, tokens(70, 1), {0}}, Request{0, tokens(102, 30), {3, 29}},
+                                               Request{1, tokens(200, 5), {0, 4}}});
+  EXPECT_LT(relative_error(mixed[0].at(0).logits, first[70].logits), 1e-4);
+  EXPECT_LT(relative_error(mixed[1].at(0).logits, second[5].logits), 1e-4);
+  EXPECT_LT(relative_error(mixed[1].at(1).logits, second[31].logits), 1e-4);
+  EXPECT_LT(relative_error(mixed[2].at(0).logits, third[0].logits), 1e-4);
+  EXPECT_LT(relative_error(mixed[2].at(1).logits, third[4].logits), 1e-4);
+  EXPECT_EQ(engine.length(0), 32);
+}
+
+TEST_P(Sequences, RestoreForkAndResetGiveTheSameBits) {
+  Engine engine = make_engine();
+  engine.forward(std::array{Request{0, tokens(0, 72)}});
+  const Snapshot snapshot = engine.save(0);
+  engine.fork(0, 1);
+  const std::vector<float> expected = go_on(engine, 0, 72);
+
+  // The fork shares a page that is partly filled, and writes other tokens into it.
+  EXPECT_NE(go_on(engine, 1, 300), expected);
+  engine.restore(2, snapshot);
+  EXPECT_EQ(go_on(engine, 2, 72), expected);
+  EXPECT_EQ(go_on(engine, 2, 74), go_on(engine, 0, 74));
+  engine.restore(1, snapshot);
+  engine.fork(1, 0);
+  EXPECT_EQ(go_on(engine, 0, 72), expected);
+  engine.reset(1);
+  engine.forward(std::array{Request{1, tokens(0, 72)}});
+  EXPECT_EQ(go_on(engine, 1, 72), expected);
+}
+
+INSTANTIATE_TEST_SUITE_P(Backends, Sequences,
+                         testing::Values(on_cpu(), on_vulkan("portable"),
+                                         on_vulkan("portable", "hybrid", "deltanet=cpu,attention=gpu")),
+                         testing::PrintToStringParamName());
+
+class Engines : public testing::Test {
+ protected:
+  Engine make_engine(size_t threads, size_t context) const {
+    EngineOptions options = on_cpu().options;
+    options.threads = threads;
+    options.context = context;
+    options.slots = 2;
+    return {loaded_.model, make_plan(loaded_.model, options)};
+  }
+
+  Loaded loaded_{generate(blueprint("tiny-2"))};
+  std::vector<Token> tokens_ = random_tokens(300, 701, 2);
+};
+
+TEST_F(Engines, ResultsDoNotDependOnTheNumberOfThreads) {
+  const auto logits = [&](size_t threads) {
+    Engine engine = make_engine(threads, 512);
+    engine.predict_next(0, tokens_, {});
+    return engine.predict_next(0, std::array{7}, {}).logits;
+  };
+  EXPECT_EQ(logits(1), logits(3));
+}
+
+TEST_F(Engines, ARefusedBatchChangesNothing) {
+  Engine engine = make_engine(2, 300);
+  const std::span<const Token> tokens = tokens_;
+  engine.predict_next(0, tokens.first(290), {});
+  const auto refusal = [&](const Request& request) {
+    return error_of([&] { engine.forward(std::array{Request{0, tokens.first(1)}, request}); });
+  };
+  EXPECT_THAT(refusal({2, tokens.first(1)}), HasSubstr("slot 2 does not exist"));
+  EXPECT_THAT(refusal({0, tokens.first(1)}), HasSubstr("twice"));
+  EXPECT_THAT(refusal({1, {}}), HasSubstr("no tokens"));
+  EXPECT_THAT(refusal({1, std::array{701}}), HasSubstr("token 701 is outside the vocabulary of 701"));
+  EXPECT_THAT(refusal({1, std::array{-1}}), HasSubstr("token -1"));
+  EXPECT_THAT(refusal({1, tokens.first(2), {1, 1}}), HasSubstr("must ascend"));
+  EXPECT_THAT(refusal({1, tokens.first(2), {2}}), HasSubstr("must ascend"));
+  EXPECT_THAT(refusal({1, tokens.first(1), {0}, {.allowed = std::array{1U}}}), HasSubstr("the mask has 1 words"));
+  EXPECT_THAT(refusal({1, tokens}), HasSubstr("the context of 300 tokens is full"));
+  EXPECT_THAT(error_of([&] { engine.predict_next(0, tokens.first(11), {}); }), HasSubstr("301 tokens do not fit"));
+  EXPECT_EQ(engine.length(0), 290);
+  EXPECT_EQ(engine.length(1), 0);
+}
+
+TEST_F(Engines, ASnapshotHoldsItsPagesUntilItIsDropped) {
+  Engine engine = make_engine(2, 300);
+  engine.predict_next(0, tokens_, {});
+  auto snapshot = std::make_unique<Snapshot>(engine.save(0));
+  engine.reset(0);
+  EXPECT_THAT(error_of([&] { engine.predict_next(0, tokens_, {}); }), HasSubstr("is full"));
+  EXPECT_THAT(error_of([&] { make_engine(1, 300).restore(0, *snapshot); }), HasSubstr("the engine that saved it"));
+  snapshot.reset();
+  engine.predict_next(0, tokens_, {});
+  EXPECT_EQ(engine.length(0), 300);
+}
+
+}  // namespace
+}  // namespace shohin::test
