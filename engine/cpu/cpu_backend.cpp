@@ -199,7 +199,8 @@ std::unique_ptr<Backend> make_backend(const Model& model, std::span<const size_t
 }
 
 void embed(const Model& model, const Kernels& kernels, Token token, std::span<float> row) {
-  decode_row(model.embedding().type, model.embedding().row(static_cast<size_t>(token)), row);
+  const gguf::Tensor& table = model.embedding();
+  decode_row(table.type, model.file().copy({table.row(static_cast<size_t>(token)), table.row_bytes()}).data(), row);
   const Rotation& rotation = model.rotation();
   if (!rotation.embedding) return;
   kernels.hadamard(row.data(), rotation.block_size, row.size());

@@ -105,6 +105,10 @@ const Tensor& File::tensor(std::string_view name) const {
   return *found;
 }
 
+std::vector<uint8_t> File::copy(Bytes part) const {
+  return mapping_ ? mapping_->copy(part) : std::vector(part.begin(), part.end());
+}
+
 void File::release(Bytes part) const {
   if (mapping_) mapping_->release(part);
 }

@@ -36,6 +36,8 @@ class File {
 
   // Lets go of the memory behind a part that has been read. It can still be read again.
   void release(Bytes part) const;
+  // For scattered reads, which through the mapping would make all their neighbours resident.
+  std::vector<uint8_t> copy(Bytes part) const;
 
   // Runs `read`, and puts the file's name in front of any Error from it.
   template <class Function>

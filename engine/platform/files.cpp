@@ -32,6 +32,12 @@ fs::path user_folder(const char* variable, const char* under_home) {
   return fs::path(home) / under_home;
 }
 
+// Opening a pipe would wait for a writer.
+fs::path mappable(const fs::path& path) {
+  if (fs::exists(path) && !fs::is_regular_file(path)) fail("{} is not a regular file", path.string());
+  return path;
+}
+
 fs::path temporary_beside(const fs::path& target) {
   // Renaming over a device or a pipe would replace it.
   if (fs::exists(target) && !fs::is_regular_file(target)) fail("cannot write {}: not a regular file", target.string());
@@ -68,6 +74,15 @@ size_t FileHandle::read(std::span<uint8_t> into) {
   }
 }
 
+void FileHandle::read_at(size_t offset, std::span<uint8_t> into) const {
+  for (size_t done = 0; done < into.size();) {
+    const ssize_t count = pread(descriptor_, &into[done], into.size() - done, static_cast<off_t>(offset + done));
+    if (count == 0) fail("{} has been cut short since it was opened", path_.string());
+    if (count < 0 && errno != EINTR) fail_to("read");
+    if (count > 0) done += static_cast<size_t>(count);
+  }
+}
+
 void FileHandle::write(Bytes bytes) {
   while (!bytes.empty()) {
     const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
@@ -96,13 +111,10 @@ void FileHandle::lock() {
   }
 }
 
-MappedFile::MappedFile(const fs::path& path) {
-  if (fs::is_directory(path)) fail("{} is a folder, not a file", path.string());
-  if (fs::exists(path) && !fs::is_regular_file(path)) fail("{} is not a regular file", path.string());
-  const FileHandle file(path, FileHandle::Mode::kRead);
-  const size_t size = file.size();
+MappedFile::MappedFile(const fs::path& path) : file_(mappable(path), FileHandle::Mode::kRead) {
+  const size_t size = file_.size();
   if (size == 0) return;
-  void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
+  void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file_.descriptor(), 0);
   if (address == MAP_FAILED) fail("cannot map {}: {}", path.string(), last_error());
   bytes_ = {static_cast<const uint8_t*>(address), size};
 }
@@ -118,6 +130,12 @@ void MappedFile::release(Bytes part) const {
   const size_t first = start / kReach * kReach;
   const size_t end = std::min(round_up(start + part.size(), kReach), bytes_.size());
   madvise(const_cast<uint8_t*>(bytes_.data()) + first, end - first, MADV_DONTNEED);
+}
+
+std::vector<uint8_t> MappedFile::copy(Bytes part) const {
+  std::vector<uint8_t> content(part.size());
+  file_.read_at(static_cast<size_t>(part.data() - bytes_.data()), content);
+  return content;
 }
 
 AtomicFile::AtomicFile(const fs::path& target)

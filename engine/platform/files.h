@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "platform/bytes.h"
 
@@ -20,6 +21,8 @@ class FileHandle {
   int descriptor() const { return descriptor_; }
   size_t size() const;
   size_t read(std::span<uint8_t> into);
+  // Fills all of `into`.
+  void read_at(size_t offset, std::span<uint8_t> into) const;
   void write(Bytes bytes);
   void truncate();
   void sync();
@@ -44,8 +47,11 @@ class MappedFile {
   Bytes bytes() const { return bytes_; }
   // Takes these pages out of the process's resident set. They stay readable.
   void release(Bytes part) const;
+  // Reads a part without making its pages resident.
+  std::vector<uint8_t> copy(Bytes part) const;
 
  private:
+  FileHandle file_;
   Bytes bytes_;
 };
 

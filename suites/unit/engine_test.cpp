@@ -116,6 +116,17 @@ TEST_F(Engines, ARefusedBatchChangesNothing) {
   EXPECT_EQ(engine.length(1), 0);
 }
 
+TEST_F(Engines, AFileCutShortAfterLoadingIsAnError) {
+  const TemporaryFolder folder;
+  FileHandle(folder / "model.gguf", FileHandle::Mode::kReplace).write(loaded_.bytes);
+  const Model model(std::make_shared<gguf::File>(folder / "model.gguf"));
+  Engine engine(model, make_plan(model, on_cpu().options));
+  EXPECT_EQ(engine.predict_next(0, std::array{7}, {}).logits,
+            make_engine(1, 64).predict_next(0, std::array{7}, {}).logits);
+  std::filesystem::resize_file(folder / "model.gguf", 0);
+  EXPECT_THAT(error_of([&] { engine.predict_next(0, std::array{7}, {}); }), HasSubstr("has been cut short"));
+}
+
 TEST_F(Engines, ASnapshotHoldsItsPagesUntilItIsDropped) {
   Engine engine = make_engine(2, 300);
   engine.predict_next(0, tokens_, {});
