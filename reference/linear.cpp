@@ -50,6 +50,7 @@ Rows multiply(const gguf::Tensor& matrix, const Rows& x, size_t threads) {
   }
   Rows y(x.size(), Vector(matrix.rows()));
   std::vector<std::future<void>> shares;
+  shares.reserve(threads);
   for (size_t i = 0; i < threads; ++i) {
     shares.push_back(std::async(i == 0 ? std::launch::deferred : std::launch::async, [&, i] {
       multiply_rows(matrix, matrix.rows() * i / threads, matrix.rows() * (i + 1) / threads, columns, y);

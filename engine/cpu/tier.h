@@ -7,6 +7,10 @@
 
 namespace shohin::cpu {
 
+// The steps that a table's largest sum takes. It is even so that activations of one size, whose sums are halves of the
+// largest, are exact: their rounding errors would all point the same way and add up.
+constexpr float kTableSteps = 126;
+
 // The header of a table whose bytes count in steps of `step`, over activations that add up to `total`.
 // With plane bits read as signs h and l, a 2-bit weight is h + l / 2 + 1 / 2: the last term is the same for every row.
 template <class Isa>

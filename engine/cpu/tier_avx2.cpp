@@ -59,11 +59,11 @@ void Avx2::build_tables(const float* x, size_t planes, size_t group, size_t grou
     const float top = L::largest(tops);
     const float total = L::sum(totals);
     // 0 * total carries a NaN or an infinity into the result, which bytes cannot.
-    const TableHeader header = table_header<Avx2>(top / 127 + 0 * total, total, planes, group);
+    const TableHeader header = table_header<Avx2>(top / kTableSteps + 0 * total, total, planes, group);
     std::memcpy(tables, &header, sizeof header);
     tables += sizeof header;
     for (size_t i = 0; i < group; i += 8, tables += 32) {
-      _mm256_storeu_si256(reinterpret_cast<__m256i*>(tables), signed_sums(L::load(x + i) * (127 / top)));
+      _mm256_storeu_si256(reinterpret_cast<__m256i*>(tables), signed_sums(L::load(x + i) * (kTableSteps / top)));
     }
   }
 }

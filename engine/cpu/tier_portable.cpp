@@ -32,14 +32,14 @@ struct Portable : PortableHalves {
         total += x[i] + x[i + 1] + x[i + 2] + x[i + 3];
       }
       // 0 * total carries a NaN or an infinity into the result, which bytes cannot.
-      store_unaligned(tables, table_header<Portable>(top / 127 + 0 * total, total, planes, group));
+      store_unaligned(tables, table_header<Portable>(top / kTableSteps + 0 * total, total, planes, group));
       tables += sizeof(TableHeader);
       for (size_t i = 0; i < group; i += 4) {
         for (unsigned signs = 0; signs < 16; ++signs) {
           float sum = 0;
           for (unsigned bit = 0; bit < 4; ++bit) sum += (signs >> bit & 1) != 0 ? x[i + bit] : -x[i + bit];
           // The addition rounds to an integer and leaves it in the low bits.
-          *tables++ = static_cast<uint8_t>(std::bit_cast<uint32_t>(sum * (127 / top) + (0x1.8p23F + 128)));
+          *tables++ = static_cast<uint8_t>(std::bit_cast<uint32_t>(sum * (kTableSteps / top) + (0x1.8p23F + 128)));
         }
       }
     }

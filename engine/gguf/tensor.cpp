@@ -36,7 +36,8 @@ Type layout_of_type_42(const std::vector<Tensor*>& by_offset, size_t data_bytes,
     std::erase_if(layouts, [&](Type layout) {
       const size_t end = last.offset + encoded_bytes(layout, last.weights());
       // A settled layout that runs past the end is kept, to be reported as the truncation that it is.
-      return data_bytes != end && data_bytes != round_up(end, alignment) && !(settled && data_bytes < end);
+      if (settled && data_bytes < end) return false;
+      return data_bytes != end && data_bytes != round_up(end, alignment);
     });
   }
   if (layouts.empty()) fail("damaged: the offsets of its type-42 (Q2_0) tensors fit neither group 64 nor group 128");

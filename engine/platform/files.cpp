@@ -26,7 +26,7 @@ int open_flags(FileHandle::Mode mode) {
 }
 
 fs::path user_folder(const char* variable, const char* under_home) {
-  if (const std::string folder = environment(variable); !folder.empty()) return folder;
+  if (std::string folder = environment(variable); !folder.empty()) return folder;
   const std::string home = environment("HOME");
   if (home.empty()) fail("neither {} nor HOME is set", variable);
   return fs::path(home) / under_home;

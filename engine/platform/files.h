@@ -11,7 +11,7 @@ namespace shohin {
 // An open file. Every failure is an Error that names the path.
 class FileHandle {
  public:
-  enum class Mode { kRead, kReplace, kAppend };
+  enum class Mode : uint8_t { kRead, kReplace, kAppend };
 
   FileHandle(std::filesystem::path path, Mode mode);
   FileHandle(const FileHandle&) = delete;

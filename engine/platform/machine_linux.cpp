@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <malloc.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -64,7 +65,13 @@ size_t usable_cores() {
 std::optional<size_t> total_memory() { return kibibyte_field("/proc/meminfo", "MemTotal"); }
 std::optional<size_t> available_memory() { return kibibyte_field("/proc/meminfo", "MemAvailable"); }
 size_t peak_resident_memory() { return kibibyte_field("/proc/self/status", "VmHWM").value_or(0); }
-void reset_peak_resident_memory() { std::ofstream("/proc/self/clear_refs") << "5"; }
+
+void reset_peak_resident_memory() {
+#ifdef __GLIBC__
+  malloc_trim(0);  // Or what earlier work has freed would still count.
+#endif
+  std::ofstream("/proc/self/clear_refs") << "5";
+}
 
 std::optional<std::string> cpu_governor() {
   return first_line("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor");

@@ -9,7 +9,7 @@ namespace shohin {
 class Pages {
  public:
   // Huge pages suit memory that is streamed whole. They would make sparsely used memory resident early.
-  enum class Use { kStreamed, kSparse };
+  enum class Use : uint8_t { kStreamed, kSparse };
 
   Pages() = default;
   Pages(size_t bytes, Use use);

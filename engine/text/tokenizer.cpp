@@ -57,8 +57,9 @@ void Tokenizer::read(const gguf::File& file) {
     if (spelling == "<|endoftext|>" || spelling == "<|im_end|>") end_tokens_.push_back(token);
   }
   for (std::vector<AddedToken>& added : added_by_first_byte_) {
-    std::stable_sort(added.begin(), added.end(),
-                     [this](AddedToken a, AddedToken b) { return piece(a.token).size() > piece(b.token).size(); });
+    std::sort(added.begin(), added.end(), [this](AddedToken a, AddedToken b) {
+      return std::pair(piece(a.token).size(), -a.token) > std::pair(piece(b.token).size(), -b.token);
+    });
   }
   for (size_t byte = 0; byte < byte_tokens_.size(); ++byte) {
     const auto found = ids.find(spell_bytes(std::string(1, static_cast<char>(byte))));

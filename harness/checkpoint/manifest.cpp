@@ -28,6 +28,12 @@ Field field_headed(std::string_view heading) {
 
 // Whole bytes, perhaps with a spreadsheet's thousands marks or its ".00".
 size_t parse_size(std::string_view text) {
+  // "5.513984E+06" is exact only if it spells every digit out.
+  if (const size_t mark = text.find_first_of("eE"); mark != std::string_view::npos && mark > 2) {
+    const auto whole = parse_unsigned(std::string(text.substr(0, mark)).erase(1, 1));
+    const auto exponent = parse_unsigned(text.substr(mark + (text.substr(mark + 1).starts_with('+') ? 2 : 1)));
+    if (whole && exponent == mark - 2 && (text[1] == '.' || text[1] == ',')) return *whole;
+  }
   std::string digits;
   size_t group = 0;
   for (const std::string_view part : split(text, ",.' _\xc2\xa0\xe2\x80\xaf")) {

@@ -1,9 +1,11 @@
 #include <fmt/format.h>
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "harness/cli/flags.h"
 #include "harness/model_source.h"
+#include "model/fold.h"
 #include "results/table.h"
 #include "text/tokenizer.h"
 
@@ -15,6 +17,14 @@ using Json = nlohmann::ordered_json;
 Json to_json(const MemoryUse& use) {
   return {
       {"weights", use.weights}, {"kv", use.kv}, {"state", use.state}, {"scratch", use.scratch}, {"total", use.total()}};
+}
+
+// The vendor's way of counting: one bit or log2(3) for every parameter, and a scale for each 128.
+Json ideal_bytes(const Model& model) {
+  const auto format = low_bit_format(model.main_type());
+  if (!format) return nullptr;
+  const double bits = (format->bits == 1 ? 1 : std::log2(3)) + 16.0 / 128;
+  return std::llround(static_cast<double>(model.parameters()) * bits / 8);
 }
 
 Json describe(const Model& model) {
@@ -33,6 +43,7 @@ Json describe(const Model& model) {
           {"parameters", model.parameters()},
           {"file_bytes", model.file().bytes().size()},
           {"tensor_bytes", model.tensor_bytes()},
+          {"ideal_bytes", ideal_bytes(model)},
           {"layers", config.layers},
           {"deltanet_layers", std::count(config.recurrent.begin(), config.recurrent.end(), true)},
           {"skipped_mtp_layers", config.mtp_layers},

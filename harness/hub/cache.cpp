@@ -59,7 +59,7 @@ std::optional<fs::path> RepoCache::find(const RemoteFile& remote) const {
   const std::string commit = checkpoint::is_hex(remote.revision, kCommitDigits)
                                  ? remote.revision
                                  : small_file(folder_ / "refs" / remote.revision);
-  const fs::path path = folder_ / "snapshots" / commit / remote.file;
+  fs::path path = folder_ / "snapshots" / commit / remote.file;
   if (!checkpoint::is_hex(commit, kCommitDigits) || !fs::exists(path, absent)) return std::nullopt;
   return path;
 }

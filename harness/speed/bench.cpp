@@ -151,6 +151,7 @@ Measurements measure(const Model& model, const Plan& plan, const Options& option
 
   Timer timer(engine, options, progress);
   std::vector<Test> lengths;
+  lengths.reserve(options.prompts.size() + options.generations.size());
   for (const size_t prompt : options.prompts) lengths.push_back({.prompt = timer.affordable(prompt, true)});
   for (const size_t generation : options.generations)
     lengths.push_back({.generation = timer.affordable(generation, false)});

@@ -32,7 +32,7 @@ def test_logits_come_from_every_backend(shohin, mame, worst_error):
     tokens = json.loads((mame / "tokens.json").read_text())[:40]
     expected = np.load(mame / "mame-logits.npy")[:40]
     assert worst_error(shohin.logits("mame", tokens, "--backend", "reference", "--blocks", "b.npy"), expected) < 1e-4
-    assert np.load(shohin.folder / "b.npy").shape == (16, 40, 512)
+    assert np.load(shohin.folder / "b.npy").shape == (16, 40, shohin.json("inspect")["embedding"])
     assert worst_error(shohin.logits("mame", tokens, "--backend", "cpu", "--exact", "-b", 7), expected) < 1e-4
     rounded = shohin.logits("mame", tokens, "--backend", "cpu")
     assert rounded.dtype == np.float32
@@ -48,6 +48,7 @@ def test_tokenize_prints_an_array(shohin):
 def test_inspect_describes_and_plans(shohin):
     described = shohin.json("inspect", "-m", "mame2", "--backend", "cpu", "-np", 4, "-c", 1024)
     assert (described["type"], described["rotation_block"], described["deltanet_layers"]) == ("PTQ1_0", 256, 6)
+    assert described["ideal_bytes"] == pytest.approx(described["parameters"] * 1.71 / 8, rel=1e-3)
     one_slot = shohin.json("inspect", "-m", "mame2", "--backend", "cpu")
     assert described["plan"]["cpu"]["state"] == 4 * one_slot["plan"]["cpu"]["state"]
     assert one_slot["plan"]["context"] == 4096

@@ -1,6 +1,7 @@
 """Token ids against Hugging Face's tokenizers, for all three splitting rules."""
 
 import random
+import unicodedata
 
 import pytest
 from tokenizers import Tokenizer
@@ -58,4 +59,7 @@ def test_qwens_vocabulary_gives_the_ids_that_llama_cpp_recorded(shohin, llama_cp
     recorded = vocabulary.with_suffix(".gguf.out").read_text().splitlines()
     assert len(texts) == len(recorded) > 40
     for text, ids in zip(texts, recorded, strict=True):
+        # llama.cpp does not compose text first, as Hugging Face and Shohin do.
+        if not unicodedata.is_normalized("NFC", text):
+            continue
         assert ids_of(shohin, vocabulary, text) == [int(id) for id in ids.split()], text

@@ -35,7 +35,7 @@ TEST(Manifest, ChecksumListsAsToolsWriteThem) {
 TEST(Manifest, TablesAndJsonAsPeopleSaveThem) {
   for (
       const char* text :
-      {"file,bytes,sha256\na.gguf,3057120,{0}\n",
+      {"file,bytes,sha256\na.gguf,3057120,{0}\n", "file;bytes;sha256\na.gguf;3,057120E+06;{0}\n",
        "Models;;\n;;\nSHA-256;File Name;Size\n{1}; a.gguf ;3.057.120\n;;\nTotal;;3.057.120\n",
        "\"File\",\"Note\",\"Bytes\",\"SHA256\"\r\"a.gguf\",\"say \"\"hi\"\", twice\",\"3,057,120.00\",\"{0}\"\r",
        "file\tbytes\tsha256\na.gguf\t3 057 120\tsha256:{0}\n",

@@ -72,7 +72,7 @@ synth::Blueprint odd_heads() {
   return synth::make_blueprint(options);
 }
 
-// The first block then sees values of one size, which 8 bits can hold exactly and a table of sums cannot.
+// The first block then sees values of one size, which 8 bits hold exactly by luck. That must not set the limit.
 synth::Blueprint flat_input() {
   synth::Blueprint flat = blueprint("tiny");
   for (synth::Filling& filling : flat.fillings) {

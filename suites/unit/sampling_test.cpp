@@ -22,7 +22,8 @@ TEST(Selection, TopCandidatesEqualASortOfTheRow) {
   const std::vector<float> logits = random_floats(1509, 1);
   std::vector<Token> order(logits.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return logits[a] > logits[b]; });
+  std::sort(order.begin(), order.end(),
+            [&](size_t a, size_t b) { return std::pair(-logits[a], a) < std::pair(-logits[b], b); });
   double total = 0;
   for (const double logit : logits) total += std::exp(logit);
   for (const size_t top : {1U, 20U, 1509U}) {
