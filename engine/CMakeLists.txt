@@ -41,6 +41,13 @@ shohin_library(text SOURCES text/byte_alphabet.cpp USES shohin_gguf)
 if(NOT SHOHIN_ENGINE_ONLY)
   target_sources(shohin_text PRIVATE text/splitter.cpp text/tokenizer.cpp)
   target_link_libraries(shohin_text PRIVATE PkgConfig::pcre2 PkgConfig::utf8proc)
+
+  shohin_library(chat
+    SOURCES text/chat_template.cpp text/jinja/builtins.cpp text/jinja/expression.cpp text/jinja/lexer.cpp
+            text/jinja/operations.cpp text/jinja/printing.cpp text/jinja/template.cpp text/jinja/value.cpp
+    USES shohin_text nlohmann_json::nlohmann_json)
+  target_link_libraries(shohin_chat PRIVATE PkgConfig::utf8proc)
+  target_compile_options(shohin_chat PRIVATE -O1)
 endif()
 
 shohin_library(runtime

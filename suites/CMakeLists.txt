@@ -18,8 +18,13 @@ gtest_discover_tests(unit_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVE
 
 if(NOT SHOHIN_ENGINE_ONLY)
   target_sources(unit_tests PRIVATE
-    unit/checkpoint_test.cpp unit/published_files_test.cpp unit/results_test.cpp unit/tokenizer_test.cpp)
-  target_link_libraries(unit_tests PRIVATE shohin_harness)
+    unit/chat_template_test.cpp unit/checkpoint_test.cpp unit/published_files_test.cpp unit/results_test.cpp
+    unit/tokenizer_test.cpp)
+  target_link_libraries(unit_tests PRIVATE shohin_chat shohin_harness)
+
+  add_executable(render_template interop/render_template.cpp)
+  target_link_libraries(render_template PRIVATE shohin_chat shohin_synth)
+  target_compile_options(render_template PRIVATE -O0)
 
   find_package(benchmark 1.6 REQUIRED)
   add_executable(micro_benchmarks micro/kernels_benchmark.cpp)

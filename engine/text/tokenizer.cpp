@@ -90,14 +90,22 @@ void Tokenizer::read_merges(const gguf::File& file, const std::unordered_map<std
   }
 }
 
-std::optional<Token> Tokenizer::added_token_at(std::string_view text, Controls controls) const {
+std::optional<Token> Tokenizer::added_token_at(const MarkedText& marked, size_t at) const {
+  const std::string_view text = std::string_view(marked.text()).substr(at);
   for (const AddedToken added : added_by_first_byte_[static_cast<uint8_t>(text[0])]) {
-    if ((controls == Controls::kParse || !added.control) && text.starts_with(piece(added.token))) return added.token;
+    const std::string_view spelling = piece(added.token);
+    if (text.starts_with(spelling) && (!added.control || !marked.any_from_request(at, spelling.size())))
+      return added.token;
   }
   return std::nullopt;
 }
 
 std::vector<Token> Tokenizer::encode(std::string_view text, Controls controls) const {
+  return encode(MarkedText(text, controls == Controls::kAsText));
+}
+
+std::vector<Token> Tokenizer::encode(const MarkedText& marked) const {
+  const std::string_view text = marked.text();
   if (text.size() > kMaxTextBytes) fail("the text has {} bytes; the limit is {}", text.size(), kMaxTextBytes);
   if (const size_t offset = find_invalid_utf8(text); offset != std::string_view::npos) {
     fail("the text is not valid UTF-8 at byte {}; save it as UTF-8", offset);
@@ -105,7 +113,7 @@ std::vector<Token> Tokenizer::encode(std::string_view text, Controls controls) c
   std::vector<Token> tokens;
   size_t plain_start = 0;
   for (size_t at = 0; at < text.size();) {
-    const auto added = added_token_at(text.substr(at), controls);
+    const auto added = added_token_at(marked, at);
     if (!added) {
       ++at;
       continue;

@@ -9,6 +9,7 @@
 
 #include "gguf/file.h"
 #include "model/config.h"
+#include "text/marked_text.h"
 #include "text/splitter.h"
 
 namespace shohin {
@@ -24,6 +25,8 @@ class Tokenizer {
   explicit Tokenizer(const gguf::File& file);
 
   std::vector<Token> encode(std::string_view text, Controls controls = Controls::kParse) const;
+  // Only the template's own bytes can be control tokens.
+  std::vector<Token> encode(const MarkedText& marked) const;
   // With the BOS token in front, if the model asks for one.
   std::vector<Token> encode_prompt(std::string_view text) const;
 
@@ -45,7 +48,7 @@ class Tokenizer {
 
   void read(const gguf::File& file);
   void read_merges(const gguf::File& file, const std::unordered_map<std::string_view, Token>& ids);
-  std::optional<Token> added_token_at(std::string_view text, Controls controls) const;
+  std::optional<Token> added_token_at(const MarkedText& marked, size_t at) const;
   void encode_plain(std::string_view text, std::vector<Token>& out) const;
   void encode_word(std::string_view word, std::vector<Token>& out) const;
 

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "text/jinja/expression.h"
+
+namespace shohin::jinja {
+
+enum class Flow : uint8_t { kNext, kContinue, kBreak };
+using Statement = std::function<Flow(Scope&, MarkedText& out)>;
+
+// Parsed once, and then safe to render from several threads.
+class Template {
+ public:
+  static constexpr size_t kMaxSourceBytes = size_t{1} << 20;
+
+  explicit Template(std::string_view source);
+  MarkedText render(Members variables, double most_seconds = 10) const;
+
+ private:
+  Statement body_;
+};
+
+}  // namespace shohin::jinja

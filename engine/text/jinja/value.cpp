@@ -1,0 +1,117 @@
+#include "text/jinja/value.h"
+
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "platform/fail.h"
+
+namespace shohin::jinja {
+
+void require_size(size_t bytes) {
+  if (bytes > kMaxValueBytes) fail("a value or the output is larger than the limit of {} bytes", kMaxValueBytes);
+}
+
+const Value* find_member(const Members& members, std::string_view name) {
+  const auto found = std::find_if(members.begin(), members.end(), [name](const auto& m) { return m.first == name; });
+  return found != members.end() ? &found->second : nullptr;
+}
+
+void set_member(Members& members, std::string_view name, Value value) {
+  const auto found = std::find_if(members.begin(), members.end(), [name](const auto& m) { return m.first == name; });
+  (found != members.end() ? *found : members.emplace_back(name, Value())).second = std::move(value);
+}
+
+Value Arguments::get(size_t index, std::string_view name) const {
+  if (index < positional.size()) return positional[index];
+  const Value* found = find_member(named, name);
+  return found != nullptr ? *found : Value(Value::Undefined{std::string(name)});
+}
+
+Value::Value(MarkedText text) : bytes_(text.size()) {
+  require_size(bytes_);
+  data_ = std::make_shared<const MarkedText>(std::move(text));
+}
+
+Value::Value(List items) {
+  for (const Value& item : items) hold(item, 0);
+  data_ = std::make_shared<const List>(std::move(items));
+}
+
+Value::Value(Members members) {
+  for (const auto& [name, member] : members) hold(member, name.size());
+  data_ = std::make_shared<const Members>(std::move(members));
+}
+
+// Too deep for any container, so that a namespace cannot come to hold itself.
+Value::Value(Namespace space) : data_(std::move(space)), depth_(kMaxValueDepth) {}
+
+void Value::hold(const Value& part, size_t extra_bytes) {
+  bytes_ += sizeof(Value) + part.bytes_ + extra_bytes;
+  depth_ = std::max(depth_, part.depth_ + 1);
+  require_size(bytes_);
+  if (depth_ > kMaxValueDepth)
+    fail("a value holds a namespace, or is nested deeper than the limit of {}", kMaxValueDepth);
+}
+
+Value Value::from_json(const nlohmann::ordered_json& json, size_t depth) {
+  if (depth > kMaxValueDepth) fail("a value is nested deeper than the limit of {}", kMaxValueDepth);
+  if (json.is_string()) return Value(MarkedText(json.get_ref<const std::string&>(), true));
+  if (json.is_boolean()) return Value(json.get<bool>());
+  if (json.is_number_float() || (json.is_number_unsigned() && json.get<uint64_t>() > INT64_MAX))
+    return Value(json.get<double>());
+  if (json.is_number()) return Value(json.get<int64_t>());
+  if (json.is_array()) {
+    List items;
+    items.reserve(json.size());
+    for (const auto& item : json) items.push_back(from_json(item, depth + 1));
+    return Value(std::move(items));
+  }
+  if (!json.is_object()) return Value(nullptr);
+  Members members;
+  for (const auto& [name, member] : json.items()) members.emplace_back(name, from_json(member, depth + 1));
+  return Value(std::move(members));
+}
+
+std::optional<int64_t> Value::integer() const {
+  if (const bool* flag = boolean()) return *flag ? 1 : 0;
+  const auto* whole = std::get_if<int64_t>(&data_);
+  return whole != nullptr ? std::optional(*whole) : std::nullopt;
+}
+
+std::optional<double> Value::number() const {
+  if (const auto whole = integer()) return static_cast<double>(*whole);
+  const auto* real = std::get_if<double>(&data_);
+  return real != nullptr ? std::optional(*real) : std::nullopt;
+}
+
+bool Value::truthy() const {
+  if (number()) return number() != 0;
+  if (string() != nullptr) return !string()->text().empty();
+  if (list() != nullptr) return !list()->empty();
+  if (mapping() != nullptr) return !mapping()->empty();
+  return !is_undefined() && !is_none();
+}
+
+bool Value::operator==(const Value& other) const {
+  if (integer() && other.integer()) return integer() == other.integer();
+  if (number() || other.number()) return number() == other.number();
+  if (data_.index() != other.data_.index()) return false;
+  if (string() != nullptr) return string()->text() == other.string()->text();
+  if (list() != nullptr) return *list() == *other.list();
+  if (mapping() == nullptr) return is_undefined() || is_none();
+  return mapping()->size() == other.mapping()->size() &&
+         std::all_of(mapping()->begin(), mapping()->end(), [&](const auto& member) {
+           const Value* twin = find_member(*other.mapping(), member.first);
+           return twin != nullptr && *twin == member.second;
+         });
+}
+
+void Value::refuse(std::string_view what) const {
+  constexpr auto kTypes = std::to_array<std::string_view>(
+      {"", "none", "a boolean", "an integer", "a float", "a string", "a list", "a mapping", "a namespace", "a macro"});
+  if (const auto* undefined = std::get_if<Undefined>(&data_))
+    fail("'{}' is undefined, and cannot be {}", undefined->name, what);
+  fail("{} cannot be {}", kTypes.at(data_.index()), what);
+}
+
+}  // namespace shohin::jinja

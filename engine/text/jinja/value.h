@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "text/marked_text.h"
+
+// Jinja as Hugging Face's Transformers sets it up, as far as chat templates use it.
+namespace shohin::jinja {
+
+// With these two limits no template can build a value that exhausts the memory or the stack.
+constexpr size_t kMaxValueBytes = size_t{64} << 20;
+constexpr size_t kMaxValueDepth = 64;
+
+class Value;
+using List = std::vector<Value>;
+using Members = std::vector<std::pair<std::string, Value>>;  // In the order of insertion.
+
+struct Arguments {
+  List positional;
+  Members named;
+
+  // The argument in that place or of that name, or else an undefined value.
+  Value get(size_t index, std::string_view name) const;
+};
+using Function = std::function<Value(const Arguments&)>;
+
+// A Python value. Copies are cheap, and only a namespace can change.
+class Value {
+ public:
+  struct Undefined {
+    std::string name;
+  };
+  struct Namespace {
+    std::shared_ptr<Members> members;
+  };
+
+  Value() = default;
+  explicit Value(Undefined undefined) : data_(std::move(undefined)) {}
+  explicit Value(std::nullptr_t) : data_(nullptr) {}
+  explicit Value(bool flag) : data_(flag) {}
+  explicit Value(int64_t number) : data_(number) {}
+  explicit Value(double number) : data_(number) {}
+  explicit Value(MarkedText text);
+  explicit Value(List items);
+  explicit Value(Members members);
+  explicit Value(Namespace space);
+  explicit Value(Function function) : data_(std::make_shared<const Function>(std::move(function))) {}
+
+  static Value of_count(size_t count) { return Value(static_cast<int64_t>(count)); }
+  // Its strings are marked as the request's.
+  static Value from_json(const nlohmann::ordered_json& json, size_t depth = 0);
+
+  bool is_undefined() const { return std::holds_alternative<Undefined>(data_); }
+  bool is_none() const { return std::holds_alternative<std::nullptr_t>(data_); }
+  // Each is null, or empty, for a value of another type. As in Python, a bool is an integer too.
+  const bool* boolean() const { return std::get_if<bool>(&data_); }
+  std::optional<int64_t> integer() const;
+  std::optional<double> number() const;
+  const MarkedText* string() const { return shared<MarkedText>(); }
+  const List* list() const { return shared<List>(); }
+  const Members* mapping() const { return shared<Members>(); }
+  const Function* function() const { return shared<Function>(); }
+  const Namespace* space() const { return std::get_if<Namespace>(&data_); }
+
+  bool truthy() const;
+  bool operator==(const Value& other) const;
+  // Fails, saying that this value cannot be `what`, as in "called".
+  [[noreturn]] void refuse(std::string_view what) const;
+
+ private:
+  template <class T>
+  const T* shared() const {
+    const auto* owner = std::get_if<std::shared_ptr<const T>>(&data_);
+    return owner != nullptr ? owner->get() : nullptr;
+  }
+  void hold(const Value& part, size_t extra_bytes);
+
+  std::variant<Undefined, std::nullptr_t, bool, int64_t, double, std::shared_ptr<const MarkedText>,
+               std::shared_ptr<const List>, std::shared_ptr<const Members>, Namespace, std::shared_ptr<const Function>>
+      data_;
+  size_t bytes_ = 0;
+  size_t depth_ = 0;
+};
+
+const Value* find_member(const Members& members, std::string_view name);
+void set_member(Members& members, std::string_view name, Value value);
+void require_size(size_t bytes);
+
+// Python's str(), and its json.dumps() with non-ASCII left as it is.
+MarkedText to_text(const Value& value);
+MarkedText to_json(const Value& value, std::optional<size_t> indent);
+
+}  // namespace shohin::jinja
