@@ -40,7 +40,8 @@ void parse_arguments(Json& call) {
     fail("a tool call has no function name");
   }
   Json& arguments = call["function"]["arguments"];
-  if (arguments.is_null() || arguments == "") arguments = Json::object();
+  if (arguments.is_null() || (arguments.is_string() && arguments.get_ref<std::string&>().empty()))
+    arguments = Json::object();
   if (arguments.is_string()) {
     const auto shallow = [](int depth, Json::parse_event_t, Json&) {
       if (static_cast<size_t>(depth) > jinja::kMaxValueDepth) fail("a tool call's arguments are nested too deeply");
@@ -96,10 +97,10 @@ bool ChatTemplate::shows_late_system_messages() const {
   const Json probe = Json::parse(R"([{"role": "user", "content": "a"}, {"role": "system", "content": "a late one"},
                                      {"role": "user", "content": "b"}])");
   try {
-  return render_plain({}, probe).text().find("a late one") != std::string::npos;
-} catch (const Error&) {
-  return false;
-}
+    return render_plain({}, probe).text().find("a late one") != std::string::npos;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 MarkedText ChatTemplate::render(const Chat& chat) const {

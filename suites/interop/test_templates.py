@@ -39,10 +39,12 @@ CONVERSATION = [
 SNIPPETS = [
     "a\r\n  {% if 1 %}\n b\n  {%+ endif +%}\nc {# x #}\n {#- y -#} d {{- ' e ' -}} \n {{ 'f' }}\n\n",
     "{{ 7 // -2 }} {{ -7 % 3 }} {{ 7 / 2 }} {{ 1 + 2 * 3 - 1.5 }} {{ 1 ~ 2 * 2 }} {{ 'a' 'b' < 'b' }} {{ 1 == true }}",
-    "{% set s = 'é盆栽xy' %}{{ s|length }} {{ s[1] }} {{ s[-2:] }} {{ s[::-2] }} {{ s[9:] }} {{ s[3:-9:-1] }} {{ s[9] }}",
+    "{% set s = 'é盆栽xy' %}{{ s|length }} {{ s[1] }} {{ s[-2:] }} "
+    "{{ s[::-2] }} {{ s[9:] }} {{ s[3:-9:-1] }} {{ s[9] }}",
     "{{ [1, 'it\\'s', none, {'a': {'b': false}}] }} {{ {'a': [1, {}], 'b': 2}|tojson(indent=2) }} {{ [1] + [2] }}",
     "{% for i in range(9, 0, -2) if i != 5 %}{% if i == 7 %}{% continue %}{% elif i == 1 %}{% break %}{% endif %}"
-    "{{ loop.index }}/{{ loop.length }}/{{ loop.revindex }}:{{ i }} {% endfor %}{% for x in no %}{% else %}none{% endfor %}",
+    "{{ loop.index }}/{{ loop.length }}/{{ loop.revindex }}:{{ i }} {% endfor %}"
+    "{% for x in no %}{% else %}none{% endfor %}",
     "{% set x = 1 %}{% for i in [1, 2] %}{{ x }}{% set x = 5 %}{{ x }}{% endfor %}{{ x }}",
     "{% macro f(n, mark='!') %}{{ f(n - 1, mark=mark) if n }}{{ n }}{{ mark }}{% endmacro %}{{ f(2) }}{{ f(1, '?') }}",
     "{{ no or 'x' }} {{ 0 and 1 }} {{ no|default('d') }} {{ ''|default('e', true) }} {{ no is iterable }} {{ none.a }}",
