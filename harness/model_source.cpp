@@ -25,6 +25,7 @@ ModelSource::ModelSource(const std::string& name, Progress& progress) : name_(na
   if (!remote && fs::is_directory(name, absent)) fail("{} is a folder, not a file", name);
   if (!remote) fail("{}: no such file, and no such name in the catalogue (see `shohin pull --list`)", name);
   const auto cached = hub::RepoCache(remote->repo).find(*remote);
+  if (!cached) progress.say(fmt::format("{} is neither a file nor in the cache; looking on the hub", name));
   name_ = cached ? *cached : hub::pull(*remote, progress);
 }
 
