@@ -94,7 +94,7 @@ TEST(Jinja, ATemplateCannotRunAway) {
   EXPECT_THAT(refusal(repeated("[n.x]")), HasSubstr("nested deeper"));
   EXPECT_THAT(refusal(repeated("n")), HasSubstr("cannot be put in a namespace"));
   EXPECT_THAT(refusal("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}"), HasSubstr("deeper than the limit"));
-  EXPECT_THAT(refusal("{{ " + std::string(100000, '(')), HasSubstr("more parts than the limit"));
+  EXPECT_THAT(refusal("{{ " + std::string(100000, '(') + " }}"), HasSubstr("more parts than the limit"));
   EXPECT_THAT(refusal("{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}", 0.05),
               HasSubstr("ran longer"));
   EXPECT_THAT(refusal("\n\n{% include 'x' %}"), HasSubstr("line 3: the tag 'include' is not supported"));
