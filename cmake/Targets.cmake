@@ -11,3 +11,8 @@ function(shohin_library name)
   target_link_libraries(shohin_${name} PUBLIC ${ARG_USES})
   shohin_warnings(shohin_${name})
 endfunction()
+
+# For code that is not hot, and whose libraries' templates take minutes to optimise fully.
+function(shohin_cold target)
+  target_compile_options(${target} PRIVATE $<IF:$<CONFIG:Release>,-O1,-O0>)
+endfunction()

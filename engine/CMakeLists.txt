@@ -5,7 +5,7 @@ else()
 endif()
 shohin_library(platform
   SOURCES platform/bytes.cpp platform/files.cpp platform/machine_posix.cpp ${machine} platform/pages.cpp
-          platform/strings.cpp platform/thread_pool.cpp
+          platform/stop_signals.cpp platform/strings.cpp platform/thread_pool.cpp
   USES fmt::fmt Threads::Threads)
 target_include_directories(shohin_platform PUBLIC . include)
 
@@ -14,12 +14,13 @@ shohin_library(gguf
   USES shohin_platform)
 
 shohin_library(model
-  SOURCES model/backend.cpp model/config.cpp model/decode_row.cpp model/fold.cpp model/model.cpp model/rotation.cpp
+  SOURCES model/backend.cpp model/config.cpp model/decode_row.cpp model/fold.cpp model/kv_format.cpp
+          model/model.cpp model/rotation.cpp
   USES shohin_gguf)
 
 shohin_library(cpu
-  SOURCES cpu/attention.cpp cpu/bandwidth.cpp cpu/cpu_backend.cpp cpu/deltanet.cpp cpu/kernels.cpp cpu/matrix.cpp
-          cpu/multiplier.cpp cpu/tier_portable.cpp
+  SOURCES cpu/attention.cpp cpu/bandwidth.cpp cpu/cpu_backend.cpp cpu/deltanet.cpp cpu/kernels.cpp cpu/kv_head.cpp
+          cpu/matrix.cpp cpu/multiplier.cpp cpu/tier_portable.cpp
   USES shohin_model)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_sources(shohin_cpu PRIVATE cpu/tier_avx2.cpp)
@@ -43,14 +44,24 @@ if(NOT SHOHIN_ENGINE_ONLY)
   target_link_libraries(shohin_text PRIVATE PkgConfig::pcre2 PkgConfig::utf8proc)
 
   shohin_library(chat
-    SOURCES text/chat_template.cpp text/jinja/builtins.cpp text/jinja/expression.cpp text/jinja/lexer.cpp
-            text/jinja/operations.cpp text/jinja/printing.cpp text/jinja/template.cpp text/jinja/value.cpp
+    SOURCES text/chat_template.cpp text/grammar.cpp text/jinja/builtins.cpp text/jinja/expression.cpp
+            text/jinja/lexer.cpp text/jinja/operations.cpp text/jinja/printing.cpp text/jinja/template.cpp
+            text/jinja/value.cpp text/json.cpp text/output_rules.cpp text/reply_parser.cpp text/text_stream.cpp
+            text/tool_call.cpp text/tools_as_text.cpp
     USES shohin_text nlohmann_json::nlohmann_json)
-  target_link_libraries(shohin_chat PRIVATE PkgConfig::utf8proc)
-  target_compile_options(shohin_chat PRIVATE -O1)
+  target_link_libraries(shohin_chat PRIVATE PkgConfig::utf8proc xgrammar)
+  shohin_cold(shohin_chat)
 endif()
 
 shohin_library(runtime
-  SOURCES runtime/engine.cpp runtime/engine_state.cpp runtime/generate.cpp runtime/page_pool.cpp runtime/placement.cpp runtime/plan.cpp
-          runtime/prediction.cpp runtime/sampler.cpp
+  SOURCES runtime/engine.cpp runtime/engine_state.cpp runtime/generate.cpp runtime/page_pool.cpp runtime/placement.cpp
+          runtime/plan.cpp runtime/prediction.cpp runtime/sampler.cpp
   USES shohin_cpu shohin_vulkan)
+
+if(NOT SHOHIN_ENGINE_ONLY)
+  shohin_library(conversation
+    SOURCES conversation/completion.cpp conversation/conversation.cpp conversation/reply.cpp runtime/batcher.cpp
+            runtime/batcher_admission.cpp runtime/prefix_cache.cpp runtime/scheduler.cpp
+    USES shohin_chat shohin_runtime)
+  shohin_cold(shohin_conversation)
+endif()

@@ -29,16 +29,18 @@ add_custom_target(shohin_version
 shohin_library(harness
   SOURCES checkpoint/catalogue.cpp checkpoint/digest.cpp checkpoint/manifest.cpp checkpoint/verify.cpp conditions.cpp
           export_logits.cpp hub/cache.cpp hub/http.cpp hub/pull.cpp hub/remote_file.cpp model_source.cpp npy.cpp
-          run_checks.cpp speed/bench.cpp speed/bench_checks.cpp speed/llama_bench.cpp "${version_source}"
-  USES shohin_parity shohin_synth)
+          parity/self_check.cpp run_checks.cpp speed/bench.cpp speed/bench_checks.cpp speed/llama_bench.cpp
+          terminal_chat.cpp "${version_source}"
+  USES shohin_parity shohin_server shohin_synth)
 target_link_libraries(shohin_harness PRIVATE CURL::libcurl OpenSSL::Crypto)
 
 add_executable(shohin
-  cli/check_command.cpp cli/checks.cpp cli/cli11.cpp cli/command.cpp cli/complete.cpp cli/devices.cpp cli/flags.cpp
-  cli/inspect.cpp cli/logits.cpp cli/main.cpp cli/pull.cpp cli/runs.cpp cli/synth.cpp cli/tokenize.cpp)
+  cli/chat.cpp cli/check_command.cpp cli/checks.cpp cli/cli11.cpp cli/command.cpp cli/complete.cpp cli/devices.cpp
+  cli/flags.cpp cli/inspect.cpp cli/llama_flags.cpp cli/logits.cpp cli/main.cpp cli/pull.cpp cli/runs.cpp cli/serve.cpp
+  cli/serving_flags.cpp cli/synth.cpp cli/tokenize.cpp)
 target_link_libraries(shohin PRIVATE shohin_harness CLI11::CLI11)
 target_compile_definitions(shohin PRIVATE CLI11_COMPILE)
 shohin_warnings(shohin)
 # Nothing here is hot, and optimising these libraries' templates takes minutes.
 target_compile_options(shohin PRIVATE -O0)
-target_compile_options(shohin_harness PRIVATE -O1)
+shohin_cold(shohin_harness)

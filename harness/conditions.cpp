@@ -42,7 +42,7 @@ results::Conditions engine_conditions(const Model& model, const Plan& plan) {
       {"engine.threads", std::to_string(plan.threads)},
       {"engine.context", std::to_string(plan.context)},
       {"engine.batch", std::to_string(plan.capacity.batch_rows)},
-      {"engine.kv_type", plan.capacity.exact ? "f32" : "f16"}};
+      {"engine.kv_type", plan.kv_types()}};
   if (plan.gpu) {
     conditions.insert({{"engine.gpu_kernels", std::string(plan.gpu->kernels())},
                        {"gpu.name", plan.gpu->device.name},

@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "reference/block.h"
+#include "reference/linear.h"
 
 namespace shohin::reference {
 namespace {
@@ -75,13 +76,16 @@ Rows attention(const Block& block) {
   const Rows k = block.product("attn_k.weight", x);
   const Rows v = block.product("attn_v.weight", x);
   for (size_t t = 0; t < x.size(); ++t) {
-    Memory& fresh = block.trials[t / block.tokens()].written;
+    Trial& trial = block.trials[t / block.tokens()];
+    Memory& fresh = trial.written;
     fresh.values.push_back(slice(v[t], 0, h.kv_heads * size));
     Vector& keys = fresh.keys.emplace_back();
     for (size_t m = 0; m < h.kv_heads; ++m) {
       const Vector key = positioned(slice(k[t], m * size, size), k_norm, block.past.keys.size() + t % block.tokens());
       keys.insert(keys.end(), key.begin(), key.end());
     }
+    if (trial.key_bits != 0) keys = round_to_bits(keys, trial.key_bits, 32);
+    if (trial.value_bits != 0) fresh.values.back() = round_to_bits(fresh.values.back(), trial.value_bits, 32);
   }
 
   const Rows q = block.product("attn_q.weight", block.only_wanted(x));

@@ -48,7 +48,7 @@ Rows Block::product(const std::string& name, Rows x) const {
   for (size_t i = 0; i < x.size(); ++i) {
     if (is_rotated(name)) x[i] = hadamard(times_signs(x[i], h), h.hadamard_block);
     const size_t group = trials[i * trials.size() / x.size()].rounding_group;
-    if (group != 0) x[i] = round_to_8_bits(x[i], group);
+    if (group != 0) x[i] = round_to_bits(x[i], 8, group);
   }
   const gguf::Tensor& matrix = file.tensor(prefix + name);
   Rows y = multiply(matrix, x, threads);

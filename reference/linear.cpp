@@ -74,8 +74,9 @@ Vector hadamard(Vector x, size_t block) {
   return x;
 }
 
-Vector round_to_8_bits(Vector x, size_t group) {
+Vector round_to_bits(Vector x, size_t bits, size_t group) {
   constexpr double kBellPeak = 2.2;  // The largest of 32 bell-shaped values, over their root mean square.
+  const double steps = std::exp2(bits - 1) - 1;
   for (size_t first = 0; first < x.size(); first += group) {
     const std::span<double> values = std::span(x).subspan(first, std::min(group, x.size() - first));
     double top = 0;
@@ -84,7 +85,7 @@ Vector round_to_8_bits(Vector x, size_t group) {
       top = std::max(top, std::abs(value));
       squares += value * value;
     }
-    const double step = std::max(top, kBellPeak * std::sqrt(squares / static_cast<double>(values.size()))) / 127;
+    const double step = std::max(top, kBellPeak * std::sqrt(squares / static_cast<double>(values.size()))) / steps;
     for (size_t i = 0; step > 0 && i < values.size(); ++i) {
       const double shift = std::fmod(static_cast<double>(first + i) * std::numbers::phi, 1);
       values[i] = (std::round(values[i] / step + shift) - shift) * step;

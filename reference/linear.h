@@ -15,10 +15,10 @@ Rows multiply(const gguf::Tensor& matrix, const Rows& x, size_t threads);
 // H(x)[i] = sum over j of (-1)^popcount(i & j) * x[j] / sqrt(block), for each run of `block` values.
 Vector hadamard(Vector x, size_t block);
 
-// Rounds to 8 bits under one step for each `group` values, as fast engines do before a product.
+// Rounds under one step for each `group` values, as fast engines do before a product and in their KV.
 // Values of equal size, such as a 1-bit embedding row, would round without error by luck, and the engine's own way of
 // rounding would then look like a fault. So the step is no finer than bell-shaped values get, and each value's grid is
 // shifted by a different fraction of it.
-Vector round_to_8_bits(Vector x, size_t group);
+Vector round_to_bits(Vector x, size_t bits, size_t group);
 
 }  // namespace shohin::reference

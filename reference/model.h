@@ -22,6 +22,8 @@ struct Trial {
   Rows input;                 // The residual stream at each token.
   Rows output;                // At each wanted token, what the block adds to it. From the head, the logits.
   Memory written;             // The DeltaNet state afterwards, or these tokens' keys and values.
+  size_t key_bits = 0;        // If not 0, keys are stored in so many bits, in groups of 32,
+  size_t value_bits = 0;      // and so are values.
 };
 
 // Blocks are numbered as they run: mixer and feed-forward of layer 0, of layer 1 and so on, and last the head.

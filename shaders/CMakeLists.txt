@@ -8,7 +8,7 @@ endif()
 set(includes attention.glsl common.glsl low_bit.glsl operand.glsl product.glsl)
 set(binaries "")
 foreach(shader attention_merge attention_scores attention_store deltanet prepare product_conventional product_dot
-               product_portable read_memory)
+               product_portable read_memory summarize)
   set(binary "${CMAKE_CURRENT_BINARY_DIR}/${shader}.spv")
   add_custom_command(
     OUTPUT "${binary}"

@@ -1,11 +1,12 @@
-// What the three attention kernels share. KV pages are addressed in quads of four values, in halves unless EXACT.
+// What the three attention kernels share. Values move in quads of four. model/kv_format.h has the rows of a KV page.
 #include "common.glsl"
 
 layout(constant_id = 2) const uint SIZE = 256;
 layout(constant_id = 3) const uint HEADS = 1;
 layout(constant_id = 4) const uint KV_HEADS = 1;
 layout(constant_id = 5) const bool GATED = false;
-layout(constant_id = 6) const bool EXACT = false;
+layout(constant_id = 6) const uint KEY_BITS = 16;
+layout(constant_id = 7) const uint VALUE_BITS = 16;
 const uint QUADS = SIZE / 4;
 const uint QUERY_STRIDE = GATED ? 2 * SIZE : SIZE;
 const uint PROJECTED = HEADS * QUERY_STRIDE + 2 * KV_HEADS * SIZE;
@@ -13,20 +14,30 @@ const uint PARTIAL_QUADS = QUADS + 1;  // The weighted values, then the top scor
 const uint STAGED = SIZE;
 #include "operand.glsl"
 
+layout(buffer_reference, buffer_reference_align = 8) restrict readonly buffer PageTable { Words at[]; };
+
 layout(push_constant) uniform Arguments {
   Operand next;
   Floats4 projected;
-  Floats4 cells;
   Floats4 partials;
   ConstWords grid;     // Of attention_scores.comp: groups of heads, splits and rows.
   ConstWords2 places;  // For each row: its position, and where its sequence's pages start.
-  ConstWords pages;
+  PageTable pages;
   ConstFloats rope;
   ConstFloats query_norm;
   ConstFloats key_norm;
+  uint first_word;  // Of this block in a page.
   float epsilon;
 };
 
-uint keys_of(uint page, uint kv_head) { return (page * KV_HEADS + kv_head) * 2 * PAGE_TOKENS * QUADS; }
-uint values_of(uint page, uint kv_head) { return keys_of(page, kv_head) + PAGE_TOKENS * QUADS; }
+uint code_words(uint bits) { return SIZE * bits / 32; }
+uint row_words(uint bits) { return code_words(bits) + (bits < 16 ? (SIZE / 32 + 1) / 2 : 0); }
+uint keys_of(uint kv_head) {
+  return first_word + kv_head * PAGE_TOKENS * (row_words(KEY_BITS) + row_words(VALUE_BITS));
+}
+uint values_of(uint kv_head) { return keys_of(kv_head) + PAGE_TOKENS * row_words(KEY_BITS); }
+// Among keys or values that are not quantized.
+uint quad_index(bool is_key, uint position, uint quad) {
+  return is_key ? quad * PAGE_TOKENS + position : position * QUADS + quad;
+}
 uint partial_of(uint row, uint split, uint head) { return ((row * grid.at[1] + split) * HEADS + head) * PARTIAL_QUADS; }

@@ -2,7 +2,7 @@
 // Joins the splits of one head of one row, applies the gate, and writes the output product's operand.
 #include "attention.glsl"
 
-layout(constant_id = 7) const uint MAX_SPLITS = 32;
+layout(constant_id = 8) const uint MAX_SPLITS = 32;
 shared vec2 tops_and_totals[MAX_SPLITS];
 
 void main() {

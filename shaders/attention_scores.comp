@@ -2,7 +2,7 @@
 // An online softmax over one split of one row's pages, for TOGETHER heads that share a KV head.
 #include "attention.glsl"
 
-layout(constant_id = 7) const uint TOGETHER = 1;
+layout(constant_id = 8) const uint TOGETHER = 1;
 const uint KEY_LANES = THREADS / PAGE_TOKENS;
 const uint VALUE_LANES = THREADS / QUADS;
 const float HIDDEN = -1e30;
@@ -15,20 +15,29 @@ shared float shrinks[TOGETHER];
 shared vec4 lane_values[THREADS];
 shared float lane_totals[VALUE_LANES];
 
-vec4 load_quad(uint index) {
-  if (EXACT) return ConstFloats4(cells).at[index];
-  const uvec2 pairs = ConstWords2(cells).at[index];
-  return vec4(unpackHalf2x16(pairs.x), unpackHalf2x16(pairs.y));
+vec4 load_quad(Words page, uint start, bool is_key, uint position, uint quad) {
+  const uint bits = is_key ? KEY_BITS : VALUE_BITS;
+  if (bits == 32) return ConstFloats4(page).at[start / 4 + quad_index(is_key, position, quad)];
+  if (bits == 16) {
+    const uvec2 pairs = ConstWords2(page).at[start / 2 + quad_index(is_key, position, quad)];
+    return vec4(unpackHalf2x16(pairs.x), unpackHalf2x16(pairs.y));
+  }
+  const uint row = start + position * row_words(bits);
+  const uint group = quad / 8;
+  const float scale = unpackHalf2x16(ConstWords(page).at[row + code_words(bits) + group / 2] >> 16 * (group % 2)).x;
+  if (bits == 8) return scale * vec4(ivec4(ConstWords(page).at[row + quad]) << ivec4(24, 16, 8, 0) >> 24);
+  const uint word = ConstWords(page).at[row + 4 * group + quad % 4] >> (quad & 4);
+  return scale * (vec4(uvec4(word) >> uvec4(0, 8, 16, 24) & 15) - 8.0);
 }
 
 // Leaves exp(score - top) in `weights`, and in `shrinks` what a risen top does to the earlier pages' share.
-void weigh_page(uint keys, uint visible) {
+void weigh_page(Words page, uint keys, uint visible) {
   const uint t = gl_LocalInvocationID.x;
   float scores[TOGETHER];
   [[unroll]] for (uint h = 0; h < TOGETHER; ++h)
     scores[h] = 0;
   [[unroll]] for (uint i = 0; i < QUADS; i += KEY_LANES) {
-    const vec4 key = load_quad(keys + i * PAGE_TOKENS + t);
+    const vec4 key = load_quad(page, keys, true, t % PAGE_TOKENS, i + t / PAGE_TOKENS);
     [[unroll]] for (uint h = 0; h < TOGETHER; ++h)
       scores[h] += dot(key, queries[h][i + t / PAGE_TOKENS]);
   }
@@ -76,15 +85,15 @@ void main() {
     values[h] = vec4(0), totals[h] = 0;
   const uint page_count = place.x / PAGE_TOKENS + 1;
   for (uint index = page_count * split / splits; index < page_count * (split + 1) / splits; ++index) {
-    const uint page = pages.at[place.y + index];
+    Words page = pages.at[place.y + index];
     const uint visible = min(PAGE_TOKENS, place.x + 1 - index * PAGE_TOKENS);
-    weigh_page(keys_of(page, kv_head), visible);
+    weigh_page(page, keys_of(kv_head), visible);
     [[unroll]] for (uint h = 0; h < TOGETHER; ++h)
       values[h] *= shrinks[h], totals[h] *= shrinks[h];
     [[unroll]] for (uint i = 0; i < PAGE_TOKENS; i += VALUE_LANES) {
       // Positions that are not written yet may hold NaN, which a weight of 0 would not hide.
       const uint position = min(i + lane, visible - 1);
-      const vec4 value = load_quad(values_of(page, kv_head) + position * QUADS + t % QUADS);
+      const vec4 value = load_quad(page, values_of(kv_head), false, position, t % QUADS);
       [[unroll]] for (uint h = 0; h < TOGETHER; ++h) {
         const float weight = i + lane < visible ? weights[h * PAGE_TOKENS + position] : 0;
         values[h] += weight * value;

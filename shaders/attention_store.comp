@@ -2,17 +2,49 @@
 // Normalizes and rotates one head of one row. A query goes back in place; a key goes to its page, with its value.
 #include "attention.glsl"
 
-layout(constant_id = 7) const uint ROTATED = 64;
-layout(constant_id = 8) const bool ADJACENT_PAIRS = false;
-layout(constant_id = 9) const bool NORMALIZES = true;
+layout(constant_id = 8) const uint ROTATED = 64;
+layout(constant_id = 9) const bool ADJACENT_PAIRS = false;
+layout(constant_id = 10) const bool NORMALIZES = true;
 
 shared vec4 raw[QUADS];
 
-void store_quad(uint index, vec4 quad) {
-  if (EXACT) {
-    cells.at[index] = quad;
-  } else {
-    Words2(cells).at[index] = uvec2(packHalf2x16(quad.xy), packHalf2x16(quad.zw));
+// Of the values in `raw`, as model/kv_format.cpp chooses it.
+float group_scale(uint group, uint bits) {
+  float extreme = 0;
+  for (uint i = 32 * group; i < min(32 * group + 32, SIZE); ++i) {
+    const float value = raw[i / 4][i % 4];
+    extreme = abs(value) > abs(extreme) || isnan(value) ? value : extreme;
+  }
+  return unpackHalf2x16(packHalf2x16(vec2(extreme / (bits == 8 ? 127.0 : -8.0)))).x;
+}
+
+// Four codes, a byte apart.
+uint codes_of(vec4 quad, float scale, uint bits) {
+  const float highest = bits == 8 ? 127 : 7;
+  const ivec4 steps = ivec4(clamp(scale != 0 ? roundEven(quad / scale) : vec4(0), -highest - 1, highest));
+  const uvec4 bytes = uvec4(bits == 8 ? steps & 255 : steps + 8) << uvec4(0, 8, 16, 24);
+  return bytes.x | bytes.y | bytes.z | bytes.w;
+}
+
+// Each thread brings its quad of the row.
+void store_row(Words page, uint start, bool is_key, uint position, vec4 quad) {
+  const uint t = gl_LocalInvocationID.x;
+  const uint bits = is_key ? KEY_BITS : VALUE_BITS;
+  if (bits == 32) Floats4(page).at[start / 4 + quad_index(is_key, position, t)] = quad;
+  if (bits == 16) {
+    Words2(page).at[start / 2 + quad_index(is_key, position, t)] = uvec2(packHalf2x16(quad.xy), packHalf2x16(quad.zw));
+  }
+  if (bits >= 16) return;
+  barrier();
+  raw[t] = quad;
+  barrier();
+  const uint row = start + position * row_words(bits);
+  const float scale = group_scale(t / 8, bits);
+  if (t % 16 == 0) page.at[row + code_words(bits) + t / 16] = packHalf2x16(vec2(scale, group_scale(t / 8 + 1, bits)));
+  if (bits == 8) {
+    page.at[row + t] = codes_of(quad, scale, bits);
+  } else if (t % 8 < 4) {
+    page.at[row + t / 8 * 4 + t % 4] = codes_of(quad, scale, bits) | codes_of(raw[t + 4], scale, bits) << 4;
   }
 }
 
@@ -52,8 +84,7 @@ void main() {
     return;
   }
   const uvec2 place = places.at[row];
-  const uint page = pages.at[place.y + place.x / PAGE_TOKENS];
-  const uint slot = place.x % PAGE_TOKENS;
-  store_quad(keys_of(page, head) + t * PAGE_TOKENS + slot, quad);
-  store_quad(values_of(page, head) + slot * QUADS + t, projected.at[at + KV_HEADS * QUADS]);
+  Words page = pages.at[place.y + place.x / PAGE_TOKENS];
+  store_row(page, keys_of(head), true, place.x % PAGE_TOKENS, quad);
+  store_row(page, values_of(head), false, place.x % PAGE_TOKENS, projected.at[at + KV_HEADS * QUADS]);
 }

@@ -9,6 +9,7 @@ layout(local_size_x_id = 0) in;
 layout(buffer_reference, buffer_reference_align = 4) buffer Floats { float at[]; };
 layout(buffer_reference, buffer_reference_align = 8) buffer Floats2 { vec2 at[]; };
 layout(buffer_reference, buffer_reference_align = 16) buffer Floats4 { vec4 at[]; };
+layout(buffer_reference, buffer_reference_align = 4) buffer Words { uint at[]; };
 layout(buffer_reference, buffer_reference_align = 8) buffer Words2 { uvec2 at[]; };
 layout(buffer_reference, buffer_reference_align = 16) buffer Words4 { uvec4 at[]; };
 layout(buffer_reference, buffer_reference_align = 4) restrict readonly buffer ConstFloats { float at[]; };

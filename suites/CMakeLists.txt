@@ -18,13 +18,21 @@ gtest_discover_tests(unit_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVE
 
 if(NOT SHOHIN_ENGINE_ONLY)
   target_sources(unit_tests PRIVATE
-    unit/chat_template_test.cpp unit/checkpoint_test.cpp unit/published_files_test.cpp unit/results_test.cpp
-    unit/tokenizer_test.cpp)
+    unit/batcher_test.cpp unit/chat_template_test.cpp unit/checkpoint_test.cpp unit/published_files_test.cpp
+    unit/reply_parser_test.cpp unit/reply_test.cpp unit/results_test.cpp unit/tokenizer_test.cpp)
   target_link_libraries(unit_tests PRIVATE shohin_chat shohin_harness)
 
   add_executable(render_template interop/render_template.cpp)
   target_link_libraries(render_template PRIVATE shohin_chat shohin_synth)
   target_compile_options(render_template PRIVATE -O0)
+
+  # Tests put its folder in front of the real loader.
+  find_library(SHOHIN_VULKAN_LOADER libvulkan.so.1)
+  add_library(losing_loader SHARED cli/losing_loader.cpp)
+  target_link_libraries(losing_loader PRIVATE vulkan_headers ${CMAKE_DL_LIBS})
+  target_compile_definitions(losing_loader PRIVATE REAL_LOADER="${SHOHIN_VULKAN_LOADER}")
+  set_target_properties(losing_loader PROPERTIES OUTPUT_NAME vulkan SUFFIX .so.1 NO_SONAME ON
+                                                 LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/losing_loader")
 
   find_package(benchmark 1.6 REQUIRED)
   add_executable(micro_benchmarks micro/kernels_benchmark.cpp)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from serving import Server
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -16,6 +17,7 @@ class Shohin:
         self.folder = folder
         self.program = os.environ.get("SHOHIN", ROOT / "build" / "shohin")
         self.env = {**os.environ, "SHOHIN_DB": str(folder / "results.db")}
+        self.servers = []
 
     def start(self, *arguments, env=None):
         pipes = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
@@ -43,13 +45,42 @@ class Shohin:
         self("logits", "-m", model, "--tokens", ",".join(map(str, tokens)), "--out", "logits.npy", *flags)
         return np.load(self.folder / "logits.npy")
 
+    def serve(self, *flags, env=None):
+        self.servers.append(Server(self.program, self.folder, flags, self.env | (env or {})))
+        return self.servers[-1]
+
+    def stop_servers(self):
+        for server in self.servers:
+            if server.process.returncode is None:
+                assert server.stop() == 0, server.log
+
     def offset_of(self, model, tensor):
         return int(self.json("inspect", "-m", model, "--header")["tensors"][tensor].split()[-1])
 
 
 @pytest.fixture
 def shohin(tmp_path):
-    return Shohin(tmp_path)
+    runner = Shohin(tmp_path)
+    yield runner
+    runner.stop_servers()
+
+
+@pytest.fixture(scope="module")
+def shared_shohin(tmp_path_factory):
+    runner = Shohin(tmp_path_factory.mktemp("shohin"))
+    yield runner
+    runner.stop_servers()
+
+
+@pytest.fixture(scope="module")
+def server(shared_shohin):
+    """Mame on the CPU, with every default."""
+    return shared_shohin.serve("--backend", "cpu")
+
+
+@pytest.fixture(scope="session")
+def cases(mame):
+    return [json.loads(line) for line in (mame / "cases.jsonl").read_text().splitlines()]
 
 
 @pytest.fixture(scope="session")

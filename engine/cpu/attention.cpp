@@ -2,6 +2,7 @@
 #include <array>
 #include <limits>
 
+#include "cpu/kv_head.h"
 #include "cpu/mixers.h"
 
 namespace shohin::cpu {
@@ -12,7 +13,7 @@ namespace {
 constexpr size_t kMaxSplitRows = 8;
 constexpr size_t kMaxSplits = 16;
 constexpr size_t kPagesPerSplit = 4;
-constexpr size_t kHeadsAtOnce = 6;
+constexpr size_t kHeadsAtOnce = KvHead::kMaxQueries;
 // A partial result is a head's weighted values, then the top score and the sum of the weights.
 constexpr size_t kPartialExtra = 8;
 
@@ -23,6 +24,7 @@ class Attention {
         shape_(job.config.attention),
         size_(shape_.head_size),
         group_(shape_.heads / shape_.kv_heads),
+        head_(job.kernels, shape_, job.capacity),
         partials_(partials) {
     size_t pages = 0;
     for (const Segment& segment : job.batch.segments) pages = std::max(pages, segment.pages.size());
@@ -60,9 +62,8 @@ class Attention {
 
   float* projected(size_t row) const { return job_.projected + row * job_.block.projected_width(); }
   float* query(size_t row, size_t head) const { return projected(row) + head * shape_.query_stride(); }
-  size_t half_page_bytes() const { return kPageTokens * size_ * job_.capacity.kv_value_bytes(); }
-  uint8_t* keys(size_t page, size_t kv_head) const {
-    return job_.cells + (page * shape_.kv_heads + kv_head) * 2 * half_page_bytes();
+  uint8_t* cell(size_t page, size_t kv_head) const {
+    return job_.cells + (page * shape_.kv_heads + kv_head) * job_.capacity.head_bytes(shape_);
   }
   float* partial(size_t row, size_t split, size_t head) const {
     return partials_ + ((row * splits_ + split) * shape_.heads + head) * (size_ + kPartialExtra);
@@ -82,14 +83,6 @@ class Attention {
     }
   }
 
-  // Keys lie transposed, so that scores and weighted values are both products of a few rows with a page.
-  template <class Element>
-  void write_to_page(const Element* key, const Element* value, uint8_t* page, size_t slot) const {
-    auto* elements = reinterpret_cast<Element*>(page);
-    for (size_t i = 0; i < size_; ++i) elements[i * kPageTokens + slot] = key[i];
-    std::copy_n(value, size_, elements + (kPageTokens + slot) * size_);
-  }
-
   void store(size_t row, size_t kv_head) const {
     for (size_t head = kv_head * group_; head < (kv_head + 1) * group_; ++head) {
       position_head(query(row, head), job_.block.query_norm, row);
@@ -99,18 +92,12 @@ class Attention {
     const float* value = key + shape_.kv_width();
     position_head(key, job_.block.key_norm, row);
     const Place place = place_of(row);
-    uint8_t* page = keys(place.pages[place.position / kPageTokens], kv_head);
-    if (job_.capacity.exact) return write_to_page<float>(key, value, page, place.position % kPageTokens);
-    std::array<uint16_t, 2 * kMaxAttentionHeadSize> halves{};
-    job_.kernels.narrow_to_halves(key, size_, halves.data());
-    job_.kernels.narrow_to_halves(value, size_, &halves[size_]);
-    write_to_page(halves.data(), &halves[size_], page, place.position % kPageTokens);
+    head_.write(cell(place.pages[place.position / kPageTokens], kv_head), place.position % kPageTokens, key, value);
   }
 
   // An online softmax over this split's pages, for heads that share a KV head.
   void attend(size_t row, size_t first_head, size_t heads, size_t split) const {
     const Kernels& kernels = job_.kernels;
-    const auto accumulate = job_.capacity.exact ? kernels.accumulate_f32 : kernels.accumulate_f16;
     const Strided<float> out{partial(row, split, first_head), size_ + kPartialExtra};
     std::fill_n(out.data, heads * out.stride, 0.0F);
     for (size_t h = 0; h < heads; ++h) out.data[h * out.stride + size_] = std::numeric_limits<float>::lowest();
@@ -118,11 +105,10 @@ class Attention {
     const Place place = place_of(row);
     const size_t pages = place.position / kPageTokens + 1;
     for (size_t page = pages * split / splits_; page < pages * (split + 1) / splits_; ++page) {
-      const uint8_t* stored = keys(place.pages[page], first_head / group_);
+      const uint8_t* stored = cell(place.pages[page], first_head / group_);
       const size_t visible = std::min(kPageTokens, place.position + 1 - page * kPageTokens);
       alignas(64) std::array<float, kHeadsAtOnce * kPageTokens> scores{};
-      accumulate({query(row, first_head), shape_.query_stride()}, stored, heads, size_, kPageTokens,
-                 {scores.data(), kPageTokens});
+      head_.score(stored, visible, {query(row, first_head), shape_.query_stride()}, heads, scores.data());
       for (size_t h = 0; h < heads; ++h) {
         float* values = out.data + h * out.stride;
         float* weights = &scores[h * kPageTokens];
@@ -136,7 +122,7 @@ class Attention {
         }
         total += kernels.exponentials(weights, top, visible, weights);
       }
-      accumulate({scores.data(), kPageTokens}, stored + half_page_bytes(), heads, visible, size_, out);
+      head_.add_values(stored, visible, scores.data(), heads, out);
     }
   }
 
@@ -159,6 +145,7 @@ class Attention {
   const AttentionConfig& shape_;
   size_t size_;
   size_t group_;
+  KvHead head_;
   float* partials_;
   size_t splits_ = 1;
 };

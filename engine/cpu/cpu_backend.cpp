@@ -1,6 +1,7 @@
 #include "cpu/cpu_backend.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "cpu/mixers.h"
@@ -83,8 +84,8 @@ class CpuBackend final : public Backend {
     }
   }
 
-  std::span<const float> logits(size_t head_row) const override {
-    return {logits_.data<float>() + head_row * config_.vocabulary, config_.vocabulary};
+  Logits logits(size_t head_row) const override {
+    return {{logits_.data<float>() + head_row * config_.vocabulary, config_.vocabulary}, summaries_[head_row]};
   }
 
   void read_cell(size_t block, size_t cell, std::span<uint8_t> into) override {
@@ -96,9 +97,11 @@ class CpuBackend final : public Backend {
   }
 
   void copy_cell(BlockKind kind, size_t from, size_t to) override {
-    for (const auto& [index, loaded] : loaded_) {
-      if (model_.blocks()[index].kind == kind) std::copy_n(loaded.cell(from), loaded.cell_bytes, loaded.cell(to));
-    }
+    pool_.for_each(model_.blocks().size(), [&](size_t index, size_t) {
+      const auto found = loaded_.find(index);
+      if (found == loaded_.end() || model_.blocks()[index].kind != kind) return;
+      std::copy_n(found->second.cell(from), found->second.cell_bytes, found->second.cell(to));
+    });
   }
 
   size_t key_run() const override { return 1; }
@@ -163,6 +166,7 @@ class CpuBackend final : public Backend {
     for (size_t row = 0; row < rows; ++row) normalize(model_.blocks().back(), residual, batch.head_rows[row], row);
     multiplier_.multiply(loaded_.at(model_.head_index()).matrices.front(), normed_.data<float>(), rows,
                          {logits_.data<float>(), config_.vocabulary}, Multiplier::Write::kStore);
+    pool_.for_each(rows, [&](size_t row, size_t) { summaries_[row] = summarize(kernels_, logits(row).values); });
   }
 
   const Model& model_;
@@ -177,6 +181,7 @@ class CpuBackend final : public Backend {
   Pages mixed_;
   Pages attention_scratch_;
   Pages logits_;
+  std::array<std::vector<RunSummary>, kMaxHeadRows> summaries_;
   std::map<size_t, Loaded> loaded_;
 };
 
@@ -196,6 +201,17 @@ MemoryUse plan_memory(const Model& model, std::span<const size_t> blocks, const 
 std::unique_ptr<Backend> make_backend(const Model& model, std::span<const size_t> blocks, const Capacity& capacity,
                                       const Kernels& kernels, ThreadPool& pool) {
   return std::make_unique<CpuBackend>(model, blocks, capacity, kernels, pool, ScratchSizes(model, blocks, capacity));
+}
+
+std::vector<RunSummary> summarize(const Kernels& kernels, std::span<const float> logits) {
+  std::vector<RunSummary> runs(ceil_div(logits.size(), kLogitRun));
+  for (size_t run = 0; run < runs.size(); ++run) {
+    const float* first = &logits[run * kLogitRun];
+    const size_t count = std::min(kLogitRun, logits.size() - run * kLogitRun);
+    const float top = kernels.maximum(first, count);
+    runs[run] = {top, kernels.exponentials(first, top, count, nullptr)};
+  }
+  return runs;
 }
 
 void embed(const Model& model, const Kernels& kernels, Token token, std::span<float> row) {

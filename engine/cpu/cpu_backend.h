@@ -17,4 +17,6 @@ std::unique_ptr<Backend> make_backend(const Model& model, std::span<const size_t
 // The residual stream's start. Embedding rows stay in the file whatever the placement, and are decoded on demand.
 void embed(const Model& model, const Kernels& kernels, Token token, std::span<float> row);
 
+std::vector<RunSummary> summarize(const Kernels& kernels, std::span<const float> logits);
+
 }  // namespace shohin::cpu

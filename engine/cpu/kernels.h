@@ -70,6 +70,8 @@ struct Kernels {
   void (*accumulate_f16)(Strided<const float> a, const void* b, size_t rows, size_t depth, size_t columns,
                          Strided<float> out);
   void (*narrow_to_halves)(const float* from, size_t count, uint16_t* to);
+  // One row of model/kv_format.h, of 8 or 4 bits.
+  void (*dequantize_kv_row)(const uint8_t* row, size_t bits, size_t count, float* to);
 
   float (*sum_of_squares)(const float* x, size_t count);
   void (*scale)(const float* x, float factor, size_t count, float* out);

@@ -34,6 +34,7 @@ constexpr Kernels make_tier(const char* name) {
           .accumulate_f32 = Products::template accumulate<float>,
           .accumulate_f16 = Products::template accumulate<uint16_t>,
           .narrow_to_halves = Isa::narrow_to_halves,
+          .dequantize_kv_row = Vectors::dequantize_kv_row,
           .sum_of_squares = Vectors::sum_of_squares,
           .scale = Vectors::scale,
           .scale_by = Vectors::scale_by,

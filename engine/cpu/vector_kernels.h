@@ -12,6 +12,19 @@ struct VectorKernels {
   using Floats = typename L::Floats;
   static constexpr size_t kLanes = L::kCount;
 
+  static void dequantize_kv_row(const uint8_t* __restrict row, size_t bits, size_t count, float* __restrict to) {
+    const uint8_t* scales = row + count * bits / 8;
+    for (size_t first = 0; first < count; first += 32, row += 4 * bits, to += 32) {
+      const float scale = Isa::half(L::template load<uint16_t>(scales + first / 16));
+      if (bits == 8) {
+        for (size_t i = 0; i < 32; ++i) to[i] = scale * static_cast<float>(static_cast<int8_t>(row[i]));
+        continue;
+      }
+      for (size_t i = 0; i < 16; ++i) to[i] = scale * static_cast<float>((row[i] & 15) - 8);
+      for (size_t i = 0; i < 16; ++i) to[16 + i] = scale * static_cast<float>((row[i] >> 4) - 8);
+    }
+  }
+
   static float sum_of_squares(const float* x, size_t count) {
     Floats even{};
     Floats odd{};

@@ -5,13 +5,13 @@
 namespace shohin {
 
 size_t cell_bytes(const Config& config, BlockKind kind, const Capacity& capacity) {
-  if (kind == BlockKind::kAttention) return 2 * kPageTokens * config.attention.kv_width() * capacity.kv_value_bytes();
+  if (kind == BlockKind::kAttention) return config.attention.kv_heads * capacity.head_bytes(config.attention);
   if (kind != BlockKind::kDeltaNet) return 0;
   return config.deltanet.value_heads * config.deltanet.head_state_floats() * sizeof(float);
 }
 
 size_t cell_count(BlockKind kind, const Capacity& capacity) {
-  return kind == BlockKind::kAttention ? capacity.pages : capacity.slots;
+  return kind == BlockKind::kAttention ? capacity.pages : capacity.slots + capacity.snapshots;
 }
 
 MemoryUse cell_memory(const Model& model, std::span<const size_t> blocks, const Capacity& capacity) {

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "model/kv_format.h"
 #include "model/model.h"
 
 // What the runtime asks of a device.
@@ -39,8 +40,15 @@ struct Capacity {
   size_t slots = 0;
   size_t pages = 0;
   bool exact = false;  // Activations and KV stay in f32.
+  KvType keys = KvType::kF16;
+  KvType values = KvType::kF16;
+  size_t snapshots = 0;  // Slots after the others, which hold a sequence and never run it.
 
-  size_t kv_value_bytes() const { return exact ? 4 : 2; }
+  // Of one KV head in one page.
+  size_t key_bytes(const AttentionConfig& shape) const { return kPageTokens * kv_row_bytes(keys, shape.head_size); }
+  size_t head_bytes(const AttentionConfig& shape) const {
+    return key_bytes(shape) + kPageTokens * kv_row_bytes(values, shape.head_size);
+  }
 };
 
 struct MemoryUse {
@@ -53,7 +61,8 @@ struct MemoryUse {
 };
 
 // A mixer remembers in equal cells: DeltaNet in one for each slot, attention in one for each KV page.
-// A page holds, for each KV head, keys as [dimension / run][position][run] and then values as [position][dimension].
+// A page holds, for each KV head, a row of keys for each position and then a row of values for each. Keys that are not
+// quantized lie as [dimension / run][position][run] instead.
 size_t cell_bytes(const Config& config, BlockKind kind, const Capacity& capacity);
 size_t cell_count(BlockKind kind, const Capacity& capacity);
 // The KV and state of these blocks, which are the same on every backend.
@@ -65,6 +74,23 @@ struct ActivationWidths {
   size_t mixed = 0;      // The widest input of a block's output.
 };
 ActivationWidths activation_widths(const Model& model, std::span<const size_t> blocks);
+
+// The device that makes a row of logits also sums up each run of them, so that choosing from it reads only a few runs.
+constexpr size_t kLogitRun = 256;
+struct RunSummary {
+  float top = 0;
+  float total = 0;  // Of exp(logit - top). One of the two is not finite if a logit is NaN or plus infinity.
+};
+struct Logits {
+  std::span<const float> values;
+  std::span<const RunSummary> runs;
+};
+
+// Nothing more can run on the device in this process.
+class DeviceLost : public Error {
+ public:
+  using Error::Error;
+};
 
 // Called after each block, when the residual stream on the host is up to date.
 using BlockTap = std::function<void(size_t block)>;
@@ -80,7 +106,7 @@ class Backend {
   // in logits(), and need not update `residual` unless there is a tap. A tap does not change which kernels run.
   virtual void run(const Batch& batch, BlockRange range, std::span<float> residual, const BlockTap& tap) = 0;
   // Of an entry of batch.head_rows.
-  virtual std::span<const float> logits(size_t head_row) const = 0;
+  virtual Logits logits(size_t head_row) const = 0;
 
   virtual void read_cell(size_t block, size_t cell, std::span<uint8_t> into) = 0;
   virtual void write_cell(size_t block, size_t cell, Bytes from) = 0;

@@ -6,13 +6,26 @@
 #include "cpu/cpu_backend.h"
 
 namespace shohin {
+namespace {
+
+Prediction predict(const Logits& logits, const Request& request, size_t wanted) {
+  try {
+    Prediction prediction = select(logits, request.selection);
+    if (!request.targets.empty()) prediction.target_logit = logits.values[static_cast<size_t>(request.targets[wanted])];
+    return prediction;
+  } catch (const Error&) {
+    return {.failure = std::current_exception()};
+  }
+}
+
+}  // namespace
 
 Engine::Engine(const Model& model, Plan plan)
     : model_(model),
       plan_(std::move(plan)),
       pool_(plan_.threads),
       page_pool_(std::make_shared<PagePool>(plan_.capacity.pages)),
-      sequences_(plan_.capacity.slots, Sequence{0, PageList(page_pool_)}) {
+      sequences_(plan_.capacity.slots + plan_.capacity.snapshots, Sequence{0, PageList(page_pool_)}) {
   plan_.require_memory();
   residual_.resize(plan_.capacity.batch_rows * model.config().embedding);
   model.file().naming_errors([&] {
@@ -38,13 +51,16 @@ void Engine::check(std::span<const Request> requests) const {
   std::vector<bool> used(sequences_.size());
   for (const Request& request : requests) {
     const size_t end = length(request.slot) + request.tokens.size();
+    if (request.slot >= plan_.capacity.slots) fail("slot {} holds a snapshot, which cannot run", request.slot);
     if (used[request.slot]) fail("slot {} is in the batch twice", request.slot);
     used[request.slot] = true;
     if (request.tokens.empty()) fail("there are no tokens to run");
     if (end > longest) fail("{} tokens do not fit in the context of {}", end, longest);
-    for (const Token token : request.tokens) {
-      if (token < 0 || static_cast<size_t>(token) >= vocabulary) {
-        fail("token {} is outside the vocabulary of {}", token, vocabulary);
+    for (const std::span<const Token> tokens : {request.tokens, request.targets}) {
+      for (const Token token : tokens) {
+        if (token < 0 || static_cast<size_t>(token) >= vocabulary) {
+          fail("token {} is outside the vocabulary of {}", token, vocabulary);
+        }
       }
     }
     const auto& wanted = request.wanted;
@@ -52,24 +68,35 @@ void Engine::check(std::span<const Request> requests) const {
         (!wanted.empty() && wanted.back() >= request.tokens.size())) {
       fail("the wanted positions must ascend and lie among the {} tokens", request.tokens.size());
     }
+    if (!request.targets.empty() && request.targets.size() != wanted.size())
+      fail("each wanted position needs a target");
     check_selection(request.selection, vocabulary);
   }
 }
 
-void Engine::reserve_pages(std::span<const Request> requests) {
-  const auto must_copy = [](const Sequence& s) { return s.length % kPageTokens != 0 && s.pages.last_is_shared(); };
-  size_t needed = 0;
-  for (const Request& request : requests) {
-    const Sequence& s = sequences_[request.slot];
-    needed += ceil_div(s.length + request.tokens.size(), kPageTokens) - s.pages.pages().size() + (must_copy(s) ? 1 : 0);
+size_t Engine::pages_to_append(size_t slot, size_t tokens) const {
+  const Sequence& s = sequence(slot);
+  return ceil_div(s.length + tokens, kPageTokens) - s.pages.pages().size() + (s.must_copy_last_page() ? 1 : 0);
+}
+
+size_t Engine::pages_held(std::span<const size_t> slots) const {
+  std::vector<bool> held(plan_.capacity.pages);
+  for (const size_t slot : slots) {
+    for (const uint32_t page : sequence(slot).pages.pages()) held[page] = true;
   }
+  return static_cast<size_t>(std::count(held.begin(), held.end(), true));
+}
+
+void Engine::reserve_pages(std::span<const Request> requests) {
+  size_t needed = 0;
+  for (const Request& request : requests) needed += pages_to_append(request.slot, request.tokens.size());
   if (needed > page_pool_->free_pages()) {
     fail("the context of {} tokens is full: {} more KV pages are needed and {} are free", plan_.context, needed,
          page_pool_->free_pages());
   }
   for (const Request& request : requests) {
     Sequence& s = sequences_[request.slot];
-    if (must_copy(s)) {
+    if (s.must_copy_last_page()) {
       const uint32_t shared = s.pages.pages().back();
       s.pages.replace_last();
       copy_cell(BlockKind::kAttention, shared, s.pages.pages().back());
@@ -82,8 +109,8 @@ std::vector<std::vector<Prediction>> Engine::forward(std::span<const Request> re
   check(requests);
   reserve_pages(requests);
   std::vector<std::vector<Prediction>> predictions(requests.size());
-  const auto take = [&](size_t request, std::span<const float> logits) {
-    predictions[request].push_back(select(*plan_.cpu_kernels, logits, requests[request].selection));
+  const auto take = [&](size_t request, const Logits& logits) {
+    predictions[request].push_back(predict(logits, requests[request], predictions[request].size()));
   };
   try {
     Pending pending;
@@ -107,7 +134,9 @@ std::vector<std::vector<Prediction>> Engine::forward(std::span<const Request> re
 
 Prediction Engine::predict_next(size_t slot, std::span<const Token> tokens, const Selection& selection) {
   const Request request{slot, tokens, {tokens.size() - 1}, selection};
-  return std::move(forward({&request, 1}).front().front());
+  Prediction prediction = std::move(forward({&request, 1}).front().front());
+  if (prediction.failure) std::rethrow_exception(prediction.failure);
+  return prediction;
 }
 
 std::vector<Prediction> Engine::predict_each(size_t slot, std::span<const Token> tokens) {
@@ -139,8 +168,7 @@ void Engine::add_segment(Pending& pending, const Request& request, size_t reques
   s.length += count;
 }
 
-void Engine::run(Pending& pending, const Observer& observer,
-                 const std::function<void(size_t, std::span<const float>)>& take) {
+void Engine::run(Pending& pending, const Observer& observer, const std::function<void(size_t, const Logits&)>& take) {
   Batch& batch = pending.batch;
   const std::span<float> residual = std::span(residual_).first(batch.rows * model_.config().embedding);
   const size_t head = model_.head_index();

@@ -18,6 +18,7 @@ struct Request {
   std::span<const Token> tokens;
   std::vector<size_t> wanted;  // Ascending indices into `tokens`: a prediction follows each.
   Selection selection;
+  std::span<const Token> targets;  // None, or for each wanted position a token whose logit is wanted too.
 };
 
 // Sees the residual stream, [row][embedding], between blocks. The rows are the requests' tokens in order.
@@ -42,6 +43,7 @@ class Engine {
 
   // Any mix of prefill and decode, for different slots. More tokens than the plan's batch run as several batches.
   // Gives the predictions of each request. Requests that are refused leave every sequence as it was.
+  // A row that nothing can be chosen from has a `failure`, and does not disturb the others.
   std::vector<std::vector<Prediction>> forward(std::span<const Request> requests, const Observer& observer = {});
   // One sequence's prediction after its last token.
   Prediction predict_next(size_t slot, std::span<const Token> tokens, const Selection& selection);
@@ -53,7 +55,14 @@ class Engine {
   void reset(size_t slot);
   Snapshot save(size_t slot);
   void restore(size_t slot, const Snapshot& snapshot);
+  // Either slot may be one of the plan's snapshots.
   void fork(size_t from_slot, size_t to_slot);
+
+  size_t free_pages() const { return page_pool_->free_pages(); }
+  // The free pages that it takes to append this many tokens.
+  size_t pages_to_append(size_t slot, size_t tokens) const;
+  // A page that several of them share counts once.
+  size_t pages_held(std::span<const size_t> slots) const;
 
   // What a mixer has stored for a sequence, for the harness. Both may be called from an observer.
   // For each value head, DeltaNetConfig::head_state_floats. It has no meaning while the sequence is empty.
@@ -65,6 +74,8 @@ class Engine {
   struct Sequence {
     size_t length = 0;
     PageList pages;
+
+    bool must_copy_last_page() const { return length % kPageTokens != 0 && pages.last_is_shared(); }
   };
   // The batch being gathered, and for each wanted row the request that wants it.
   struct Pending {
@@ -81,7 +92,7 @@ class Engine {
   void check(std::span<const Request> requests) const;
   void reserve_pages(std::span<const Request> requests);
   void add_segment(Pending& pending, const Request& request, size_t request_index, size_t first, size_t count);
-  void run(Pending& pending, const Observer& observer, const std::function<void(size_t, std::span<const float>)>& take);
+  void run(Pending& pending, const Observer& observer, const std::function<void(size_t, const Logits&)>& take);
 
   const Model& model_;
   Plan plan_;

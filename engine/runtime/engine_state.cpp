@@ -53,7 +53,7 @@ void Engine::fork(size_t from_slot, size_t to_slot) {
   const Sequence source = sequence(from_slot);
   if (from_slot == to_slot) return;
   reset(to_slot);
-  copy_cell(BlockKind::kDeltaNet, from_slot, to_slot);
+  if (source.length > 0 && state_bytes() > 0) copy_cell(BlockKind::kDeltaNet, from_slot, to_slot);
   sequences_[to_slot] = source;
 }
 
@@ -69,23 +69,28 @@ std::vector<float> Engine::read_kv(size_t block, size_t slot, size_t positions) 
   const std::span<const uint32_t> pages = sequence(slot).pages.pages();
   if (positions > pages.size() * kPageTokens) fail("slot {} has fewer than {} positions", slot, positions);
   Backend& backend = backend_of(block);
-  const size_t run = backend.key_run();
-  std::vector<uint8_t> page(cell_bytes(model_.config(), BlockKind::kAttention, plan_.capacity));
-  const auto element = [&](size_t index) {
-    if (plan_.capacity.exact) return load_unaligned<float>(&page[index * sizeof(float)]);
-    return half_to_float(load_unaligned<uint16_t>(&page[index * sizeof(uint16_t)]));
+  const Capacity& capacity = plan_.capacity;
+  std::vector<uint8_t> page(cell_bytes(model_.config(), BlockKind::kAttention, capacity));
+  const auto read_row = [&](KvType type, const uint8_t* rows, size_t position, size_t row_run, float* to) {
+    if (is_quantized(type)) {
+      const uint8_t* row = rows + position * kv_row_bytes(type, shape.head_size);
+      return plan_.cpu_kernels->dequantize_kv_row(row, bits_of(type), shape.head_size, to);
+    }
+    for (size_t i = 0; i < shape.head_size; ++i) {
+      const uint8_t* at = rows + ((i / row_run * kPageTokens + position) * row_run + i % row_run) * bits_of(type) / 8;
+      to[i] = type == KvType::kF32 ? load_unaligned<float>(at) : half_to_float(load_unaligned<uint16_t>(at));
+    }
   };
 
   std::vector<float> kv(positions * 2 * shape.kv_width());
   for (size_t position = 0; position < positions; ++position) {
     const size_t local = position % kPageTokens;
     if (local == 0) backend.read_cell(block, pages[position / kPageTokens], page);
-    float* keys = &kv[position * 2 * shape.kv_width()];
-    for (size_t i = 0; i < shape.kv_width(); ++i) {
-      const size_t head_start = i / shape.head_size * 2 * kPageTokens * shape.head_size;
-      const size_t dimension = i % shape.head_size;
-      keys[i] = element(head_start + (dimension / run * kPageTokens + local) * run + dimension % run);
-      keys[shape.kv_width() + i] = element(head_start + (kPageTokens + local) * shape.head_size + dimension);
+    for (size_t head = 0; head < shape.kv_heads; ++head) {
+      const uint8_t* cell = &page[head * capacity.head_bytes(shape)];
+      float* key = &kv[2 * position * shape.kv_width() + head * shape.head_size];
+      read_row(capacity.keys, cell, local, backend.key_run(), key);
+      read_row(capacity.values, cell + capacity.key_bytes(shape), local, shape.head_size, key + shape.kv_width());
     }
   }
   return kv;

@@ -1,6 +1,7 @@
 #include "runtime/plan.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "cpu/cpu_backend.h"
 #include "model/fold.h"
@@ -66,6 +67,23 @@ size_t repacking_growth(const Model& model) {
   return growth;
 }
 
+Capacity capacity_for(const Model& model, const EngineOptions& options, size_t context) {
+  Capacity capacity{.batch_rows = std::min(options.batch, context),
+                    .slots = 1,
+                    .pages = 1,
+                    .exact = options.exact,
+                    .keys = options.exact ? KvType::kF32 : options.keys,
+                    .values = options.exact ? KvType::kF32 : options.values};
+  std::vector<size_t> blocks(model.blocks().size());
+  std::iota(blocks.begin(), blocks.end(), 0);
+  const size_t snapshot_bytes = cell_memory(model, blocks, capacity).total();
+  capacity.snapshots = std::min(options.cache_bytes / snapshot_bytes, EngineOptions::kMaxSnapshots);
+  capacity.slots = options.slots;
+  // Each slot may have a page that is partly filled, and a copy of one that it shares.
+  capacity.pages = ceil_div(context, kPageTokens) + 2 * options.slots - 1 + capacity.snapshots;
+  return capacity;
+}
+
 std::string memory_row(std::string_view name, const MemoryUse& use) {
   return fmt::format("  {:<6}{:>11}{:>11}{:>11}{:>11}{:>11}\n", name, format_bytes(use.weights), format_bytes(use.kv),
                      format_bytes(use.state), format_bytes(use.scratch), format_bytes(use.total()));
@@ -102,9 +120,7 @@ Plan make_plan(const Model& model, const EngineOptions& options) {
   require_within("the batch size", options.batch, EngineOptions::kMaxBatch);
   require_within("the number of slots", options.slots, EngineOptions::kMaxSlots);
   require_within("the context", plan.context, longest * options.slots);
-  // Each slot may have a page that is partly filled, and a copy of one that it shares.
-  plan.capacity = {std::min(options.batch, plan.context), options.slots,
-                   ceil_div(plan.context, kPageTokens) + 2 * options.slots - 1, options.exact};
+  plan.capacity = capacity_for(model, options, plan.context);
 
   plan.cpu_memory = cpu::plan_memory(model, plan.placement.blocks_on(Place::kCpu), plan.capacity, plan.threads);
   plan.cpu_memory.scratch += plan.capacity.batch_rows * model.config().embedding * sizeof(float);
@@ -118,10 +134,36 @@ Plan make_plan(const Model& model, const EngineOptions& options) {
   return plan;
 }
 
+Plan make_fitting_plan(const Model& model, EngineOptions options, Negotiable negotiable) {
+  for (size_t turn = 0;; ++turn) {
+    options.context = std::min(options.context, model.config().context_length * options.slots);
+    Plan plan = make_plan(model, options);
+    negotiable.cache &= plan.capacity.snapshots > 1;
+    negotiable.context &= plan.context > EngineOptions::kDefaultContext;
+    negotiable.slots &= options.slots > 1;
+    try {
+      plan.require_memory();
+      return plan;
+    } catch (const Error&) {
+      if (!negotiable.cache && !negotiable.context && !negotiable.slots) throw;
+    }
+    if (turn % 3 == 0 && negotiable.cache) options.cache_bytes -= options.cache_bytes / 2;
+    if (turn % 3 == 1 && negotiable.context)
+      options.context = std::max(plan.context / 2, EngineOptions::kDefaultContext);
+    if (turn % 3 == 2 && negotiable.slots) options.slots /= 2;
+  }
+}
+
+std::string Plan::kv_types() const {
+  if (capacity.keys == capacity.values) return std::string(name_of(capacity.keys));
+  return fmt::format("{}/{}", name_of(capacity.keys), name_of(capacity.values));
+}
+
 std::string Plan::describe() const {
-  std::string text = fmt::format("Plan: {}; context {} in {}, batch {}, {} {}\n", placement.description(), context,
-                                 capacity.exact ? "f32 (exact mode)" : "f16", capacity.batch_rows, capacity.slots,
+  std::string text = fmt::format("Plan: {}; context {} in {}{}, batch {}, {} {}", placement.description(), context,
+                                 kv_types(), capacity.exact ? " (exact mode)" : "", capacity.batch_rows, capacity.slots,
                                  capacity.slots == 1 ? "slot" : "slots");
+  text += capacity.snapshots > 0 ? fmt::format(", {} cached prefixes\n", capacity.snapshots) : "\n";
   text += fmt::format("  cpu: {}, {} threads, {} kernels\n", machine::cpu_name().value_or("unknown"), threads,
                       cpu_kernels->name);
   if (gpu) {

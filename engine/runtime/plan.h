@@ -15,6 +15,7 @@ struct EngineOptions {
   static constexpr size_t kMaxThreads = 1024;
   static constexpr size_t kMaxBatch = 2048;
   static constexpr size_t kMaxSlots = 256;
+  static constexpr size_t kMaxSnapshots = 64;
 
   // kAuto takes a hardware GPU if there is one. kVulkan insists on a device, and accepts a software one.
   enum class Backend : uint8_t { kAuto, kCpu, kVulkan };
@@ -30,6 +31,9 @@ struct EngineOptions {
   size_t batch = 512;
   size_t slots = 1;
   bool exact = false;
+  KvType keys = KvType::kF16;
+  KvType values = KvType::kF16;
+  size_t cache_bytes = 0;  // For snapshots, each of which takes a recurrent state and a KV page.
 };
 
 // Every choice that an engine is built from, made and sized before anything is allocated.
@@ -46,6 +50,8 @@ struct Plan {
   size_t repacking_growth = 0;  // By how much the matrices are larger in memory than in the file.
 
   size_t total_memory() const { return cpu_memory.total() + gpu_memory.total(); }
+  // One name, or the keys' and the values'.
+  std::string kv_types() const;
   // A few lines for people.
   std::string describe() const;
   // Fails, with the figures, if a device has too little free memory.
@@ -53,5 +59,14 @@ struct Plan {
 };
 
 Plan make_plan(const Model& model, const EngineOptions& options);
+
+// What a server's user has left to be chosen.
+struct Negotiable {
+  bool slots = false;
+  bool context = false;
+  bool cache = false;
+};
+// Halves those, in turn, until the plan fits in the memory that is free.
+Plan make_fitting_plan(const Model& model, EngineOptions options, Negotiable negotiable);
 
 }  // namespace shohin

@@ -9,40 +9,104 @@ namespace {
 
 constexpr float kMasked = -std::numeric_limits<float>::infinity();
 
-std::vector<float> adjusted(std::span<const float> logits, const Selection& selection) {
+bool allows(const Selection& selection, size_t token) {
+  return selection.allowed.empty() || (selection.allowed[token / 32] >> token % 32 & 1) != 0;
+}
+
+bool allows_any_of_run(const Selection& selection, size_t run) {
+  constexpr size_t kWords = kLogitRun / 32;
+  if (selection.allowed.empty()) return true;
+  const auto words = selection.allowed.subspan(run * kWords, std::min(kWords, selection.allowed.size() - run * kWords));
+  return std::any_of(words.begin(), words.end(), [](uint32_t word) { return word != 0; });
+}
+
+float adjusted(float logit, const Adjustment& adjustment) {
+  return (logit > 0 ? logit / adjustment.penalty : logit * adjustment.penalty) + adjustment.bias;
+}
+
+std::vector<float> whole_row(std::span<const float> logits, const Selection& selection) {
   std::vector<float> row(logits.begin(), logits.end());
-  for (const Candidate& bias : selection.biases) row[static_cast<size_t>(bias.token)] += bias.logit;
+  for (const Adjustment& adjustment : selection.adjustments) {
+    float& logit = row[static_cast<size_t>(adjustment.token)];
+    logit = adjusted(logit, adjustment);
+  }
   for (size_t token = 0; !selection.allowed.empty() && token < row.size(); ++token) {
-    if ((selection.allowed[token / 32] >> token % 32 & 1) == 0) row[token] = kMasked;
+    if (!allows(selection, token)) row[token] = kMasked;
   }
   return row;
 }
 
-// Equal logits rank by token, so that the choice is repeatable.
-bool ranks_before(const Candidate& a, const Candidate& b) {
-  return a.logit != b.logit ? a.logit > b.logit : a.token < b.token;
-}
+// The best few of the candidates that it is offered.
+class Shortlist {
+ public:
+  explicit Shortlist(size_t count) : count_(count) {}
 
-std::vector<Candidate> best_of(const cpu::Kernels& kernels, std::span<const float> logits, size_t count) {
-  constexpr size_t kRun = 128;
-  std::vector<Candidate> heap;  // The worst is in front.
-  float floor = kMasked;
-  for (size_t first = 0; first < logits.size(); first += kRun) {
-    const size_t end = std::min(first + kRun, logits.size());
-    if (kernels.maximum(&logits[first], end - first) <= floor) continue;
-    for (size_t token = first; token < end; ++token) {
-      if (logits[token] <= floor) continue;
-      heap.push_back({static_cast<Token>(token), logits[token]});
-      std::push_heap(heap.begin(), heap.end(), ranks_before);
-      if (heap.size() > count) {
-        std::pop_heap(heap.begin(), heap.end(), ranks_before);
-        heap.pop_back();
-      }
-      if (heap.size() == count) floor = heap.front().logit;
+  // Nothing below this can get in any more.
+  float floor() const { return floor_; }
+
+  void offer(Candidate candidate) {
+    if (candidate.logit < floor_) return;
+    kept_.push_back(candidate);
+    if (kept_.size() >= 2 * count_) cut();
+  }
+
+  std::vector<Candidate> best_first() && {
+    if (kept_.size() > count_) cut();
+    std::sort(kept_.begin(), kept_.end(), kRanksBefore);
+    return std::move(kept_);
+  }
+
+ private:
+  // Equal logits rank by token, so that the choice is repeatable.
+  static constexpr auto kRanksBefore = [](const Candidate& a, const Candidate& b) {
+    return a.logit != b.logit ? a.logit > b.logit : a.token < b.token;
+  };
+
+  void cut() {
+    std::nth_element(kept_.begin(), kept_.begin() + static_cast<ptrdiff_t>(count_ - 1), kept_.end(), kRanksBefore);
+    kept_.resize(count_);
+    floor_ = kept_.back().logit;
+  }
+
+  size_t count_;
+  float floor_ = std::numeric_limits<float>::lowest();
+  std::vector<Candidate> kept_;
+};
+
+// Runs are read from the highest top down, and most never are: reading a whole row costs a large GPU 5% of a step.
+std::vector<Candidate> best_of(const Logits& logits, const Selection& selection) {
+  Shortlist shortlist(std::min(selection.top, logits.values.size()));
+  for (const Adjustment& adjustment : selection.adjustments) {
+    const auto token = static_cast<size_t>(adjustment.token);
+    if (allows(selection, token)) shortlist.offer({adjustment.token, adjusted(logits.values[token], adjustment)});
+  }
+  std::vector<std::pair<float, size_t>> runs;
+  runs.reserve(logits.runs.size());
+  for (size_t run = 0; run < logits.runs.size(); ++run) {
+    if (allows_any_of_run(selection, run)) runs.emplace_back(logits.runs[run].top, run);
+  }
+  std::make_heap(runs.begin(), runs.end());
+  for (; !runs.empty() && runs.front().first >= shortlist.floor(); runs.pop_back()) {
+    std::pop_heap(runs.begin(), runs.end());
+    const size_t first = runs.back().second * kLogitRun;
+    for (size_t token = first; token < std::min(first + kLogitRun, logits.values.size()); ++token) {
+      if (logits.values[token] < shortlist.floor() || !allows(selection, token)) continue;
+      if (std::ranges::binary_search(selection.adjustments, static_cast<Token>(token), {}, &Adjustment::token))
+        continue;
+      shortlist.offer({static_cast<Token>(token), logits.values[token]});
     }
   }
-  std::sort_heap(heap.begin(), heap.end(), ranks_before);
-  return heap;
+  return std::move(shortlist).best_first();
+}
+
+float log_sum_exp(const Logits& logits, const Selection& selection, float top) {
+  double total = 0;
+  if (selection.allowed.empty() && selection.adjustments.empty()) {
+    for (const RunSummary& run : logits.runs) total += run.total * std::exp(run.top - top);
+  } else {
+    for (const float logit : whole_row(logits.values, selection)) total += std::exp(logit - top);
+  }
+  return top + static_cast<float>(std::log(total));
 }
 
 }  // namespace
@@ -52,22 +116,25 @@ void check_selection(const Selection& selection, size_t vocabulary) {
     fail("the mask has {} words, and a vocabulary of {} needs {}", selection.allowed.size(), vocabulary,
          ceil_div(vocabulary, 32));
   }
-  for (const Candidate& bias : selection.biases) {
-    if (bias.token < 0 || static_cast<size_t>(bias.token) >= vocabulary) {
-      fail("a bias names token {}, outside the vocabulary of {}", bias.token, vocabulary);
+  Token previous = -1;
+  for (const Adjustment& adjustment : selection.adjustments) {
+    if (adjustment.token < 0 || static_cast<size_t>(adjustment.token) >= vocabulary) {
+      fail("a bias names token {}, outside the vocabulary of {}", adjustment.token, vocabulary);
     }
+    if (adjustment.token <= previous) fail("the biases must ascend by token");
+    previous = adjustment.token;
   }
 }
 
-Prediction select(const cpu::Kernels& kernels, std::span<const float> logits, const Selection& selection) {
-  if (selection.top == 0) return {.logits = adjusted(logits, selection)};
-  std::vector<float> row;
-  if (!selection.allowed.empty() || !selection.biases.empty()) logits = row = adjusted(logits, selection);
-  const float top = kernels.maximum(logits.data(), logits.size());
-  if (top == kMasked) fail("the mask and the biases leave no token to choose");
-  const float log_sum_exp = top + std::log(kernels.exponentials(logits.data(), top, logits.size(), nullptr));
-  if (!std::isfinite(log_sum_exp)) fail("the model gave logits that are not finite; run `shohin check` on it");
-  return {.top = best_of(kernels, logits, selection.top), .log_sum_exp = log_sum_exp};
+Prediction select(const Logits& logits, const Selection& selection) {
+  if (selection.top == 0) return {.logits = whole_row(logits.values, selection)};
+  for (const RunSummary& run : logits.runs) {
+    if (!std::isfinite(run.top + run.total)) throw NonFiniteLogits();
+  }
+  Prediction prediction{.top = best_of(logits, selection)};
+  if (prediction.top.empty()) throw NoTokenLeft();
+  if (selection.with_log_sum_exp) prediction.log_sum_exp = log_sum_exp(logits, selection, prediction.top[0].logit);
+  return prediction;
 }
 
 }  // namespace shohin

@@ -1,6 +1,7 @@
 #include "runtime/sampler.h"
 
 #include <cmath>
+#include <map>
 #include <numeric>
 
 namespace shohin {
@@ -28,6 +29,29 @@ size_t count_to_reach(const std::vector<double>& weights, double share) {
 }
 
 }  // namespace
+
+std::vector<Adjustment> adjustments_for(std::span<const Adjustment> biases, const Penalties& penalties,
+                                        std::span<const Token> prompt, std::span<const Token> reply) {
+  reply = reply.last(std::min(reply.size(), penalties.window));
+  prompt = prompt.last(std::min(prompt.size(), penalties.window - reply.size()));
+  std::map<Token, Adjustment> by_token;
+  if (penalties.presence != 0 || penalties.frequency != 0) {
+    for (const Token token : reply) {
+      const double presence = by_token.contains(token) ? 0 : penalties.presence;
+      by_token[token].bias -= static_cast<float>(presence + penalties.frequency);
+    }
+  }
+  if (penalties.repeat != 1) {
+    for (const std::span<const Token> tokens : {prompt, reply}) {
+      for (const Token token : tokens) by_token[token].penalty = static_cast<float>(penalties.repeat);
+    }
+  }
+  for (const Adjustment& bias : biases) by_token[bias.token].bias += bias.bias;
+  std::vector<Adjustment> adjustments;
+  adjustments.reserve(by_token.size());
+  for (const auto& [token, sum] : by_token) adjustments.push_back({token, sum.bias, sum.penalty});
+  return adjustments;
+}
 
 Sampler::Sampler(const SamplingOptions& options) : options_(options), random_(options.seed) {
   require_range("the temperature", options.temperature, 100);

@@ -14,6 +14,18 @@ struct SamplingOptions {
   uint64_t seed = 0;
 };
 
+// Against repeating what is among the last `window` tokens.
+struct Penalties {
+  double repeat = 1;     // A factor on the logit. It looks at the prompt too, as in llama.cpp.
+  double presence = 0;   // These two are subtracted, once
+  double frequency = 0;  // and for each time. They look at the reply alone, as at OpenAI.
+  size_t window = 64;
+};
+
+// The biases and the penalties together, for a Selection.
+std::vector<Adjustment> adjustments_for(std::span<const Adjustment> biases, const Penalties& penalties,
+                                        std::span<const Token> prompt, std::span<const Token> reply);
+
 // Applies top-k, top-p, min-p and then the temperature, in llama.cpp's order. A seed gives the same draws everywhere.
 class Sampler {
  public:

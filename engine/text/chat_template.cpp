@@ -2,15 +2,16 @@
 
 #include <map>
 
+#include "text/tools_as_text.h"
+
 namespace shohin {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using jinja::Value;
 
 jinja::Template parse(const gguf::File& file, std::string_view source) {
   try {
-    return jinja::Template(source.empty() ? file.value("tokenizer.chat_template").string() : source);
+    return jinja::Template(source);
   } catch (const Error& error) {
     fail("the chat template for {}: {}", file.name(), error.what());
   }
@@ -42,14 +43,8 @@ void parse_arguments(Json& call) {
   Json& arguments = call["function"]["arguments"];
   if (arguments.is_null() || (arguments.is_string() && arguments.get_ref<std::string&>().empty()))
     arguments = Json::object();
-  if (arguments.is_string()) {
-    const auto shallow = [](int depth, Json::parse_event_t, Json&) {
-      if (static_cast<size_t>(depth) > jinja::kMaxValueDepth) fail("a tool call's arguments are nested too deeply");
-      return true;
-    };
-    arguments = Json::parse(arguments.get<std::string>(), shallow, false);
-  }
-  if (!arguments.is_object()) fail("a tool call's arguments are not a JSON object");
+  if (arguments.is_string()) arguments = try_parse_json(arguments.get<std::string>()).value_or(Json());
+  if (!arguments.is_object()) fail("a tool call's arguments are not a JSON object, or are past the limits of one");
 }
 
 Json plain_message(const Json& given) {
@@ -84,26 +79,41 @@ void set_effort(jinja::Members& variables, const std::string& effort) {
 
 }  // namespace
 
-ChatTemplate::ChatTemplate(const gguf::File& file, std::string_view source) : template_(parse(file, source)) {
+ChatTemplate::ChatTemplate(const gguf::File& file, std::string_view source)
+    : source_(source.empty() ? file.value("tokenizer.chat_template").string() : source),
+      template_(parse(file, source_)) {
   const std::vector<std::string_view> tokens = file.value("tokenizer.ggml.tokens").strings();
   for (const std::string name : {"bos_token", "eos_token"}) {
     const auto id = static_cast<size_t>(file.integer_or("tokenizer.ggml." + name + "_id", -1));
     if (id < tokens.size()) special_tokens_.emplace_back(name, Value(MarkedText(tokens[id], false)));
   }
-  late_system_messages_ = shows_late_system_messages();
-}
-
-bool ChatTemplate::shows_late_system_messages() const {
-  const Json probe = Json::parse(R"([{"role": "user", "content": "a"}, {"role": "system", "content": "a late one"},
-                                     {"role": "user", "content": "b"}])");
-  try {
-    return render_plain({}, probe).text().find("a late one") != std::string::npos;
-  } catch (const Error&) {
-    return false;
+  late_system_messages_ = probe(R"([{"role": "user", "content": "a"}, {"role": "system", "content": "a late one"},
+                                    {"role": "user", "content": "b"}])")
+                              .find("a late one") != std::string::npos;
+  const std::string call = probe(R"([{"role": "user", "content": "a"}, {"role": "assistant", "content": "",
+      "tool_calls": [{"type": "function", "function": {"name": "f", "arguments": {}}}]}])");
+  if (call.find(kCallOpen) != std::string::npos) {
+    call_form_ = call.find("<function=f>") != std::string::npos ? CallForm::kXml : CallForm::kJson;
   }
 }
 
-MarkedText ChatTemplate::render(const Chat& chat) const {
+std::string ChatTemplate::probe(std::string_view messages) const {
+  try {
+    return render_plain({}, Json::parse(messages)).text();
+  } catch (const Error&) {
+    return "";
+  }
+}
+
+MarkedText ChatTemplate::render(const Chat& chat) const { return render_plain(chat, plain_messages(chat)); }
+
+MarkedText ChatTemplate::render_with_tools(const Chat& chat) const {
+  if (call_form_) return render(chat);
+  const Chat without_tools{{}, {}, chat.reasoning_effort, chat.variables, chat.add_generation_prompt};
+  return render_plain(without_tools, with_tools_as_text(plain_messages(chat), chat.tools));
+}
+
+Json ChatTemplate::plain_messages(const Chat& chat) const {
   if (!chat.messages.is_array() || chat.messages.empty()) fail("messages must be a list of at least one message");
   Json messages = Json::array();
   for (size_t index = 0; index < chat.messages.size(); ++index) {
@@ -123,7 +133,7 @@ MarkedText ChatTemplate::render(const Chat& chat) const {
     }
     messages.push_back(std::move(message));
   }
-  return render_plain(chat, messages);
+  return messages;
 }
 
 MarkedText ChatTemplate::render_plain(const Chat& chat, const Json& messages) const {

@@ -1,18 +1,17 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
-
 #include "gguf/file.h"
 #include "text/jinja/template.h"
+#include "text/tool_call.h"
 
 namespace shohin {
 
 // A conversation as OpenAI's clients send it.
 struct Chat {
-  nlohmann::ordered_json messages;
-  nlohmann::ordered_json tools;
-  std::string reasoning_effort;      // Any of OpenAI's values, or empty.
-  nlohmann::ordered_json variables;  // As in chat_template_kwargs. These win over the effort.
+  Json messages;
+  Json tools;
+  std::string reasoning_effort;  // Any of OpenAI's values, or empty.
+  Json variables;                // As in chat_template_kwargs. These win over the effort.
   bool add_generation_prompt = true;
 };
 
@@ -25,14 +24,23 @@ class ChatTemplate {
 
   // For Tokenizer::encode.
   MarkedText render(const Chat& chat) const;
+  // The same, but if the template knows nothing of tools, they are explained in the messages.
+  MarkedText render_with_tools(const Chat& chat) const;
+
+  CallForm call_form() const { return call_form_.value_or(CallForm::kJson); }
+  std::string_view source() const { return source_; }
 
  private:
-  MarkedText render_plain(const Chat& chat, const nlohmann::ordered_json& messages) const;
-  bool shows_late_system_messages() const;
+  Json plain_messages(const Chat& chat) const;
+  MarkedText render_plain(const Chat& chat, const Json& messages) const;
+  // What the template makes of these messages; empty if it refuses them.
+  std::string probe(std::string_view messages) const;
 
+  std::string source_;
   jinja::Template template_;
   jinja::Members special_tokens_;
   bool late_system_messages_ = false;
+  std::optional<CallForm> call_form_;
 };
 
 }  // namespace shohin

@@ -10,6 +10,7 @@ namespace {
 
 constexpr int64_t kControlType = 3;
 constexpr int64_t kUserDefinedType = 4;
+constexpr int64_t kUnusedType = 5;
 constexpr Token kNoToken = -1;
 
 uint64_t pair_key(Token left, Token right) {
@@ -50,6 +51,7 @@ void Tokenizer::read(const gguf::File& file) {
     const std::string_view spelling = spellings[i];
     const bool added = types[i] == kControlType || types[i] == kUserDefinedType;
     pieces_.push_back(added ? std::string(spelling) : unspell_bytes(spelling));
+    is_text_.push_back(types[i] != kControlType && types[i] != kUnusedType);
     ids.emplace(spelling, token);
     if (!added || spelling.empty()) continue;
     if (find_invalid_utf8(spelling) != std::string_view::npos) fail("corrupt: added token {} is not UTF-8", i);
@@ -184,6 +186,11 @@ std::string Tokenizer::decode(std::span<const Token> tokens) const {
   std::string text;
   for (const Token token : tokens) text += piece(token);
   return text;
+}
+
+std::optional<Token> Tokenizer::find(std::string_view text) const {
+  const std::vector<Token> tokens = encode(text);
+  return tokens.size() == 1 ? std::optional(tokens.front()) : std::nullopt;
 }
 
 bool Tokenizer::ends_generation(Token token) const {

@@ -33,7 +33,12 @@ class Tokenizer {
   // A token's bytes, which need not be whole UTF-8 characters.
   std::string_view piece(Token token) const { return pieces_.at(static_cast<size_t>(token)); }
   std::string decode(std::span<const Token> tokens) const;
+  std::span<const Token> end_tokens() const { return end_tokens_; }
   bool ends_generation(Token token) const;
+  // Control tokens and the vocabulary's padding are not part of any text.
+  bool is_text(Token token) const { return is_text_.at(static_cast<size_t>(token)); }
+  // The one token that spells this text, if there is one.
+  std::optional<Token> find(std::string_view text) const;
   size_t size() const { return pieces_.size(); }
 
  private:
@@ -54,6 +59,7 @@ class Tokenizer {
 
   Splitter splitter_;
   std::vector<std::string> pieces_;
+  std::vector<bool> is_text_;
   std::array<Token, 256> byte_tokens_{};
   std::unordered_map<uint64_t, Merge> merges_;
   std::array<std::vector<AddedToken>, 256> added_by_first_byte_;  // Longest first.

@@ -61,7 +61,6 @@ struct DeltaNetArguments {
 struct AttentionArguments {
   OperandArgument next;
   VkDeviceAddress projected;
-  VkDeviceAddress cells;
   VkDeviceAddress partials;
   VkDeviceAddress grid;
   VkDeviceAddress places;
@@ -69,7 +68,14 @@ struct AttentionArguments {
   VkDeviceAddress rope;
   VkDeviceAddress query_norm;
   VkDeviceAddress key_norm;
+  uint32_t first_word;
   float epsilon;
+};
+
+struct SummaryArguments {
+  VkDeviceAddress logits;
+  VkDeviceAddress summaries;
+  uint32_t vocabulary;
 };
 
 }  // namespace shohin::vulkan

@@ -26,7 +26,7 @@ void check(VkResult result, const char* call) {
     case VK_ERROR_OUT_OF_HOST_MEMORY:
       fail("{}: out of memory", call);
     case VK_ERROR_DEVICE_LOST:
-      fail("{}: the GPU was lost", call);
+      throw DeviceLost(fmt::format("{}: the GPU was lost", call));
     case VK_ERROR_INCOMPATIBLE_DRIVER:
       fail("{}: no Vulkan driver is installed", call);
     case VK_ERROR_LAYER_NOT_PRESENT:

@@ -61,8 +61,8 @@ void Recorder::record(VkCommandBuffer commands, size_t index) {
   for (const Matrix& matrix : std::span(resident.matrices).first(block.inputs.size())) {
     multiply(resident, matrix, fused_swiglu ? mixer_destination(resident) : Destination{}, {});
   }
-  if (is_head(resident)) return;
   pipelines_.barrier(commands_);
+  if (is_head(resident)) return summarize_logits();
 
   if (block.kind == BlockKind::kDeltaNet) deltanet(resident);
   if (block.kind == BlockKind::kAttention) attention(resident);
@@ -179,7 +179,6 @@ void Recorder::attention(const ResidentBlock& resident) {
   const Destination destination = mixer_destination(resident);
   const AttentionArguments arguments{.next = OperandArgument(destination.buffers),
                                      .projected = workspace_.projected.address,
-                                     .cells = resident.cells.address,
                                      .partials = workspace_.attention_partials.address,
                                      .grid = batch.header.address,
                                      .places = batch.places.address,
@@ -187,11 +186,12 @@ void Recorder::attention(const ResidentBlock& resident) {
                                      .rope = batch.rope.address,
                                      .query_norm = resident.query_norm.address,
                                      .key_norm = resident.key_norm.address,
+                                     .first_word = static_cast<uint32_t>(resident.page_offset / sizeof(uint32_t)),
                                      .epsilon = config_.epsilon};
   const auto step = [&](std::string_view shader, size_t threads, std::initializer_list<size_t> own, const auto& grid) {
     Kernel kernel{shader,
                   {threads, destination.forms, shape.head_size, shape.heads, shape.kv_heads, flag(shape.gated),
-                   flag(capacity_.exact)}};
+                   bits_of(capacity_.keys), bits_of(capacity_.values)}};
     kernel.constants.insert(kernel.constants.end(), own);
     pipelines_.dispatch(commands_, kernel, arguments, grid);
     pipelines_.barrier(commands_);
@@ -201,6 +201,13 @@ void Recorder::attention(const ResidentBlock& resident) {
        Grid{shape.heads + shape.kv_heads, shape_.rows, 1});
   step("attention_scores", kThreads, {heads_together(shape)}, batch.header);
   step("attention_merge", shape.head_size, {kMaxAttentionSplits}, Grid{shape.heads, shape_.rows, 1});
+}
+
+void Recorder::summarize_logits() {
+  const SummaryArguments arguments{workspace_.batch.logits.address, workspace_.batch.summaries.address,
+                                   static_cast<uint32_t>(config_.vocabulary)};
+  pipelines_.dispatch(commands_, {"summarize", {64, kLogitRun}}, arguments,
+                      {ceil_div(config_.vocabulary, kLogitRun), shape_.head_rows, 1});
 }
 
 }  // namespace shohin::vulkan

@@ -19,7 +19,8 @@ struct ResidentBlock {
   Region head_norm;
   Region query_norm;
   Region key_norm;
-  Region cells;
+  Region cells;            // Of a DeltaNet mixer.
+  size_t page_offset = 0;  // Of an attention mixer's cell in each KV page.
 };
 
 struct Residents {
@@ -64,6 +65,7 @@ class Recorder {
   void multiply(const ResidentBlock& resident, const Matrix& matrix, const Destination& next, const Region& next_norm);
   void deltanet(const ResidentBlock& resident);
   void attention(const ResidentBlock& resident);
+  void summarize_logits();
 
   bool is_head(const ResidentBlock& resident) const { return resident.block->kind == BlockKind::kHead; }
   size_t rows_of(const ResidentBlock& resident) const { return is_head(resident) ? shape_.head_rows : shape_.rows; }

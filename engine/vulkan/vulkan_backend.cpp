@@ -43,12 +43,13 @@ ResidentBlock lay_out_block(const Block& block, const Put& put) {
 class VulkanBackend final : public Backend {
  public:
   VulkanBackend(const Model& model, std::span<const size_t> blocks, const Capacity& capacity, const Target& target,
-                ThreadPool& pool)
+                ThreadPool& pool, const MemoryUse& memory)
       : model_(model),
         capacity_(capacity),
         integer_dot_(target.integer_dot),
         device_(target.device),
-        arena_(device_, plan_memory(model, blocks, capacity).device.total()),
+        arena_(device_, memory.total() - memory.kv),
+        kv_pages_(device_, memory.kv / capacity.pages, capacity.pages),
         transfer_(device_),
         host_buffer_(device_, host_batch_bytes(model, blocks, capacity), Buffer::Home::kHost),
         pipelines_(device_) {
@@ -66,10 +67,16 @@ class VulkanBackend final : public Backend {
       return region;
     };
     for (const auto& [width, signs] : model.rotation().signs) residents_.signs[width] = put(signs);
+    size_t page_bytes = 0;
     for (const size_t index : blocks) {
       const Block& block = model.blocks()[index];
       ResidentBlock& resident = residents_.blocks[index] = lay_out_block(block, put);
-      resident.cells = arena_.take(cell_bytes(model.config(), block.kind, capacity) * cell_count(block.kind, capacity));
+      const size_t bytes = cell_bytes(model.config(), block.kind, capacity);
+      if (block.kind == BlockKind::kAttention) {
+        resident.page_offset = std::exchange(page_bytes, page_bytes + bytes);
+      } else {
+        resident.cells = arena_.take(bytes * cell_count(block.kind, capacity));
+      }
       for (Matrix& matrix : resident.matrices) matrix.load(model, arena_, transfer_, pool);
     }
   }
@@ -77,7 +84,7 @@ class VulkanBackend final : public Backend {
   ~VulkanBackend() override { device_.api().vkDeviceWaitIdle(device_.handle()); }
 
   void run(const Batch& batch, BlockRange range, std::span<float> residual, const BlockTap& tap) override {
-    write_batch(model_.config(), batch, residual, host_);
+    write_batch(model_.config(), batch, residual, kv_pages_, host_);
     const bool has_head = range.end > model_.head_index();
     const Recorder::Shape shape{range, bucket_of(batch.rows), has_head ? bucket_of(batch.head_rows.size()) : 0};
     const auto fetch_residual = [&] { std::memcpy(residual.data(), host_.residual.host, residual.size_bytes()); };
@@ -93,9 +100,11 @@ class VulkanBackend final : public Backend {
     if (!has_head) fetch_residual();
   }
 
-  std::span<const float> logits(size_t head_row) const override {
+  Logits logits(size_t head_row) const override {
     const size_t vocabulary = model_.config().vocabulary;
-    return {reinterpret_cast<const float*>(host_.logits.host) + head_row * vocabulary, vocabulary};
+    const size_t runs = ceil_div(vocabulary, kLogitRun);
+    return {{reinterpret_cast<const float*>(host_.logits.host) + head_row * vocabulary, vocabulary},
+            {reinterpret_cast<const RunSummary*>(host_.summaries.host) + head_row * runs, runs}};
   }
 
   void read_cell(size_t block, size_t index, std::span<uint8_t> into) override {
@@ -120,8 +129,9 @@ class VulkanBackend final : public Backend {
   // Submitted in order. With a tap there is one for each block.
   using Program = std::vector<Owned<VkCommandBuffer>>;
 
-  Region cell(const ResidentBlock& resident, size_t index) const {
+  Region cell(const ResidentBlock& resident, size_t index) {
     const size_t bytes = cell_bytes(model_.config(), resident.block->kind, capacity_);
+    if (resident.block->kind == BlockKind::kAttention) return kv_pages_.page(index).part(resident.page_offset, bytes);
     return resident.cells.part(index * bytes, bytes);
   }
 
@@ -158,7 +168,7 @@ class VulkanBackend final : public Backend {
 
   void record_upload(VkCommandBuffer commands, size_t rows) {
     const BatchBuffers& batch = residents_.workspace.batch;
-    const size_t page_bytes = std::min(rows, capacity_.slots) * capacity_.pages * sizeof(uint32_t);
+    const size_t page_bytes = std::min(rows, capacity_.slots) * capacity_.pages * sizeof(VkDeviceAddress);
     record_copy(device_, commands, host_.header, batch.header);
     record_copy(device_, commands, host_.segments, batch.segments);
     record_copy(device_, commands, host_.pages.part(0, page_bytes), batch.pages);
@@ -174,6 +184,7 @@ class VulkanBackend final : public Backend {
     if (logits) {
       const size_t bytes = shape.head_rows * model_.config().vocabulary * sizeof(float);
       record_copy(device_, commands, batch.logits.part(0, bytes), host_.logits);
+      record_copy(device_, commands, batch.summaries, host_.summaries);
     } else {
       record_copy(device_, commands, first_rows(batch.residual, shape.rows), host_.residual);
     }
@@ -184,6 +195,7 @@ class VulkanBackend final : public Backend {
   bool integer_dot_;
   Device device_;
   Arena arena_;
+  KvPages kv_pages_;
   Transfer transfer_;
   Buffer host_buffer_;
   BatchBuffers host_;
@@ -211,7 +223,8 @@ GpuMemoryUse plan_memory(const Model& model, std::span<const size_t> blocks, con
 
 std::unique_ptr<Backend> make_backend(const Model& model, std::span<const size_t> blocks, const Capacity& capacity,
                                       const Target& target, ThreadPool& pool) {
-  return std::make_unique<VulkanBackend>(model, blocks, capacity, target, pool);
+  return std::make_unique<VulkanBackend>(model, blocks, capacity, target, pool,
+                                         plan_memory(model, blocks, capacity).device);
 }
 
 }  // namespace shohin::vulkan

@@ -26,9 +26,10 @@ BatchBuffers lay_out_batch(const Model& model, std::span<const size_t> blocks, c
           .segments = take(capacity.slots * sizeof(SegmentRecord)),
           .places = take(rows * sizeof(PlaceRecord)),
           .rope = take(rows * config.attention.rope.dimensions * sizeof(float)),
-          .pages = take(capacity.slots * capacity.pages * sizeof(uint32_t)),
+          .pages = take(capacity.slots * capacity.pages * sizeof(VkDeviceAddress)),
           .residual = take(rows * config.embedding * sizeof(float)),
-          .logits = take(head_rows * config.vocabulary * sizeof(float))};
+          .logits = take(head_rows * config.vocabulary * sizeof(float)),
+          .summaries = take(head_rows * ceil_div(config.vocabulary, kLogitRun) * sizeof(RunSummary))};
 }
 
 Workspace lay_out_workspace(const Model& model, std::span<const size_t> blocks, const Capacity& capacity,
@@ -53,17 +54,18 @@ size_t heads_together(const AttentionConfig& shape) {
   return together;
 }
 
-void write_batch(const Config& config, const Batch& batch, std::span<const float> residual, const BatchBuffers& host) {
+void write_batch(const Config& config, const Batch& batch, std::span<const float> residual, KvPages& pages,
+                 const BatchBuffers& host) {
   auto* segments = reinterpret_cast<SegmentRecord*>(host.segments.host);
   auto* places = reinterpret_cast<PlaceRecord*>(host.places.host);
+  auto* addresses = reinterpret_cast<VkDeviceAddress*>(host.pages.host);
   std::memset(segments, 0, host.segments.size);
   size_t first_page = 0;
   size_t most_pages = 1;
   for (const Segment& segment : batch.segments) {
     *segments++ = {word(segment.slot), word(segment.first_row), word(segment.rows), word(segment.first_position)};
     for (size_t i = 0; i < segment.rows; ++i) *places++ = {word(segment.first_position + i), word(first_page)};
-    std::copy(segment.pages.begin(), segment.pages.end(), reinterpret_cast<uint32_t*>(host.pages.host) + first_page);
-    first_page += segment.pages.size();
+    for (const uint32_t page : segment.pages) addresses[first_page++] = pages.page(page).address;
     most_pages = std::max(most_pages, segment.pages.size());
   }
   const size_t splits =

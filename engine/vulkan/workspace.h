@@ -3,7 +3,7 @@
 #include <bit>
 #include <functional>
 
-#include "vulkan/buffer.h"
+#include "vulkan/kv_pages.h"
 
 namespace shohin::vulkan {
 
@@ -37,6 +37,7 @@ struct BatchBuffers {
   Region pages;
   Region residual;
   Region logits;
+  Region summaries;
 };
 
 using TakeMemory = std::function<Region(size_t bytes)>;
@@ -60,6 +61,7 @@ Workspace lay_out_workspace(const Model& model, std::span<const size_t> blocks, 
 // Query heads of one KV head that one workgroup takes.
 size_t heads_together(const AttentionConfig& shape);
 
-void write_batch(const Config& config, const Batch& batch, std::span<const float> residual, const BatchBuffers& host);
+void write_batch(const Config& config, const Batch& batch, std::span<const float> residual, KvPages& pages,
+                 const BatchBuffers& host);
 
 }  // namespace shohin::vulkan

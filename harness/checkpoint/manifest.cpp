@@ -1,17 +1,17 @@
 #include "harness/checkpoint/manifest.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "harness/checkpoint/digest.h"
 #include "platform/strings.h"
+#include "text/json.h"
 #include "text/splitter.h"
 
 namespace shohin::checkpoint {
 namespace {
 
 constexpr size_t kHashDigits = 64;
-constexpr int kMaxJsonDepth = 16;
+constexpr JsonLimits kJsonLimits{.depth = 17, .values = SIZE_MAX};
 
 // Headings and values, however the manifest spelt them.
 using Record = std::vector<std::pair<std::string, std::string>>;
@@ -63,17 +63,8 @@ Entry entry_from(const Record& record) {
   return entry;
 }
 
-std::vector<Entry> parse_json(std::string_view text) {
-  using Json = nlohmann::json;
-  Json document;
-  try {
-    document = Json::parse(text, [](int depth, Json::parse_event_t, Json&) {
-      if (depth > kMaxJsonDepth) fail("it is nested deeper than the limit of {}", kMaxJsonDepth);
-      return true;
-    });
-  } catch (const Json::exception& error) {
-    fail("it is not valid JSON: {}", error.what());
-  }
+std::vector<Entry> parse_json_manifest(std::string_view text) {
+  Json document = parse_json(text, kJsonLimits);
   if (document.is_object())
     document = document.contains("checkpoints") ? Json(document["checkpoints"]) : Json::array({document});
   std::vector<Entry> entries;
@@ -197,9 +188,9 @@ std::vector<Entry> parse_manifest(std::string_view text, std::string_view name) 
     if (find_invalid_utf8(text) != std::string_view::npos || text.find('\0') != std::string_view::npos) {
       fail("it is not UTF-8 text; save it as UTF-8");
     }
-    if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+    text = without_byte_order_mark(text);
     const bool json = trim(text).starts_with('{') || trim(text).starts_with('[');
-    std::vector<Entry> entries = json ? parse_json(text) : parse_lines(text);
+    std::vector<Entry> entries = json ? parse_json_manifest(text) : parse_lines(text);
     if (entries.empty()) fail("it lists no file; expected sha256sum's output, JSON, or a table with file and sha256");
     return entries;
   } catch (const Error& error) {

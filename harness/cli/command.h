@@ -37,8 +37,10 @@ class Command {
 // To standard output. Bytes that are not UTF-8 become U+FFFD.
 void print_json(const nlohmann::ordered_json& document);
 void print(std::string_view text);
+void print_devices(bool as_json);
 
 std::unique_ptr<Command> make_bench(CLI::App& program);
+std::unique_ptr<Command> make_chat(CLI::App& program);
 std::unique_ptr<Command> make_check(CLI::App& program);
 std::unique_ptr<Command> make_complete(CLI::App& program);
 std::unique_ptr<Command> make_devices(CLI::App& program);
@@ -47,6 +49,7 @@ std::unique_ptr<Command> make_logits(CLI::App& program);
 std::unique_ptr<Command> make_parity(CLI::App& program);
 std::unique_ptr<Command> make_pull(CLI::App& program);
 std::unique_ptr<Command> make_runs(CLI::App& program);
+std::unique_ptr<Command> make_serve(CLI::App& program);
 std::unique_ptr<Command> make_synth(CLI::App& program);
 std::unique_ptr<Command> make_tokenize(CLI::App& program);
 std::unique_ptr<Command> make_verify(CLI::App& program);

@@ -15,10 +15,10 @@ class Complete final : public Command {
       : Command(program, "complete", "Continue a prompt, with no chat template"), text_(flags()) {
     add_model(flags(), model_);
     add_count(flags(), "-n,--n-predict", most_, 1, kMaxTokenCount, "The most tokens to generate");
-    flags().add_option("--temp", sampling_.temperature, "The temperature; 0 is greedy")->capture_default_str();
+    add_real(flags(), "--temp", sampling_.temperature, "The temperature; 0 is greedy");
     add_count(flags(), "--top-k", sampling_.top_k, 0, kMaxTokenCount, "Keep this many tokens; 0 keeps all");
-    flags().add_option("--top-p", sampling_.top_p, "Keep this share of the probability")->capture_default_str();
-    flags().add_option("--min-p", sampling_.min_p, "Drop tokens under this share of the best")->capture_default_str();
+    add_real(flags(), "--top-p", sampling_.top_p, "Keep this share of the probability");
+    add_real(flags(), "--min-p", sampling_.min_p, "Drop tokens under this share of the best");
     add_count(flags(), "-s,--seed", seed_, 0, SIZE_MAX, "By default a random one");
     add_engine_flags(flags(), options_);
     flags().add_flag("--exact", options_.exact, "Keep activations and KV in f32");

@@ -11,6 +11,15 @@ namespace {
 
 constexpr size_t kMaxListLength = 64;
 
+KvType parse_kv_type(std::string_view flag, std::string_view text) {
+  for (const KvType type : {KvType::kF32, KvType::kF16, KvType::kQ8, KvType::kQ4}) {
+    if (lowercase(text) == name_of(type) || lowercase(text) + "_0" == name_of(type)) return type;
+  }
+  fail("{} is '{}', not f16, q8_0, q4_0 or f32", flag, text);
+}
+
+}  // namespace
+
 size_t parse_count(std::string_view flag, std::string_view text, size_t least, size_t most) {
   const auto value = parse_unsigned(trim(text));
   if (!value || *value < least || *value > most) {
@@ -24,8 +33,6 @@ CLI::Option* add_text(CLI::App& flags, const std::string& names, const std::stri
   return flags.add_option_function<std::string>(names, take, description);
 }
 
-}  // namespace
-
 CLI::Option* add_count(CLI::App& flags, const std::string& names, size_t& value, size_t least, size_t most,
                        const std::string& description) {
   const auto take = [=, &value](const std::string& text) {
@@ -34,6 +41,19 @@ CLI::Option* add_count(CLI::App& flags, const std::string& names, size_t& value,
   return add_text(flags, names, description, take)
       ->type_name("N")
       ->default_str(value != 0 ? std::to_string(value) : "");
+}
+
+double parse_real(std::string_view flag, const std::string& text) {
+  char* end = nullptr;
+  const double value = std::strtod(text.c_str(), &end);
+  if (end == text.c_str() || !trim(end).empty()) fail("{} is '{}'; it must be a number such as 0.7", flag, text);
+  return value;
+}
+
+CLI::Option* add_real(CLI::App& flags, const std::string& name, double& value, const std::string& description) {
+  return add_text(flags, name, description, [name, &value](const std::string& text) { value = parse_real(name, text); })
+      ->type_name("X")
+      ->default_str(fmt::format("{}", value));
 }
 
 void add_counts(CLI::App& flags, const std::string& names, std::vector<size_t>& values,
@@ -88,6 +108,10 @@ void add_engine_flags(CLI::App& flags, EngineOptions& options, bool* reference) 
   add_threads(flags, options.threads);
   add_count(flags, "-c,--ctx-size", options.context, 0, kMaxTokenCount, "Tokens of context; by default 4096");
   add_count(flags, "-b,--batch-size", options.batch, 1, EngineOptions::kMaxBatch, "Tokens in one prefill batch");
+  add_text(flags, "--cache-type-k", "Or -ctk. How keys are stored: f16, q8_0, q4_0 or f32",
+           [&options](const std::string& text) { options.keys = parse_kv_type("-ctk", text); });
+  add_text(flags, "--cache-type-v", "Or -ctv. The same for values",
+           [&options](const std::string& text) { options.values = parse_kv_type("-ctv", text); });
   flags.add_option("--cpu-kernels", options.cpu_kernels, "auto, or a tier that devices lists");
   flags.add_option("--gpu-kernels", options.gpu_kernels, "auto, dot or portable");
 }

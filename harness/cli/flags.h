@@ -8,10 +8,16 @@ namespace shohin::cli {
 
 constexpr size_t kMaxTokenCount = size_t{1} << 24;
 
+CLI::Option* add_text(CLI::App& flags, const std::string& names, const std::string& description,
+                      const std::function<void(const std::string&)>& take);
+size_t parse_count(std::string_view flag, std::string_view text, size_t least, size_t most);
 // Whole numbers in decimal, held to a range.
 CLI::Option* add_count(CLI::App& flags, const std::string& names, size_t& value, size_t least, size_t most,
                        const std::string& description);
-// The same, separated by commas.
+// With a decimal point. CLI11 would read 0,7 as 7.
+double parse_real(std::string_view flag, const std::string& text);
+CLI::Option* add_real(CLI::App& flags, const std::string& name, double& value, const std::string& description);
+// Whole numbers, separated by commas.
 void add_counts(CLI::App& flags, const std::string& names, std::vector<size_t>& values, const std::string& description);
 
 CLI::Option* add_model(CLI::App& flags, std::string& model);

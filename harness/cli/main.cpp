@@ -1,41 +1,28 @@
 #include <algorithm>
 
 #include "harness/cli/command.h"
+#include "harness/cli/llama_flags.h"
 #include "harness/conditions.h"
 #include "results/table.h"
 
 namespace shohin::cli {
 namespace {
 
-// CLI11 cannot have -ngl beside -n, so llama.cpp's spellings are turned into the long forms. It wants them in reverse.
-std::vector<std::string> arguments_for_cli11(std::span<char*> given) {
-  std::vector<std::string> arguments;
-  for (std::string argument : given) {
-    const bool is_text = !arguments.empty() &&
-                         (arguments.back() == "-p" || arguments.back() == "--prompt" || arguments.back() == "--label");
-    for (const auto& [short_form, long_form] : {std::pair("-ngl", "--n-gpu-layers"), std::pair("-np", "--parallel")}) {
-      if (!is_text && argument.substr(0, argument.find('=')) == short_form)
-        argument.replace(0, argument.find('='), long_form);
-    }
-    arguments.push_back(argument);
-  }
-  std::reverse(arguments.begin(), arguments.end());
-  return arguments;
-}
-
-int run(std::span<char*> arguments) {
+int run(std::vector<std::string> arguments) {
   CLI::App program("Runs 1-bit and ternary language models, and proves on this hardware that the answers are right.",
                    "shohin");
   program.set_version_flag("--version", fmt::format("shohin {} ({})", version(), commit()));
   program.require_subcommand(0, 1);
   program.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   program.footer("Exit codes: 0 pass, 1 a check failed, 2 bad usage or input, 3 inconclusive.");
-  const std::array commands = {make_check(program), make_verify(program),   make_parity(program),
-                               make_bench(program), make_runs(program),     make_complete(program),
-                               make_pull(program),  make_inspect(program),  make_devices(program),
-                               make_synth(program), make_tokenize(program), make_logits(program)};
+  const std::array commands = {
+      make_check(program),   make_verify(program), make_parity(program),   make_bench(program), make_runs(program),
+      make_serve(program),   make_chat(program),   make_complete(program), make_pull(program),  make_inspect(program),
+      make_devices(program), make_synth(program),  make_tokenize(program), make_logits(program)};
+  lengthen_flags(arguments);
+  std::ranges::reverse(arguments);  // As CLI11 wants them.
   try {
-    program.parse(arguments_for_cli11(arguments));
+    program.parse(arguments);
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return program.exit(error);
     fail("{}; see --help", error.what());
@@ -57,7 +44,7 @@ int complain(std::string_view cause) {
 
 int main(int argc, char** argv) {
   try {
-    return shohin::cli::run(std::span(argv, static_cast<size_t>(argc)).subspan(1));
+    return shohin::cli::run({argv + 1, argv + argc});
   } catch (const std::bad_alloc&) {
     return shohin::cli::complain("out of memory");
   } catch (const std::exception& error) {

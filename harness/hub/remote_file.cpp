@@ -46,4 +46,15 @@ std::optional<RemoteFile> parse_remote_name(std::string_view name) {
   return remote;
 }
 
+std::string name_from_repo(std::string_view repo_and_type, std::string_view file) {
+  const std::string_view repo = repo_and_type.substr(0, repo_and_type.find(':'));
+  if (!file.empty()) return fmt::format("{}/{}", repo, file);
+  const std::string type = lowercase(repo_and_type.substr(std::min(repo.size() + 1, repo_and_type.size())));
+  for (const checkpoint::Entry& entry : checkpoint::catalogue()) {
+    const bool meant = type.empty() ? !entry.name.empty() : lowercase(entry.file).ends_with("-" + type + ".gguf");
+    if (meant && !repo.empty() && lowercase(entry.repo) == lowercase(repo)) return entry.repo + "/" + entry.file;
+  }
+  fail("the catalogue has no file for {}; name one with --hf-file", repo_and_type);
+}
+
 }  // namespace shohin::hub

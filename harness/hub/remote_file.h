@@ -18,4 +18,7 @@ struct RemoteFile {
 // A catalogue name, OWNER/REPO/FILE or OWNER/REPO:FILE, each with an optional @REVISION. Empty for anything else.
 std::optional<RemoteFile> parse_remote_name(std::string_view name);
 
+// Such a name for llama.cpp's OWNER/REPO[:TYPE]. Without `file`, the catalogue has to know which one is meant.
+std::string name_from_repo(std::string_view repo_and_type, std::string_view file);
+
 }  // namespace shohin::hub

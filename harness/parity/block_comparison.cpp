@@ -118,7 +118,8 @@ void BlockComparison::compare_block(size_t block, const Sequence& sequence, cons
   Engine& engine = pair_.engine;
   const bool exact = engine.plan().capacity.exact;
   std::vector<reference::Trial> trials = {{0, sequence.input}};
-  if (!exact) trials.insert(trials.end(), {{32, sequence.input}, {128, sequence.input}});
+  if (!exact)
+    trials.insert(trials.end(), {pair_.rounded_trial(32, sequence.input), pair_.rounded_trial(128, sequence.input)});
   pair_.reference.run_block(block, sequence.past, sequence.wanted, trials);
 
   Parts actual = written_by_engine(engine, block, sequence.slot, sequence.first_position, sequence.tokens.size());

@@ -75,6 +75,22 @@ results::Check check_blocks(const Pair& pair, size_t depth) {
                                        one_of_each_sort(engine, 0).size(), pair.thorough ? "" : "8, ", batch, depth));
 }
 
+results::Check check_briefly(const Pair& pair) {
+  Engine& engine = pair.engine;
+  const size_t batch = std::min({kSmallBatch, engine.plan().capacity.batch_rows, engine.longest_sequence() - 1});
+  std::vector<size_t> compared = compared_tokens(engine, 0, 3);
+  for (size_t& tokens : compared) tokens = std::min(tokens, kFewTokens);
+  // The head is the largest block by far, so it has one turn.
+  std::vector<size_t> without_head = compared;
+  without_head.back() = 0;
+  engine.reset(0);
+  BlockComparison comparison(pair, "self-check");
+  if (batch > 0) comparison.run({fmt::format("batch {}", batch), {{0, batch}}, without_head});
+  comparison.run({"batch 1", {{0, 1}}, compared});
+  engine.reset(0);
+  return comparison.finish(fmt::format("{} blocks, one of each sort", one_of_each_sort(engine, 0).size()));
+}
+
 results::Check check_exact(const Pair& pair, size_t tokens) {
   const size_t blocks = pair.engine.model().blocks().size();
   pair.engine.reset(0);

@@ -70,7 +70,7 @@ results::Check check_logits(const Pair& pair, size_t count) {
   const std::vector<Token> tokens = pair.tokens(0, count);
   const size_t prefilled = ceil_div(count, 2);
   const Rows actual = engine_logits(pair, tokens, prefilled);
-  std::array<reference::Trial, 2> trials = {{{.rounding_group = 0}, {.rounding_group = 128}}};
+  std::array<reference::Trial, 2> trials = {reference::Trial{}, pair.rounded_trial(128)};
   pair.reference.forward(tokens, trials, [&](size_t block, auto) {
     pair.progress.tick(fmt::format("parity.logits: the reference is at {}", pair.engine.model().blocks()[block].name));
   });

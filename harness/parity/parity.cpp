@@ -40,6 +40,14 @@ std::vector<Token> Pair::tokens(size_t first, size_t count) const {
   return taken;
 }
 
+reference::Trial Pair::rounded_trial(size_t group, reference::Rows input) const {
+  const Capacity& capacity = engine.plan().capacity;
+  return {.rounding_group = group,
+          .input = std::move(input),
+          .key_bits = is_quantized(capacity.keys) ? bits_of(capacity.keys) : 0,
+          .value_bits = is_quantized(capacity.values) ? bits_of(capacity.values) : 0};
+}
+
 void check_input(const Model& model, const Model& base, const EngineOptions& engine_options, const Options& options,
                  std::span<const Token> text) {
   require_same_shape(model, base);

@@ -28,6 +28,8 @@ struct Pair {
   bool thorough = true;
 
   std::vector<Token> tokens(size_t first, size_t count) const;
+  // The reference with 8-bit activations in such groups, and with KV as coarse as the engine's.
+  reference::Trial rounded_trial(size_t group, reference::Rows input = {}) const;
 };
 
 // The engine that the blocks part needs, which is the user's with room for its scenarios.
@@ -35,6 +37,8 @@ EngineOptions options_for_blocks(const Model& model, EngineOptions options, size
 
 // Each block recomputed from the engine's own input and state, while the engine runs its serving kernels.
 results::Check check_blocks(const Pair& pair, size_t depth);
+// The same for one block of each sort, which takes seconds. Any engine will do, and it is left empty.
+results::Check check_briefly(const Pair& pair);
 // The same against an engine in exact mode, to a fixed limit.
 results::Check check_exact(const Pair& pair, size_t tokens);
 // Whole forward passes on both sides.

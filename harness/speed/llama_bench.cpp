@@ -9,7 +9,6 @@ namespace shohin::speed {
 
 nlohmann::ordered_json to_llama_bench(const Model& model, const Measurements& measurements, const results::Run& run) {
   const Plan& plan = measurements.plan;
-  const char* kv_type = plan.capacity.exact ? "f32" : "f16";
   auto records = nlohmann::ordered_json::array();
   for (const Test& test : measurements.tests) {
     std::vector<int64_t> nanoseconds;
@@ -28,8 +27,8 @@ nlohmann::ordered_json to_llama_bench(const Model& model, const Measurements& me
          {"n_batch", plan.capacity.batch_rows},
          {"n_ubatch", plan.capacity.batch_rows},
          {"n_threads", plan.threads},
-         {"type_k", kv_type},
-         {"type_v", kv_type},
+         {"type_k", name_of(plan.capacity.keys)},
+         {"type_v", name_of(plan.capacity.values)},
          {"n_gpu_layers", plan.placement.gpu_layers()},
          {"flash_attn", 1},
          {"n_prompt", test.prompt},

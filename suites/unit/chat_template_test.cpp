@@ -7,7 +7,6 @@
 namespace shohin::test {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using testing::HasSubstr;
 
 constexpr std::string_view kListing = "{% for m in messages %}{{ m.role }}:{{ m.content }};{% endfor %}";
@@ -55,6 +54,21 @@ TEST_F(ChatTemplates, StringArgumentsKeepTheirOrderAndEitherNameOfReasoningWorks
       "tool_calls": [{"function": {"name": "f", "arguments": "{\"z\":1,\"a\":\"x\"}"}}]}])");
   EXPECT_THAT(rendered({}, chat), HasSubstr("<parameter=z>\n1\n</parameter>\n<parameter=a>\nx\n"));
   EXPECT_EQ(rendered("{{ messages[0].reasoning_content }}", chat), "why");
+}
+
+TEST_F(ChatTemplates, ToolsAreExplainedWhereTheTemplateIgnoresThem) {
+  Chat chat = chat_of(R"([{"role": "user", "content": "a"},
+      {"role": "assistant", "tool_calls": [{"function": {"name": "f", "arguments": "{\"x\": 1}"}}]},
+      {"role": "tool", "content": "b"}, {"role": "tool", "content": "c"}])");
+  chat.tools = Json::parse(R"([{"type": "function", "function": {"name": "f"}}])");
+  const std::string text = ChatTemplate(mame_.model.file(), kListing).render_with_tools(chat).text();
+  EXPECT_THAT(text, testing::StartsWith("system:These functions are available:\n{\"name\":\"f\"}\n"));
+  EXPECT_THAT(text, testing::EndsWith(
+                        ";user:a;assistant:<tool_call>\n{\"name\": \"f\", \"arguments\": {\"x\":1}}\n</tool_call>;"
+                        "user:<tool_response>\nb\n</tool_response>\n<tool_response>\nc\n</tool_response>;"));
+  const ChatTemplate own(mame_.model.file());
+  EXPECT_EQ(own.call_form(), CallForm::kXml);
+  EXPECT_EQ(own.render_with_tools(chat).text(), own.render(chat).text());
 }
 
 TEST_F(ChatTemplates, EveryEffortBecomesOneThatTemplatesKnow) {

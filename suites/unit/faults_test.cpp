@@ -70,6 +70,25 @@ void overflow(FileBytes& file) {
   edit_floats(file, "blk.1.post_attention_norm.weight", [](std::span<float> weights) { weights[0] = 3e38F; });
 }
 
+TEST(SelfCheck, PassesASoundEngineAndNamesAWrongKernelOfMame) {
+  const Loaded sound(builtin("mame-Q1_0.gguf"));
+  FileBytes bytes = sound.bytes;
+  for (int layer = 0; layer < 8; ++layer) {
+    zero_blocks(bytes, fmt::format("blk.{}.ffn_down.weight", layer), [](size_t, size_t left) { return left == 1; });
+  }
+  const Loaded damaged(std::move(bytes));
+  const reference::Model reference(sound.model.file(), 2);
+  Progress silent;
+  const auto check = [&](const Model& model) {
+    Engine engine(model, make_plan(model, on_cpu().options));
+    return parity::check_briefly({engine, reference, mame_conversation(), silent});
+  };
+  EXPECT_EQ(check(sound.model).verdict, Verdict::kPass);
+  const results::Check failed = check(damaged.model);
+  EXPECT_EQ(failed.verdict, Verdict::kFail);
+  EXPECT_THAT(failed.reason, StartsWith("blk.7.ffn"));
+}
+
 struct Fault {
   const char* name;
   void (*plant)(FileBytes&);

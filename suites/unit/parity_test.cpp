@@ -101,6 +101,18 @@ std::vector<Case> models() {
   return cases;
 }
 
+std::vector<Case> kv_types() {
+  std::vector<Case> cases;
+  for (Setting setting : {on_cpu("portable"), on_cpu(), on_vulkan("portable")}) {
+    setting.options.keys = KvType::kQ8;
+    setting.options.values = KvType::kQ4;
+    cases.push_back({"q8_q4_at_depth", setting, [] { return blueprint("tiny-qwen3"); }, 100});
+    std::swap(setting.options.keys, setting.options.values);
+    cases.push_back({"q4_q8_odd_heads", setting, odd_heads});
+  }
+  return cases;
+}
+
 std::vector<Case> placements() {
   Setting last_layers = on_vulkan("dot", "ngl_2");
   last_layers.options.gpu_layers = 2;
@@ -116,6 +128,7 @@ std::vector<Case> placements() {
 
 INSTANTIATE_TEST_SUITE_P(Formats, Parity, testing::ValuesIn(formats()), testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Models, Parity, testing::ValuesIn(models()), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(KvTypes, Parity, testing::ValuesIn(kv_types()), testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Placements, Parity, testing::ValuesIn(placements()), testing::PrintToStringParamName());
 
 }  // namespace

@@ -1,0 +1,72 @@
+#include "cpu/kv_head.h"
+
+#include <algorithm>
+#include <array>
+
+namespace shohin::cpu {
+namespace {
+
+// Dequantized rows that stay in the first-level cache.
+constexpr size_t kRowsAtOnce = 16;
+using Rows = std::array<float, kRowsAtOnce * kMaxAttentionHeadSize>;
+
+template <class Element>
+void write_column(const void* from, size_t count, uint8_t* page, size_t position) {
+  auto* to = reinterpret_cast<Element*>(page) + position;
+  for (size_t i = 0; i < count; ++i) to[i * kPageTokens] = static_cast<const Element*>(from)[i];
+}
+
+}  // namespace
+
+void KvHead::write_row(KvType type, const float* from, uint8_t* row) const {
+  if (is_quantized(type)) return quantize_kv_row(type, {from, size_}, row);
+  if (type == KvType::kF16) return kernels_.narrow_to_halves(from, size_, reinterpret_cast<uint16_t*>(row));
+  std::memcpy(row, from, size_ * sizeof(float));
+}
+
+void KvHead::write(uint8_t* cell, size_t position, const float* key, const float* value) const {
+  write_row(capacity_.values, value, cell + key_bytes_ + position * kv_row_bytes(capacity_.values, size_));
+  const KvType type = capacity_.keys;
+  if (is_quantized(type)) return write_row(type, key, cell + position * kv_row_bytes(type, size_));
+  // Transposed, so that scores and weighted values are the same small product.
+  if (type == KvType::kF32) return write_column<float>(key, size_, cell, position);
+  std::array<uint16_t, kMaxAttentionHeadSize> halves{};
+  kernels_.narrow_to_halves(key, size_, halves.data());
+  write_column<uint16_t>(halves.data(), size_, cell, position);
+}
+
+void KvHead::dequantize(KvType type, const uint8_t* rows, size_t first, size_t count, float* to) const {
+  for (size_t i = 0; i < count; ++i) {
+    kernels_.dequantize_kv_row(rows + (first + i) * kv_row_bytes(type, size_), bits_of(type), size_, to + i * size_);
+  }
+}
+
+void KvHead::score(const uint8_t* cell, size_t positions, Strided<const float> queries, size_t count,
+                   float* scores) const {
+  const KvType type = capacity_.keys;
+  if (!is_quantized(type)) return accumulator(type)(queries, cell, count, size_, kPageTokens, {scores, kPageTokens});
+  alignas(64) Rows keys;
+  std::array<float, kMaxQueries * kDenseRows> products{};
+  for (size_t first = 0; first < positions; first += kDenseRows) {
+    dequantize(type, cell, first, kDenseRows, keys.data());
+    kernels_.dot_rows(keys.data(), size_, queries, count, products.data());
+    for (size_t query = 0; query < count; ++query) {
+      std::copy_n(&products[query * kDenseRows], kDenseRows, scores + query * kPageTokens + first);
+    }
+  }
+}
+
+void KvHead::add_values(const uint8_t* cell, size_t positions, const float* weights, size_t count,
+                        Strided<float> out) const {
+  const KvType type = capacity_.values;
+  const uint8_t* stored = cell + key_bytes_;
+  if (!is_quantized(type)) return accumulator(type)({weights, kPageTokens}, stored, count, positions, size_, out);
+  alignas(64) Rows values;
+  for (size_t first = 0; first < positions; first += kRowsAtOnce) {
+    const size_t rows = std::min(kRowsAtOnce, positions - first);
+    dequantize(type, stored, first, rows, values.data());
+    kernels_.accumulate_f32({weights + first, kPageTokens}, values.data(), count, rows, size_, out);
+  }
+}
+
+}  // namespace shohin::cpu

@@ -1,0 +1,16 @@
+#pragma once
+
+namespace shohin {
+
+// While one lives, SIGINT and SIGTERM are counted and do not end the process.
+class StopSignals {
+ public:
+  StopSignals();
+  StopSignals(const StopSignals&) = delete;
+  StopSignals& operator=(const StopSignals&) = delete;
+  ~StopSignals();
+
+  int count() const;
+};
+
+}  // namespace shohin

@@ -1,0 +1,74 @@
+#include "runtime/scheduler.h"
+
+namespace shohin {
+
+Scheduler::Scheduler(Engine& engine, const SchedulerOptions& options)
+    : most_jobs_(engine.plan().capacity.slots + options.queue),
+      batcher_(engine, options.prefill_seconds),
+      load_(batcher_.load()),
+      thread_([this] { run(); }) {}
+
+void Scheduler::submit(std::span<const std::shared_ptr<Job>> jobs) {
+  const std::scoped_lock lock(mutex_);
+  if (failure_) std::rethrow_exception(failure_);
+  if (jobs_ >= most_jobs_) throw QueueFull(fmt::format("the queue is full: {} replies are running or waiting", jobs_));
+  new_jobs_.insert(new_jobs_.end(), jobs.begin(), jobs.end());
+  jobs_ += jobs.size();
+  wake_.notify_one();
+}
+
+Batcher::Load Scheduler::load() const {
+  const std::scoped_lock lock(mutex_);
+  Batcher::Load load = load_;
+  load.waiting = jobs_ - load.running;
+  return load;
+}
+
+std::exception_ptr Scheduler::failure() const {
+  const std::scoped_lock lock(mutex_);
+  return failure_;
+}
+
+void Scheduler::stop() {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!failure_) failure_ = std::make_exception_ptr(SchedulerStopped());
+    wake_.notify_one();
+  }
+  if (thread_.joinable()) thread_.join();
+}
+
+// Waits for work, and says whether to go on.
+bool Scheduler::take_new_jobs() {
+  std::unique_lock lock(mutex_);
+  wake_.wait(lock, [this] { return failure_ || jobs_ > 0; });
+  for (std::shared_ptr<Job>& job : std::exchange(new_jobs_, {})) batcher_.add(std::move(job));
+  return !failure_;
+}
+
+// A job's place is free before its client hears of the end, so that the client's next request finds it.
+void Scheduler::end_jobs() {
+  const std::vector<Batcher::Ended> ended = batcher_.take_ended();
+  {
+    const std::scoped_lock lock(mutex_);
+    jobs_ -= ended.size();
+    load_ = batcher_.load();
+  }
+  for (const auto& [job, failure] : ended) job->end(failure);
+}
+
+void Scheduler::run() {
+  while (take_new_jobs()) {
+    try {
+      batcher_.step();
+    } catch (const std::exception&) {
+      const std::scoped_lock lock(mutex_);
+      failure_ = std::current_exception();
+    }
+    end_jobs();
+  }
+  batcher_.fail_all(failure());
+  end_jobs();
+}
+
+}  // namespace shohin

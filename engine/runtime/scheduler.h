@@ -1,0 +1,57 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "runtime/batcher.h"
+
+namespace shohin {
+
+class QueueFull : public Error {
+ public:
+  using Error::Error;
+};
+
+class SchedulerStopped : public Error {
+ public:
+  SchedulerStopped() : Error("the server is shutting down") {}
+};
+
+struct SchedulerOptions {
+  size_t queue = 128;  // Jobs that may wait for a slot.
+  double prefill_seconds = 0.1;
+};
+
+// Runs a Batcher on a thread of its own, for jobs from any thread.
+class Scheduler {
+ public:
+  // Nothing else may use the engine while the scheduler lives.
+  Scheduler(Engine& engine, const SchedulerOptions& options);
+  ~Scheduler() { stop(); }
+
+  // Takes all of them, if there is room for one.
+  void submit(std::span<const std::shared_ptr<Job>> jobs);
+  Batcher::Load load() const;
+  // What ended the scheduler, such as a lost device. Every job then failed with it.
+  std::exception_ptr failure() const;
+  // Fails the jobs that are left, after the current step.
+  void stop();
+
+ private:
+  void run();
+  bool take_new_jobs();
+  void end_jobs();
+
+  const size_t most_jobs_;
+  Batcher batcher_;
+  mutable std::mutex mutex_;
+  std::condition_variable wake_;
+  std::vector<std::shared_ptr<Job>> new_jobs_;
+  size_t jobs_ = 0;
+  Batcher::Load load_;
+  std::exception_ptr failure_;
+  std::thread thread_;
+};
+
+}  // namespace shohin

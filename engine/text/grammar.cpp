@@ -1,0 +1,66 @@
+#include "text/grammar.h"
+
+#include <xgrammar/xgrammar.h>
+
+#include <set>
+
+#include "platform/strings.h"
+
+namespace shohin {
+namespace {
+
+constexpr int kCompilingThreads = 1;
+constexpr int64_t kCacheBytes = int64_t{128} << 20;
+
+// Without the time and the place in XGrammar's source that its messages start with.
+std::string_view cause_of(const std::exception& error) {
+  std::string_view message = error.what();
+  if (const size_t place = message.rfind(".cc:"); place != std::string_view::npos) {
+    message.remove_prefix(message.find(' ', place) + 1);
+  }
+  return trim(message.substr(0, 400));
+}
+
+}  // namespace
+
+GrammarCompiler::GrammarCompiler(const Tokenizer& tokenizer) : tokenizer_(tokenizer) {}
+
+GrammarCompiler::~GrammarCompiler() = default;
+
+std::shared_ptr<const Grammar> GrammarCompiler::compile(const std::string& structural_tag) const {
+  std::call_once(made_, [this] {
+    std::vector<std::string> pieces(tokenizer_.size());  // An empty one is never allowed.
+    for (Token token = 0; static_cast<size_t>(token) < tokenizer_.size(); ++token) {
+      if (tokenizer_.is_text(token)) pieces[static_cast<size_t>(token)] = tokenizer_.piece(token);
+    }
+    const std::set<Token> ends(tokenizer_.end_tokens().begin(), tokenizer_.end_tokens().end());
+    const xgrammar::TokenizerInfo info(pieces, xgrammar::VocabType::RAW, {}, std::vector(ends.begin(), ends.end()));
+    compiler_ = std::make_unique<xgrammar::GrammarCompiler>(info, kCompilingThreads, true, kCacheBytes);
+  });
+  try {
+    return std::make_shared<Grammar>(compiler_->CompileStructuralTag(structural_tag));
+  } catch (const std::exception& error) {
+    fail("the schema or grammar cannot be compiled: {}", cause_of(error));
+  }
+}
+
+GrammarMatcher::GrammarMatcher(const Grammar& grammar)
+    : matcher_(std::make_unique<xgrammar::GrammarMatcher>(grammar)),
+      mask_(ceil_div(static_cast<size_t>(grammar.GetTokenizerInfo().GetVocabSize()), 32)) {}
+
+GrammarMatcher::~GrammarMatcher() = default;
+
+std::span<uint32_t> GrammarMatcher::allowed() {
+  auto words = static_cast<int64_t>(mask_.size());
+  DLTensor tensor{mask_.data(), {kDLCPU, 0}, 1, xgrammar::GetBitmaskDLType(), &words};
+  matcher_->FillNextTokenBitmask(&tensor);
+  return mask_;
+}
+
+void GrammarMatcher::accept(Token token) {
+  if (!matcher_->AcceptToken(token)) fail("the grammar refused token {}, which its own mask had allowed", token);
+}
+
+void GrammarMatcher::restart() { matcher_->Reset(); }
+
+}  // namespace shohin

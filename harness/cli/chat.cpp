@@ -1,0 +1,50 @@
+#include <iostream>
+
+#include "harness/cli/llama_flags.h"
+#include "harness/cli/serving_flags.h"
+#include "harness/terminal_chat.h"
+
+namespace shohin::cli {
+namespace {
+
+constexpr size_t kDefaultCacheMib = 512;
+
+class ChatCommand final : public Command {
+ public:
+  explicit ChatCommand(CLI::App& program)
+      : Command(program, "chat", "Talk to a model in the terminal"), serving_(flags(), 1, kDefaultCacheMib) {
+    flags().add_option("--system-prompt", system_, "Or -sys. A system message");
+    flags().add_option("--use", profile_, "The profile to talk to, such as voice or agent");
+    add_idle_llama_flags(flags());
+    flags().footer(
+        "A line is a message, and one that ends with \\ goes on. /clear starts again, /exit ends, Ctrl-C stops a "
+        "reply.");
+  }
+
+ private:
+  int run(Progress& progress) override {
+    const std::unique_ptr<Talker> talker = serving_.open(progress);
+    const server::Profiles profiles = serving_.profiles(*talker);
+    if (!profile_.empty() && !profiles.has(profile_)) fail("there is no profile {}", profile_);
+    const std::unique_ptr<Engine> engine = serving_.start_engine(*talker, progress);
+    if (!engine) return kFailed;
+    const auto show = [this](std::string_view text) {
+      if (!wants_json()) print(text);
+    };
+    TerminalChat chat(*engine, talker->conversation, profiles.choose(profile_), system_, show,
+                      flags().count("--quiet") > 0);
+    const bool all_answered = chat.talk(std::cin);
+    if (wants_json()) print_json({{"messages", chat.messages()}});
+    return all_answered ? kPass : kBadInput;
+  }
+
+  ServingFlags serving_;
+  std::string system_;
+  std::string profile_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_chat(CLI::App& program) { return std::make_unique<ChatCommand>(program); }
+
+}  // namespace shohin::cli

@@ -1,0 +1,119 @@
+#include <fmt/format.h>
+
+#include "harness/cli/llama_flags.h"
+#include "harness/cli/serving_flags.h"
+#include "harness/conditions.h"
+#include "platform/strings.h"
+#include "server/log.h"
+#include "server/server.h"
+
+namespace shohin::cli {
+namespace {
+
+constexpr size_t kDefaultSlots = 8;
+constexpr size_t kDefaultCacheMib = 2048;
+constexpr size_t kMaxSeconds = 86400;
+
+server::ReasoningFormat reasoning_format_named(const std::string& text) {
+  const std::string name = lowercase(text);
+  if (name == "auto" || name == "deepseek") return server::ReasoningFormat::kApart;
+  if (name == "none") return server::ReasoningFormat::kInContent;
+  if (name == "deepseek-legacy") return server::ReasoningFormat::kBoth;
+  fail("--reasoning-format is '{}', not auto, deepseek, none or deepseek-legacy", text);
+}
+
+class Serve final : public Command {
+ public:
+  explicit Serve(CLI::App& program)
+      : Command(program, "serve", "Serve a model to OpenAI's clients, with llama-server's flags"),
+        serving_(flags(), kDefaultSlots, kDefaultCacheMib) {
+    flags().add_option("-a,--alias", alias_, "The model's name in /v1/models; by default its file's");
+    add_text(flags(), "--reasoning-format",
+             "auto puts reasoning in reasoning_content, none in the content, deepseek-legacy in both",
+             [this](const std::string& text) { reasoning_format_ = reasoning_format_named(text); });
+    flags().add_flag("--list-devices", lists_devices_, "As the devices command");
+    flags().option_defaults()->group("Server");
+    add_access();
+    add_limits();
+    add_idle_llama_flags(flags());
+    add_llama_environment(flags());
+  }
+
+ private:
+  void add_list(const std::string& name, const std::string& description, std::vector<std::string>& list) {
+    add_text(flags(), name, description, [name, &list](const std::string& text) {
+      const std::vector<std::string_view> items = split(text, ",");
+      if (items.empty()) fail("{} is empty", name);
+      list.insert(list.end(), items.begin(), items.end());
+    })->trigger_on_parse();
+  }
+
+  void add_access() {
+    server::HttpOptions& http = options_.http;
+    flags().add_option("--host", http.host, "The address to listen on")->capture_default_str();
+    add_count(flags(), "--port", http.port, 0, 65535, "0 takes any free port");
+    add_list("--api-key", "Keys that clients must send, separated by commas", options_.api_keys);
+    add_text(flags(), "--api-key-file", "A file with one key a line", [this](const std::string& path) {
+      std::ranges::copy(server::read_key_file(path), std::back_inserter(options_.api_keys));
+    });
+    CLI::Option* key = flags().add_option("--ssl-key-file", http.key_file, "A private key in PEM, for TLS");
+    key->needs(flags().add_option("--ssl-cert-file", http.certificate_file, "Its certificate chain")->needs(key));
+    add_list("--cors-origins", "Origins whose pages may call, separated by commas, or *", options_.cors_origins);
+    flags().add_flag_callback("--no-webui", [this] { options_.with_page = false; }, "Leave out the chat page");
+  }
+
+  void add_limits() {
+    add_count(flags(), "--max-queue", options_.scheduler.queue, 0, 1024,
+              "Replies that may wait for a slot; more get a 429");
+    add_count(flags(), "--max-body-bytes", options_.http.body_bytes, 1, size_t{256} << 20, "The largest request");
+    add_count(flags(), "--timeout", options_.http.timeout_seconds, 1, kMaxSeconds,
+              "Seconds for a request to arrive, and for a client to take what it is sent");
+    add_count(flags(), "--drain-timeout", options_.drain_seconds, 0, kMaxSeconds,
+              "Seconds that replies get after SIGTERM");
+    add_real(flags(), "--sse-ping-interval", options_.heartbeat_seconds,
+             "Seconds of silence before a stream's keep-alive")
+        ->check(CLI::Range(0.05, 3600.0));
+    add_count(flags(), "--prefill-ms", prefill_ms_, 1, 60000,
+              "How long a step with prompt tokens may hold up other streams");
+  }
+
+  int run(Progress& progress) override {
+    if (lists_devices_) {
+      print_devices(wants_json());
+      return kPass;
+    }
+    if (flags().count("--quiet") > 0) server::log::only_warnings();
+    if (const auto idle = idle_flags_given(flags()); !idle.empty()) {
+      progress.say(fmt::format("these flags of llama-server change nothing here: {}", fmt::join(idle, " ")));
+    }
+    options_.scheduler.prefill_seconds = static_cast<double>(prefill_ms_) / 1000;
+    server::Server listening(options_, serving_.engine_options().slots);
+    progress.say("listening on " + listening.url());
+    const std::unique_ptr<Talker> talker = serving_.open(progress);
+    const server::ServedModel served{
+        .name = alias_.empty() ? std::filesystem::path(talker->model.file().name()).filename().string() : alias_,
+        .conversation = talker->conversation,
+        .profiles = serving_.profiles(*talker),
+        .reasoning_format = reasoning_format_,
+        .build = fmt::format("shohin {} ({})", version(), commit())};
+    const std::unique_ptr<Engine> engine = serving_.start_engine(*talker, progress);
+    if (!engine) return kFailed;
+    listening.run(served, *engine, [&] {
+      if (wants_json()) print(to_text({{"url", listening.url()}, {"model", served.name}}) + "\n");
+    });
+    return kPass;
+  }
+
+  ServingFlags serving_;
+  server::ServerOptions options_;
+  std::string alias_;
+  server::ReasoningFormat reasoning_format_ = server::ReasoningFormat::kApart;
+  size_t prefill_ms_ = 100;
+  bool lists_devices_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_serve(CLI::App& program) { return std::make_unique<Serve>(program); }
+
+}  // namespace shohin::cli

@@ -1,0 +1,185 @@
+#include "harness/cli/serving_flags.h"
+
+#include "harness/hub/remote_file.h"
+#include "harness/parity/self_check.h"
+#include "platform/strings.h"
+
+namespace shohin::cli {
+namespace {
+
+constexpr size_t kServingContext = 32768;
+constexpr size_t kMaxCacheMib = size_t{1} << 20;
+constexpr size_t kMaxSettingsBytes = size_t{1} << 20;
+
+Json parse_object(std::string_view name, std::string_view text) {
+  try {
+    Json json = parse_json(text);
+    if (!json.is_object()) fail("it is not a JSON object");
+    return json;
+  } catch (const Error& error) {
+    fail("{}: {}", name, error.what());
+  }
+}
+
+}  // namespace
+
+Talker::Talker(const ModelSource& source, const std::function<Plan(const Model&)>& make,
+               std::string_view template_source)
+    : model(source.open()),
+      plan(make(model)),
+      conversation(model.file(), std::min(plan.context, model.config().context_length), template_source) {}
+
+ServingFlags::ServingFlags(CLI::App& flags, size_t slots, size_t cache_mib) : flags_(flags), cache_mib_(cache_mib) {
+  engine_.slots = slots;
+  CLI::Option* model = add_model(flags, model_);
+  flags.add_option("--hf-repo", hub_repo_, "Or -hf. OWNER/REPO[:TYPE] on Hugging Face, in place of -m")
+      ->excludes(model);
+  flags.add_option("--hf-file", hub_file_, "Or -hff. The file in that repository")->needs("--hf-repo");
+  flags.add_option("--chat-template-file", template_file_, "A Jinja template in place of the model's");
+  add_engine_flags(flags, engine_);
+  add_sizes();
+  add_sampling();
+  add_reasoning();
+  add_profiles();
+  flags.add_flag("--no-self-check", skips_self_check_, "Do not hold the kernels against the reference at the start");
+}
+
+void ServingFlags::add_sizes() {
+  flags_.get_option("--ctx-size")
+      ->description("Tokens that all requests share; by default up to 32768, and with 0 up to the model's, as fits");
+  // llama.cpp's -b only bounds its -ub, and is often larger than any batch that runs.
+  flags_.remove_option(flags_.get_option("--batch-size"));
+  add_count(flags_, "-b,--batch-size", logical_batch_, 1, kMaxTokenCount, "An upper bound on -ub");
+  add_count(flags_, "--ubatch-size", engine_.batch, 1, kMaxTokenCount,
+            "Or -ub. The most tokens in one step, up to 2048");
+  add_text(flags_, "--parallel",
+           fmt::format("Or -np. Replies that run at once; by default up to {}, as fits", engine_.slots),
+           [this](const std::string& text) {
+             chooses_slots_ = text == "-1" || text == "auto";
+             if (!chooses_slots_) engine_.slots = parse_count("-np", text, 1, EngineOptions::kMaxSlots);
+           })
+      ->type_name("N");
+  add_text(flags_, "--cache-ram",
+           fmt::format("MiB for cached prefixes; 0 for none. By default up to {}, as fits", cache_mib_),
+           [this](const std::string& text) {
+             cache_mib_ = text == "-1" ? kMaxCacheMib : parse_count("--cache-ram", text, 0, kMaxCacheMib);
+           })
+      ->type_name("N");
+}
+
+void ServingFlags::add_field(const std::string& names, const std::string& field, const std::string& description) {
+  add_text(flags_, names, description,
+           [=, this](const std::string& text) {
+             const double number = parse_real(split(names, ",").front(), text);
+             fields_[field] = try_parse_json(text).value_or(number);
+           })
+      ->type_name("N")
+      ->group("Defaults of requests");
+}
+
+void ServingFlags::add_sampling() {
+  add_field("-n,--n-predict,--predict", "max_tokens", "The most tokens of a reply; -1 is no limit");
+  add_field("--temp,--temperature", "temperature", "By default the file's, or 0.8");
+  add_field("--top-k", "top_k", "By default the file's, or 40");
+  add_field("--top-p", "top_p", "By default the file's, or 0.95");
+  add_field("--min-p", "min_p", "By default the file's, or 0.05");
+  add_field("-s,--seed", "seed", "By default a random one for each request");
+  add_field("--presence-penalty", "presence_penalty", "By default 0");
+  add_field("--frequency-penalty", "frequency_penalty", "By default 0");
+  add_field("--repeat-penalty", "repeat_penalty", "By default 1");
+  add_field("--repeat-last-n", "repeat_last_n", "Tokens that the penalties look back; by default 64");
+}
+
+void ServingFlags::add_reasoning() {
+  const auto add = [this](const char* name, const char* description,
+                          const std::function<void(const std::string&)>& take) {
+    add_text(flags_, name, description, take)->group("Defaults of requests");
+  };
+  add("--reasoning", "on, off, or auto for what the template does", [this](const std::string& text) {
+    const std::string mode = lowercase(text);
+    if (mode != "on" && mode != "off" && mode != "auto") fail("--reasoning is '{}', not on, off or auto", text);
+    thinking_ = mode == "auto" ? std::nullopt : std::optional(mode == "on");
+  });
+  add("--reasoning-budget", "The most tokens of reasoning; 0 turns it off, and -1 is no limit",
+      [this](const std::string& text) {
+        reasoning_budget_ = text == "-1" ? kUnlimited : parse_count("--reasoning-budget", text, 0, kMaxTokenCount);
+      });
+  add("--chat-template-kwargs", "A JSON object of the template's variables", [this](const std::string& text) {
+    fields_["chat_template_kwargs"] = parse_object("--chat-template-kwargs", text);
+  });
+}
+
+void ServingFlags::add_profiles() {
+  add_text(
+      flags_, "--profiles", "A JSON file that maps profile names to request fields",
+      [this](const std::string& path) { profiles_.update(parse_object(path, read_file(path, kMaxSettingsBytes))); })
+      ->trigger_on_parse()
+      ->type_name("FILE")
+      ->group("Defaults of requests");
+  add_text(flags_, "--profile", "One profile, as in 'terse={\"max_tokens\":64}'; may be repeated",
+           [this](const std::string& text) {
+             const size_t equals = text.find('=');
+             const std::string name(trim(text.substr(0, equals)));
+             if (equals == std::string::npos || name.empty()) fail("--profile is '{}', not NAME=JSON", text);
+             profiles_[name] = parse_object("--profile " + name, text.substr(equals + 1));
+           })
+      ->type_name("NAME=JSON")
+      ->trigger_on_parse()
+      ->group("Defaults of requests");
+}
+
+std::string ServingFlags::model_name() const {
+  return hub_repo_.empty() ? model_ : hub::name_from_repo(hub_repo_, hub_file_);
+}
+
+Plan ServingFlags::plan_for(const Model& model) const {
+  EngineOptions options = engine_;
+  options.batch = std::min({options.batch, logical_batch_, EngineOptions::kMaxBatch});
+  // As llama.cpp names devices.
+  if (lowercase(options.device).starts_with("vulkan")) options.device.erase(0, std::strlen("vulkan"));
+  if (options.device == "none") {
+    options.backend = EngineOptions::Backend::kCpu;
+    options.device.clear();
+    options.gpu_layers.reset();
+  }
+  options.cache_bytes = cache_mib_ << 20;
+  if (options.context == 0)
+    options.context = flags_.count("--ctx-size") > 0 ? model.config().context_length : kServingContext;
+  const bool chooses_cache = flags_.count("--cache-ram") == 0 || cache_mib_ == kMaxCacheMib;
+  return make_fitting_plan(model, options, {chooses_slots_, engine_.context == 0, chooses_cache});
+}
+
+std::unique_ptr<Talker> ServingFlags::open(Progress& progress) const {
+  const std::string source = template_file_.empty() ? "" : read_file(template_file_, kMaxSettingsBytes);
+  if (!template_file_.empty() && trim(source).empty()) fail("{} is empty", template_file_);
+  if (find_invalid_utf8(source) != std::string_view::npos) fail("{} is not UTF-8; save it as UTF-8", template_file_);
+  return std::make_unique<Talker>(
+      ModelSource(model_name(), progress), [this](const Model& model) { return plan_for(model); },
+      without_byte_order_mark(source));
+}
+
+server::Profiles ServingFlags::profiles(const Talker& talker) const {
+  const size_t vocabulary = talker.model.config().vocabulary;
+  server::Settings base = server::Settings::of_model(talker.model.file());
+  base.apply(server::Fields(fields_), vocabulary);
+  if (thinking_) base.thinking = thinking_;
+  if (reasoning_budget_) base.reply.reasoning_budget = *reasoning_budget_;
+  if (reasoning_budget_ == 0) base.thinking = false;
+  return {base, profiles_, vocabulary};
+}
+
+std::unique_ptr<Engine> ServingFlags::start_engine(const Talker& talker, Progress& progress) const {
+  progress.say(talker.plan.describe());
+  auto engine = std::make_unique<Engine>(talker.model, talker.plan);
+  if (skips_self_check_) return engine;
+  const results::Check check = parity::self_check(*engine, talker.conversation.tokenizer(), progress);
+  if (check.verdict == results::Verdict::kPass) {
+    progress.say(fmt::format("self-check passed on {}; {}", check.coverage, check.reason));
+    return engine;
+  }
+  fmt::print(stderr, "shohin: the self-check failed at {}; run `shohin check` with the same model and flags\n",
+             check.reason);
+  return nullptr;
+}
+
+}  // namespace shohin::cli

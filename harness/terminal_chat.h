@@ -1,0 +1,35 @@
+#pragma once
+
+#include <iosfwd>
+
+#include "conversation/completion.h"
+#include "server/settings.h"
+
+namespace shohin {
+
+// A conversation over lines of text. Answers go to `show`; reasoning, figures and errors to standard error.
+class TerminalChat {
+ public:
+  TerminalChat(Engine& engine, const Conversation& conversation, server::Settings settings, std::string system_prompt,
+               std::function<void(std::string_view)> show, bool quiet);
+
+  // Until the input ends or says /exit. Says whether every message got its reply.
+  bool talk(std::istream& input);
+  const Json& messages() const { return messages_; }
+
+ private:
+  void start_again();
+  std::optional<std::string> read_message(std::istream& input) const;
+  void answer(const std::string& question);
+  void aside(std::string_view text) const;
+
+  const Conversation& conversation_;
+  server::Settings settings_;
+  std::string system_prompt_;
+  std::function<void(std::string_view)> show_;
+  bool quiet_;
+  Json messages_;
+  Scheduler scheduler_;
+};
+
+}  // namespace shohin

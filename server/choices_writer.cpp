@@ -1,0 +1,106 @@
+#include "server/choices_writer.h"
+
+namespace shohin::server {
+namespace {
+
+double ratio(double amount, double each) { return each > 0 ? amount / each : 0; }
+
+// With llama-server's names. The rates count the tokens after the first, which belongs to the prefill.
+Json timings_of(const Tally& tally) {
+  const size_t computed = tally.prefilled - tally.cached;
+  const double prefill_rate = ratio(static_cast<double>(computed), tally.prefill_seconds());
+  return {{"cache_n", tally.cached},
+          {"prompt_n", computed},
+          {"prompt_ms", 1e3 * tally.prefill_seconds()},
+          {"prompt_per_token_ms", ratio(1e3, prefill_rate)},
+          {"prompt_per_second", prefill_rate},
+          {"predicted_n", tally.generated},
+          {"predicted_ms", 1e3 * tally.decode_seconds()},
+          {"predicted_per_token_ms", ratio(1e3, tally.decode_rate())},
+          {"predicted_per_second", tally.decode_rate()}};
+}
+
+Json numbered(size_t index, const Json& choice, Finish finish) {
+  Json whole = {{"index", index}};
+  whole.update(choice);
+  whole.emplace("logprobs", nullptr);
+  whole["finish_reason"] = finish == Finish::kNotYet ? Json() : Json(name_of(finish));
+  return whole;
+}
+
+}  // namespace
+
+Order start_order(const Fields& request, std::string_view id_prefix) {
+  return {.id = new_id(id_prefix),
+          .stream = request.flag("stream").value_or(false),
+          .choices_a_turn = static_cast<size_t>(request.integer("n", 1, Order::kMaxChoices).value_or(1))};
+}
+
+ChoicesWriter::ChoicesWriter(const Order& order, const ServedModel& model, const Fields& request, const char* kind,
+                             const char* chunk_kind)
+    : tokenizer_(model.conversation.tokenizer()),
+      id_(order.id),
+      model_name_(model.name_for(request)),
+      kind_(kind),
+      chunk_kind_(chunk_kind),
+      choices_a_turn_(order.choices_a_turn),
+      with_usage_(request.object("stream_options").flag("include_usage").value_or(false)),
+      with_progress_(request.flag("return_progress").value_or(false)),
+      timings_each_token_(request.flag("timings_per_token").value_or(false)) {}
+
+Json ChoicesWriter::envelope(const char* kind, Json choices) const {
+  return {
+      {"id", id_}, {"object", kind}, {"created", created_}, {"model", model_name_}, {"choices", std::move(choices)}};
+}
+
+void ChoicesWriter::add_usage(Json& reply, const Totals& totals) const {
+  const Tally sum = add_up(totals, choices_a_turn_);
+  reply["usage"] = {{"prompt_tokens", sum.prompt},
+                    {"completion_tokens", sum.generated},
+                    {"total_tokens", sum.prompt + sum.generated},
+                    {"prompt_tokens_details", {{"cached_tokens", sum.cached}}},
+                    {"completion_tokens_details", {{"reasoning_tokens", sum.reasoning}}}};
+  reply["timings"] = timings_of(totals.front().tally);
+}
+
+Json ChoicesWriter::whole(const Totals& totals) {
+  Json choices = Json::array();
+  for (const Update& total : totals) choices.push_back(numbered(total.choice, whole_choice(total), total.finish));
+  Json reply = envelope(kind_, std::move(choices));
+  add_usage(reply, totals);
+  return reply;
+}
+
+Json ChoicesWriter::chunk(const Update& update, Json choice, Finish finish) const {
+  Json made = envelope(chunk_kind_, Json::array({numbered(update.choice, choice, finish)}));
+  if (with_usage_) made["usage"] = nullptr;
+  if (timings_each_token_ || finish != Finish::kNotYet) made["timings"] = timings_of(update.tally);
+  return made;
+}
+
+std::string ChoicesWriter::events(const Update& update) {
+  if (update.kind == Update::Kind::kPrefill) {
+    if (!with_progress_) return "";
+    const Tally& tally = update.tally;
+    Json progress = chunk(update, empty_chunk_choice(), Finish::kNotYet);
+    progress["prompt_progress"] = {{"total", tally.prompt},
+                                   {"cache", tally.cached},
+                                   {"processed", tally.prefilled},
+                                   {"time_ms", std::lround(1e3 * tally.prefill_seconds())}};
+    return data_event(progress);
+  }
+  std::string text;
+  for (Json& choice : chunk_choices(update, started_.insert(update.choice).second)) {
+    text += data_event(chunk(update, std::move(choice), Finish::kNotYet));
+  }
+  if (update.finish != Finish::kNotYet) text += data_event(chunk(update, empty_chunk_choice(), update.finish));
+  return text;
+}
+
+std::string ChoicesWriter::closing(const Totals& totals) {
+  Json usage = envelope(chunk_kind_, Json::array());
+  add_usage(usage, totals);
+  return (with_usage_ ? data_event(usage) : "") + "data: [DONE]\n\n";
+}
+
+}  // namespace shohin::server

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "server/order.h"
+
+namespace shohin::server {
+
+// What chat and text completions share: the envelope around their choices, usage, timings and the end of a stream.
+class ChoicesWriter : public ReplyWriter {
+ public:
+  // `kind` and `chunk_kind` are values of the `object` field.
+  ChoicesWriter(const Order& order, const ServedModel& model, const Fields& request, const char* kind,
+                const char* chunk_kind);
+
+  Json whole(const Totals& totals) final;
+  std::string events(const Update& update) final;
+  std::string closing(const Totals& totals) final;
+
+ protected:
+  // These leave out `index` and `finish_reason`.
+  virtual Json whole_choice(const Update& total) = 0;
+  virtual std::vector<Json> chunk_choices(const Update& update, bool is_first) = 0;
+  virtual Json empty_chunk_choice() const = 0;
+
+  const Tokenizer& tokenizer() const { return tokenizer_; }
+  size_t choices_a_turn() const { return choices_a_turn_; }
+
+ private:
+  Json envelope(const char* kind, Json choices) const;
+  Json chunk(const Update& update, Json choice, Finish finish) const;
+  void add_usage(Json& reply, const Totals& totals) const;
+
+  const Tokenizer& tokenizer_;
+  std::string id_;
+  std::string model_name_;
+  const char* kind_;
+  const char* chunk_kind_;
+  int64_t created_ = std::time(nullptr);
+  size_t choices_a_turn_;
+  bool with_usage_;
+  bool with_progress_;
+  bool timings_each_token_;
+  std::set<size_t> started_;
+};
+
+// An order with what both routes read alike, and without turns or a writer.
+Order start_order(const Fields& request, std::string_view id_prefix);
+
+}  // namespace shohin::server

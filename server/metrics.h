@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+
+#include "conversation/completion.h"
+
+namespace shohin::server {
+
+// What /metrics and /health report. It may be shared by threads.
+class Metrics {
+ public:
+  void count_request(std::string_view route, int status);
+  // `before` is the same reply's previous tally.
+  void observe(const Tally& before, const Update& update);
+  void count_non_finite();
+
+  size_t non_finite() const;
+  // From non-finite logits until a reply succeeds, or for a minute: a load balancer may send nothing that could.
+  bool failing() const;
+  // In Prometheus's text format.
+  std::string text(const Batcher::Load& load, size_t pages) const;
+
+ private:
+  class Histogram {
+   public:
+    void add(double seconds);
+    std::string text(std::string_view name, std::string_view help) const;
+
+   private:
+    static constexpr std::array kBounds = {0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1,   0.25, 0.5,
+                                           1.0,   2.5,    5.0,   10.0, 25.0,  60.0, 150.0, 600.0};
+    std::array<size_t, kBounds.size() + 1> counts_{};
+    double sum_ = 0;
+  };
+
+  mutable std::mutex mutex_;
+  std::map<std::pair<std::string, int>, size_t> requests_;
+  Tally sums_;
+  double prefill_seconds_ = 0;
+  double decode_seconds_ = 0;
+  size_t non_finite_ = 0;
+  std::optional<Stopwatch> since_fault_;
+  Histogram queue_;
+  Histogram first_token_;
+  Histogram between_tokens_;
+};
+
+}  // namespace shohin::server

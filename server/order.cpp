@@ -1,0 +1,60 @@
+#include "server/order.h"
+
+#include <random>
+
+#include "platform/strings.h"
+#include "server/rule_fields.h"
+
+namespace shohin::server {
+
+std::string ServedModel::name_for(const Fields& request) const {
+  const std::string asked = request.text("model").value_or("");
+  return profiles.has(asked) ? std::string(trim(asked)) : name;
+}
+
+Settings ServedModel::settings_for(const Fields& request) const {
+  Settings settings = profiles.choose(request.text("model").value_or(""));
+  settings.apply(request, conversation.tokenizer().size());
+  return settings;
+}
+
+std::string ReplyWriter::failure(const ApiError& error) { return data_event(error.body()); }
+
+Chat read_chat(const Settings& settings, const Fields& request) {
+  const Json& messages = request.any("messages");
+  if (!messages.is_array() || messages.empty()) request.refuse("messages", "must be a list of at least one message");
+  const Json& tools = request.any("tools");
+  return settings.chat(messages, tools.empty() ? Json() : tools);
+}
+
+std::shared_ptr<const Turn> read_chat_turn(const ServedModel& model, const Settings& settings, const Fields& request) {
+  const OutputRules rules = read_chat_rules(request);
+  Turn turn = model.conversation.chat_turn(read_chat(settings, request), rules, settings.reply_options());
+  turn.prompt.reuses_cache = settings.reuses_cache;
+  return std::make_shared<Turn>(std::move(turn));
+}
+
+std::string new_id(std::string_view prefix) {
+  std::random_device random;
+  return fmt::format("{}{:08x}{:08x}{:08x}", prefix, random(), random(), random());
+}
+
+std::string data_event(const Json& data) { return "data: " + to_text(data) + "\n\n"; }
+
+Tally add_up(const Totals& totals, size_t choices_a_turn) {
+  Tally sum = totals.front().tally;
+  for (size_t choice = 1; choice < totals.size(); ++choice) {
+    const Tally& tally = totals[choice].tally;
+    if (choice % choices_a_turn == 0) {
+      sum.prompt += tally.prompt;
+      sum.cached += tally.cached;
+      sum.prefilled += tally.prefilled;
+    }
+    sum.generated += tally.generated;
+    sum.reasoning += tally.reasoning;
+    sum.latest = std::max(sum.latest, tally.latest);
+  }
+  return sum;
+}
+
+}  // namespace shohin::server

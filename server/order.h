@@ -1,0 +1,70 @@
+#pragma once
+
+#include "conversation/completion.h"
+#include "server/settings.h"
+
+// What the three generating routes make of a request.
+namespace shohin::server {
+
+// Where chat completions put the reasoning: in reasoning_content, in the content within its tags, or both.
+enum class ReasoningFormat : uint8_t { kApart, kInContent, kBoth };
+
+struct ServedModel {
+  std::string name;
+  const Conversation& conversation;
+  Profiles profiles;
+  ReasoningFormat reasoning_format = ReasoningFormat::kApart;
+  std::string build;
+
+  // The profile's name if the request chose one, or else the model's.
+  std::string name_for(const Fields& request) const;
+  // The profile that the request names, under the request's own fields.
+  Settings settings_for(const Fields& request) const;
+};
+
+// Each choice's updates, added up into one.
+using Totals = std::vector<Update>;
+
+// One route's wire format. The strings are server-sent events.
+class ReplyWriter {
+ public:
+  ReplyWriter() = default;
+  ReplyWriter(const ReplyWriter&) = delete;
+  ReplyWriter& operator=(const ReplyWriter&) = delete;
+  virtual ~ReplyWriter() = default;
+
+  virtual Json whole(const Totals& totals) = 0;
+
+  virtual std::string opening() { return ""; }
+  virtual std::string events(const Update& update) = 0;
+  virtual std::string heartbeat() { return ": keep-alive\n\n"; }
+  virtual std::string closing(const Totals& totals) = 0;
+  virtual std::string failure(const ApiError& error);
+};
+
+struct Order {
+  static constexpr int64_t kMaxChoices = 128;  // Of all prompts together.
+
+  std::string id;
+  bool stream = false;
+  size_t choices_a_turn = 1;
+  std::vector<std::shared_ptr<const Turn>> turns;
+  std::vector<std::string> warnings;
+  std::unique_ptr<ReplyWriter> writer;
+};
+
+Order order_chat_completion(const ServedModel& model, const Fields& request);
+Order order_completion(const ServedModel& model, const Fields& request);
+Order order_response(const ServedModel& model, const Fields& request);
+
+// From the fields of a chat completion.
+Chat read_chat(const Settings& settings, const Fields& request);
+std::shared_ptr<const Turn> read_chat_turn(const ServedModel& model, const Settings& settings, const Fields& request);
+
+// The prefix and 24 random hexadecimal digits.
+std::string new_id(std::string_view prefix);
+std::string data_event(const Json& data);
+// The choices of one prompt count it once.
+Tally add_up(const Totals& totals, size_t choices_a_turn);
+
+}  // namespace shohin::server

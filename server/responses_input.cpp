@@ -1,0 +1,166 @@
+#include "server/responses_input.h"
+
+#include <algorithm>
+
+#include "text/output_rules.h"
+
+namespace shohin::server {
+namespace {
+
+constexpr size_t kMaxItems = 100'000;
+constexpr size_t kMaxWarnings = 16;
+
+std::string flat_name(const std::string& space, const std::string& name) {
+  return space.empty() || space.ends_with("__") ? space + name : space + "__" + name;
+}
+
+std::string flat_name(const Fields& item) {
+  return flat_name(item.text("namespace").value_or(""), item.required_text("name"));
+}
+
+// A string, or a list of text parts.
+std::string text_of(const Fields& item, const std::string& name) {
+  if (!item.any(name).is_array()) return item.text(name).value_or("");
+  std::string text;
+  for (const Fields& part : item.objects(name, kMaxItems)) {
+    const auto words = part.text(part.text("type") == "refusal" ? "refusal" : "text");
+    if (!words) part.refuse("type", "is not text; only text is supported");
+    text += *words;
+  }
+  return text;
+}
+
+Json function_of(const Fields& tool, const std::string& name, bool custom) {
+  Json function = {{"name", name}};
+  std::string description = tool.text("description").value_or("");
+  if (const auto grammar = tool.object("format").text("definition")) {
+    description += "\n\nThe input follows this grammar:\n" + *grammar;
+  }
+  if (!description.empty()) function["description"] = description;
+  if (custom) {
+    function["parameters"] =
+        Json::parse(R"({"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]})");
+  } else if (!tool.any("parameters").is_null()) {
+    function["parameters"] = tool.any("parameters");
+  }
+  if (custom || tool.flag("strict") == true) function["strict"] = true;
+  return {{"type", "function"}, {"function", std::move(function)}};
+}
+
+}  // namespace
+
+ResponsesInput::ResponsesInput(const Fields& request) {
+  for (const char* stateful : {"previous_response_id", "conversation", "prompt"}) {
+    if (!request.any(stateful).is_null())
+      request.refuse(stateful, "needs stored state, and this server keeps none; send the whole input");
+  }
+  if (request.flag("background") == true) request.refuse("background", "is not supported");
+  if (request.any("input").empty()) request.refuse("input", "must be a string or a list of at least one item");
+  read_tools(request, "");
+  if (const auto instructions = request.text("instructions")) add_message("system", *instructions);
+  if (request.any("input").is_string()) {
+    add_message("user", request.required_text("input"));
+  } else {
+    for (const Fields& item : request.objects("input", kMaxItems)) read_item(item);
+  }
+  read_tool_choice(request);
+  read_text_format(request.object("text").object("format"));
+  chat_["parallel_tool_calls"] = request.any("parallel_tool_calls");
+}
+
+// The type goes into a header and the log, so only plain letters of it do.
+void ResponsesInput::skip(std::string_view what, const std::string& type) {
+  std::string shown = type.substr(0, 40);
+  std::ranges::replace_if(shown, [](char c) { return (c < 'a' || c > 'z') && (c < '0' || c > '9'); }, '_');
+  const std::string warning = fmt::format("skipped {} of type {}", what, shown);
+  if (warnings_.size() < kMaxWarnings && std::ranges::count(warnings_, warning) == 0) warnings_.push_back(warning);
+}
+
+void ResponsesInput::read_tools(const Fields& owner, const std::string& space) {
+  for (const Fields& tool : owner.objects("tools", OutputRules::kMaxTools)) {
+    const std::string type = tool.required_text("type");
+    if (type == "namespace" && space.empty()) {
+      read_tools(tool, tool.required_text("name"));
+    } else if (type == "function" || type == "custom") {
+      const ClientTool known{tool.required_text("name"), space, type == "custom"};
+      const std::string name = flat_name(space, known.name);
+      client_tools_[name] = known;
+      chat_["tools"].push_back(function_of(tool, name, known.custom));
+    } else {
+      skip("a hosted tool", type);
+    }
+  }
+}
+
+void ResponsesInput::read_tool_choice(const Fields& request) {
+  const auto as_function = [this](const Fields& tool) -> Json {
+    std::string name = flat_name(tool);
+    // A choice need not say which namespace it means.
+    for (const auto& [flat, known] : client_tools_) {
+      if (!client_tools_.contains(name) && known.name == name) name = flat;
+    }
+    return {{"type", "function"}, {"function", {{"name", name}}}};
+  };
+  if (!request.any("tool_choice").is_object()) {
+    chat_["tool_choice"] = request.any("tool_choice");
+    return;
+  }
+  const Fields choice = request.object("tool_choice");
+  const auto is_ours = [](const Fields& tool) {
+    return tool.text("type") == "function" || tool.text("type") == "custom";
+  };
+  if (is_ours(choice)) {
+    chat_["tool_choice"] = as_function(choice);
+    return;
+  }
+  if (choice.text("type") != "allowed_tools") choice.refuse("type", "names a hosted tool, and this server has none");
+  Json allowed = {{"mode", choice.any("mode")}};
+  for (const Fields& tool : choice.objects("tools", OutputRules::kMaxTools)) {
+    if (is_ours(tool)) allowed["tools"].push_back(as_function(tool));
+  }
+  chat_["tool_choice"] = {{"type", "allowed_tools"}, {"allowed_tools", std::move(allowed)}};
+}
+
+void ResponsesInput::read_text_format(const Fields& format) {
+  if (format.json().is_null()) return;
+  chat_["response_format"] = {{"type", format.required_text("type")}, {"json_schema", format.json()}};
+}
+
+void ResponsesInput::add_message(const std::string& role, const std::string& content) {
+  chat_["messages"].push_back({{"role", role}, {"content", content}});
+}
+
+Json& ResponsesInput::assistant_message() {
+  Json& messages = chat_["messages"];
+  if (messages.empty() || messages.back()["role"] != "assistant") add_message("assistant", "");
+  return messages.back();
+}
+
+void ResponsesInput::read_item(const Fields& item) {
+  const std::string type = item.text("type").value_or("message");
+  if (type == "message" && item.required_text("role") == "assistant") {
+    auto& content = assistant_message()["content"].get_ref<std::string&>();
+    content.append(content.empty() ? "" : "\n\n").append(text_of(item, "content"));
+  } else if (type == "message") {
+    add_message(item.required_text("role"), text_of(item, "content"));
+  } else if (type == "reasoning") {
+    assistant_message()["reasoning_content"] = text_of(item, item.any("content").empty() ? "summary" : "content");
+  } else if (type == "function_call" || type == "custom_tool_call") {
+    const Json arguments =
+        type == "function_call" ? item.any("arguments") : Json{{"input", item.required_text("input")}};
+    assistant_message()["tool_calls"].push_back({{"id", item.any("call_id")},
+                                                 {"type", "function"},
+                                                 {"function", {{"name", flat_name(item)}, {"arguments", arguments}}}});
+  } else if (type == "function_call_output" || type == "custom_tool_call_output") {
+    add_message("tool", text_of(item, "output"));
+    chat_["messages"].back()["tool_call_id"] = item.any("call_id");
+  } else if (type == "additional_tools") {
+    read_tools(item, "");
+  } else if (type == "item_reference") {
+    item.refuse("type", "needs stored state, and this server keeps none; send the item itself");
+  } else {
+    skip("an input item", type);
+  }
+}
+
+}  // namespace shohin::server

@@ -1,0 +1,156 @@
+#include "server/routes.h"
+
+#include "server/descriptions.h"
+#include "server/log.h"
+
+namespace shohin {
+// Of server/web.
+Bytes web_file(std::string_view name);
+}  // namespace shohin
+
+namespace shohin::server {
+namespace {
+
+HttpResponse page_response(std::string_view file, const char* type) {
+  return {200,
+          type,
+          std::string(as_text(web_file(file))),
+          {{"Content-Security-Policy", "default-src 'self'; img-src data:; frame-ancestors 'none'"},
+           {"Cache-Control", "no-cache"}}};
+}
+
+// As in llama-server, /v1 may be left out or added.
+std::string_view without_version(std::string_view path) { return path.starts_with("/v1/") ? path.substr(3) : path; }
+
+Json parse_body(const HttpRequest& request) {
+  const std::string body = request.read_body();
+  try {
+    return parse_json(body);
+  } catch (const Error& error) {
+    throw ApiError(400, fmt::format("the body: {}", error.what()), "invalid_json");
+  }
+}
+
+}  // namespace
+
+// A route that takes a POST has one of the two functions, and a part of the page has a file.
+struct Routes::Route {
+  std::string_view path;
+  Order (*order)(const ServedModel&, const Fields&) = nullptr;
+  Json (*answer)(const ServedModel&, const Fields&) = nullptr;
+  std::string_view file;
+  const char* file_type = nullptr;
+
+  bool takes_post() const { return order != nullptr || answer != nullptr; }
+};
+
+const Routes::Route* Routes::find_route(std::string_view path) {
+  static constexpr std::array<Route, 13> kRoutes = {
+      {{.path = "/v1/chat/completions", .order = order_chat_completion},
+       {.path = "/v1/completions", .order = order_completion},
+       {.path = "/v1/responses", .order = order_response},
+       {.path = "/tokenize", .answer = tokenize},
+       {.path = "/detokenize", .answer = detokenize},
+       {.path = "/apply-template", .answer = apply_template},
+       {.path = "/v1/models"},
+       {.path = "/health"},
+       {.path = "/metrics"},
+       {.path = "/props"},
+       {.path = "/", .file = "index.html", .file_type = "text/html; charset=utf-8"},
+       {.path = "/chat.js", .file = "chat.js", .file_type = "text/javascript; charset=utf-8"},
+       {.path = "/chat.css", .file = "chat.css", .file_type = "text/css"}}};
+  path = without_version(path);
+  if (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
+  if (path.starts_with("/models/")) path = "/models";
+  const auto* found = std::ranges::find(kRoutes, path, [](const Route& route) { return without_version(route.path); });
+  return found != kRoutes.end() ? found : nullptr;
+}
+
+HttpResponse Routes::handle(const HttpRequest& request) {
+  const Route* route = find_route(request.path);
+  HttpResponse response;
+  try {
+    if (route == nullptr || (!route->file.empty() && !with_page_)) {
+      throw ApiError(404, fmt::format("there is no route {}", request.path.substr(0, 200)), "unknown_url");
+    }
+    response = dispatch(*route, request);
+  } catch (const std::exception&) {
+    const ApiError error = ApiError::from(std::current_exception(), 400);
+    const std::string_view name = route != nullptr ? route->path : "unknown";
+    const std::string id = new_id("req_");
+    // The message may quote the request, so it goes to the client alone.
+    log::info(fmt::format("id={} route={} status={} code={}", id, name, error.status(),
+                          error.code().empty() ? "-" : error.code()));
+    metrics_.count_request(name, error.status());
+    response = error_response(error);
+    response.headers.emplace("X-Request-Id", id);
+    if (error.status() == 405) response.headers.emplace("Allow", route->takes_post() ? "POST" : "GET");
+  }
+  access_.add_cors_headers(request, response);
+  response.headers.emplace("X-Content-Type-Options", "nosniff");
+  return response;
+}
+
+const Routes::Loaded& Routes::require_loaded() const {
+  const Loaded* loaded = loaded_;
+  if (loaded == nullptr) throw ApiError(503, "the model is loading", "loading");
+  return *loaded;
+}
+
+HttpResponse Routes::dispatch(const Route& route, const HttpRequest& request) {
+  if (request.method == "OPTIONS") return {204, "text/plain"};
+  if (route.takes_post() ? request.method != "POST" : request.method != "GET" && request.method != "HEAD") {
+    throw ApiError(405, fmt::format("{} takes {}", route.path, route.takes_post() ? "POST" : "GET"),
+                   "method_not_allowed");
+  }
+  if (!route.file.empty()) return page_response(route.file, route.file_type);
+  if (route.path == "/health") return health();
+  access_.require_key(request);
+  const Loaded& loaded = require_loaded();
+  if (route.takes_post()) return post(route, request, loaded);
+  if (route.path == "/props") return json_response(describe_properties(loaded.model, loaded.engine));
+  if (route.path == "/v1/models") return models(request, loaded);
+  return {200, "text/plain; version=0.0.4",
+          metrics_.text(loaded.scheduler.load(), loaded.engine.plan().capacity.pages)};
+}
+
+HttpResponse Routes::post(const Route& route, const HttpRequest& request, const Loaded& loaded) {
+  if (draining_) throw SchedulerStopped();
+  const Stopwatch since_arrival;
+  const Json body = parse_body(request);
+  const Fields fields(body);
+  if (route.answer != nullptr) return json_response(route.answer(loaded.model, fields));
+  const Exchange::Surroundings surroundings{loaded.scheduler, loaded.model.conversation.tokenizer(), metrics_,
+                                            heartbeat_seconds_};
+  return std::make_shared<Exchange>(surroundings, route.path, route.order(loaded.model, fields), request.client_gone,
+                                    since_arrival)
+      ->respond();
+}
+
+HttpResponse Routes::health() const {
+  const auto unwell = [](const char* status, const ApiError& error) {
+    Json body = error.body();
+    body["status"] = status;
+    return json_response(body, 503);
+  };
+  if (loaded_ == nullptr) return unwell("loading", {503, "the model is loading", "loading"});
+  if (draining_) return unwell("draining", {503, SchedulerStopped().what(), "shutting_down"});
+  if (metrics_.failing()) return unwell("failing", {503, NonFiniteLogits().what(), kNonFiniteCode});
+  Json body = {{"status", "ok"}};
+  if (metrics_.non_finite() > 0) body[kNonFiniteCode] = metrics_.non_finite();
+  return json_response(body);
+}
+
+HttpResponse Routes::models(const HttpRequest& request, const Loaded& loaded) const {
+  const Json list = list_models(loaded.model, loaded.engine, started_);
+  constexpr std::string_view kOne = "/models/";
+  const std::string_view path = without_version(request.path);
+  if (path.size() <= kOne.size()) return json_response(list);
+  const std::string id(path.substr(kOne.size()));
+  for (const Json& entry : list["data"]) {
+    if (entry["id"] == id) return json_response(entry);
+  }
+  throw ApiError(404, fmt::format("there is no model {}", id.substr(0, 200)), "model_not_found", "model");
+}
+
+}  // namespace shohin::server

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "server/fields.h"
+#include "text/output_rules.h"
+
+namespace shohin::server {
+
+// From response_format, json_schema and grammar.
+OutputRules read_content_rules(const Fields& request);
+// Those, and tools, tool_choice and parallel_tool_calls.
+OutputRules read_chat_rules(const Fields& request);
+
+}  // namespace shohin::server

@@ -1,0 +1,54 @@
+#include "server/server.h"
+
+#include "platform/stop_signals.h"
+#include "server/log.h"
+
+namespace shohin::server {
+namespace {
+
+// Beside those that wait for replies: for /health, for refusals, and for idle connections that clients keep.
+constexpr size_t kSpareConnections = 64;
+constexpr double kLastWordsSeconds = 2;
+
+void wait_until(const std::function<bool()>& happened) {
+  while (!happened()) std::this_thread::sleep_for(std::chrono::milliseconds(50));
+}
+
+}  // namespace
+
+Server::Server(const ServerOptions& options, size_t most_slots)
+    : options_(options),
+      routes_(Access(options.api_keys, options.cors_origins), options.with_page, options.heartbeat_seconds) {
+  http_.emplace(options.http, most_slots + options.scheduler.queue + kSpareConnections,
+                [this](const HttpRequest& request) { return routes_.handle(request); });
+  if (!http_->loopback_only() && !routes_.access().has_keys()) {
+    log::warning(fmt::format("{} is open to other machines and has no API key; set one with --api-key", url()));
+  }
+}
+
+void Server::run(const ServedModel& model, Engine& engine, const std::function<void()>& on_ready) {
+  const StopSignals signals;
+  Scheduler scheduler(engine, options_.scheduler);
+  const Routes::Loaded loaded{model, engine, scheduler};
+  // No request may outlive these.
+  const std::unique_ptr<Server, void (*)(Server*)> closer(this, [](Server* server) { server->http_.reset(); });
+  routes_.open(loaded);
+  log::info(fmt::format("serving {} at {}", model.name, url()));
+  on_ready();
+
+  wait_until([&] { return signals.count() > 0 || scheduler.failure(); });
+  routes_.drain();
+  log::info(fmt::format("draining for up to {} s", options_.drain_seconds));
+  const Stopwatch draining;
+  wait_until([&] {
+    return http_->requests_in_progress() == 0 || signals.count() > 1 || scheduler.failure() ||
+           draining.seconds() >= static_cast<double>(options_.drain_seconds);
+  });
+  const std::exception_ptr failure = scheduler.failure();
+  scheduler.stop();
+  const Stopwatch stopped;
+  wait_until([&] { return http_->requests_in_progress() == 0 || stopped.seconds() > kLastWordsSeconds; });
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace shohin::server

@@ -1,0 +1,117 @@
+// POST /v1/completions
+#include "server/choices_writer.h"
+#include "server/rule_fields.h"
+
+namespace shohin::server {
+namespace {
+
+constexpr int64_t kMaxTopLogprobs = 100;
+constexpr size_t kDefaultMaxTokens = 16;
+
+std::string whole_characters(std::string_view bytes) {
+  Utf8Stream stream;
+  const std::string text = stream.feed(bytes);
+  return text + stream.finish();
+}
+
+class TextWriter final : public ChoicesWriter {
+ public:
+  TextWriter(const Order& order, const ServedModel& model, const Fields& request, bool echo)
+      : ChoicesWriter(order, model, request, "text_completion", "text_completion"),
+        turns_(order.turns),
+        echo_(echo),
+        offsets_(order.turns.size() * order.choices_a_turn) {}
+
+ private:
+  Json whole_choice(const Update& total) override { return choice_of(total, true); }
+
+  std::vector<Json> chunk_choices(const Update& update, bool is_first) override {
+    if (!is_first && update.delta.text.empty() && update.delta.scores.empty()) return {};
+    std::vector<Json> choices;
+    choices.push_back(choice_of(update, is_first));
+    return choices;
+  }
+
+  Json empty_chunk_choice() const override { return {{"text", ""}}; }
+
+  Json choice_of(const Update& update, bool is_first) {
+    const Turn& turn = *turns_[update.choice / choices_a_turn()];
+    const bool echoes = echo_ && is_first;
+    const std::string prompt = echoes ? whole_characters(tokenizer().decode(turn.prompt.tokens)) : "";
+    Json choice = {{"text", prompt + update.delta.text.content}};
+    if (!turn.options.top_logprobs) return choice;
+    Json& logprobs = choice["logprobs"];
+    for (const char* list : {"tokens", "token_logprobs", "top_logprobs", "text_offset"}) logprobs[list] = Json::array();
+    if (echoes) add_token(logprobs, update.choice, turn.prompt.tokens.front(), nullptr);
+    for (const auto* scores : {&update.prompt_scores, &update.delta.scores}) {
+      for (const ScoredToken& scored : *scores) add_token(logprobs, update.choice, scored.chosen.token, &scored);
+    }
+    return choice;
+  }
+
+  // Part of a character is spelt out, as at OpenAI, so that two such tokens are never the same key.
+  std::string spelling(Token token) const {
+    const std::string_view piece = tokenizer().piece(token);
+    if (find_invalid_utf8(piece) == std::string_view::npos) return std::string(piece);
+    std::string text = "bytes:";
+    for (const char byte : piece) text += fmt::format("\\x{:02x}", static_cast<uint8_t>(byte));
+    return text;
+  }
+
+  void add_token(Json& logprobs, size_t choice, Token token, const ScoredToken* scored) {
+    Json top;
+    if (scored != nullptr) {
+      for (const Candidate& candidate : scored->top) top.emplace(spelling(candidate.token), candidate.logit);
+      top.emplace(spelling(token), scored->chosen.logit);
+    }
+    logprobs["tokens"].push_back(spelling(token));
+    logprobs["token_logprobs"].push_back(scored != nullptr ? Json(scored->chosen.logit) : Json());
+    logprobs["top_logprobs"].push_back(std::move(top));
+    logprobs["text_offset"].push_back(offsets_[choice]);
+    for (const char byte : tokenizer().piece(token)) offsets_[choice] += (byte & 0xc0) != 0x80 ? 1 : 0;
+  }
+
+  std::vector<std::shared_ptr<const Turn>> turns_;
+  bool echo_;
+  std::vector<size_t> offsets_;  // In characters, for each choice.
+};
+
+std::vector<std::vector<Token>> read_prompts(const Fields& request, const Tokenizer& tokenizer, size_t most) {
+  const Json& given = request.any("prompt");
+  if (given.empty()) request.refuse("prompt", "must be a string, a list of token ids or a list of either");
+  const auto tokens_of = [&](const Json& prompt) {
+    return prompt.is_string() ? tokenizer.encode_prompt(prompt.get_ref<const std::string&>())
+                              : request.tokens("prompt", prompt, tokenizer.size());
+  };
+  if (!given.is_array() || given.front().is_number()) return {tokens_of(given)};
+  if (given.size() > most)
+    request.refuse("prompt", fmt::format("and n ask for more than the limit of {} choices", Order::kMaxChoices));
+  std::vector<std::vector<Token>> prompts;
+  prompts.reserve(given.size());
+  for (const Json& prompt : given) prompts.push_back(tokens_of(prompt));
+  return prompts;
+}
+
+}  // namespace
+
+Order order_completion(const ServedModel& model, const Fields& request) {
+  Order order = start_order(request, "cmpl-");
+  const Tokenizer& tokenizer = model.conversation.tokenizer();
+  Settings settings = model.profiles.choose(request.text("model").value_or(""));
+  if (settings.reply.max_tokens == kUnlimited) settings.reply.max_tokens = kDefaultMaxTokens;
+  settings.apply(request, tokenizer.size());
+  if (request.any("logprobs") != false) settings.reply.top_logprobs = request.integer("logprobs", 0, kMaxTopLogprobs);
+  if (!request.text("suffix").value_or("").empty()) request.refuse("suffix", "is not supported");
+  const bool echo = request.flag("echo").value_or(false);
+  const OutputRules rules = read_content_rules(request);
+  for (std::vector<Token>& prompt : read_prompts(request, tokenizer, Order::kMaxChoices / order.choices_a_turn)) {
+    Turn turn = model.conversation.raw_turn(std::move(prompt), rules, settings.reply_options());
+    turn.prompt.reuses_cache = settings.reuses_cache;
+    if (echo) turn.prompt.scored_top = settings.reply.top_logprobs;
+    order.turns.push_back(std::make_shared<Turn>(std::move(turn)));
+  }
+  order.writer = std::make_unique<TextWriter>(order, model, request, echo);
+  return order;
+}
+
+}  // namespace shohin::server

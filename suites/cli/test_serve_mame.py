@@ -1,0 +1,56 @@
+"""Mame's cases have one right answer, so any other is a fault of the engine or the server."""
+
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from serving import gist
+
+TEMPLATES = Path(__file__).resolve().parents[3] / "shared" / "data" / "templates"
+SETTINGS = [
+    ("mame", "own", True),
+    ("mame", "own", False),
+    ("mame", "qwen3.6", True),
+    ("mame", "bonsai-small", False),
+    ("mame2", "own", True),
+]
+
+
+def as_a_client_sends(message, thinking):
+    return {key: value for key, value in message.items() if thinking or key != "reasoning_content"}
+
+
+def few_short_ones(cases, with_a_call):
+    by_length = sorted(cases, key=lambda case: len(json.dumps(case)))
+    return [by_length[0], next(case for case in by_length if case["kind"] == ("tool" if with_a_call else "capital"))]
+
+
+@pytest.mark.parametrize(("model", "template", "thinking"), SETTINGS)
+@pytest.mark.parametrize("backend", ["cpu", "vulkan"])
+def test_every_reply_is_exact(shohin, cases, backend, template, thinking, model):
+    if template != "own" and not TEMPLATES.exists():
+        pytest.skip("../shared/data/templates is absent")
+    assert len(cases) == 80
+    if backend == "vulkan":
+        gpus = shohin.json("devices")["gpus"]
+        if not gpus and "SHOHIN_REQUIRE_VULKAN" not in os.environ:
+            pytest.skip("there is no Vulkan device")
+        # A software device would need ten minutes for each setting.
+        if all(gpu["software"] for gpu in gpus):
+            cases = few_short_ones(cases, (model, template, thinking) == SETTINGS[0])
+    flags = [] if template == "own" else ["--chat-template-file", TEMPLATES / f"{template}.jinja"]
+    server = shohin.serve("-m", model, "--backend", backend, *flags)
+
+    def expect_exact(case, stream):
+        messages = [as_a_client_sends(message, thinking) for message in case["messages"]]
+        choice = server.choice(
+            messages, stream, tools=case["tools"], chat_template_kwargs={"enable_thinking": thinking}
+        )
+        assert gist(choice["message"]) == gist(as_a_client_sends(case["reply"], thinking))
+        assert choice["finish_reason"] == ("tool_calls" if "tool_calls" in case["reply"] else "stop")
+
+    with ThreadPoolExecutor(8) as pool:
+        for done in [pool.submit(expect_exact, case, stream) for case in cases for stream in (False, True)]:
+            done.result()
