@@ -22,6 +22,8 @@ shohin_library(cpu
   SOURCES cpu/attention.cpp cpu/bandwidth.cpp cpu/cpu_backend.cpp cpu/deltanet.cpp cpu/kernels.cpp cpu/kv_head.cpp
           cpu/matrix.cpp cpu/multiplier.cpp cpu/tier_portable.cpp
   USES shohin_model)
+# What is inlined into a kernel must not depend on its neighbours.
+set_target_properties(shohin_cpu PROPERTIES UNITY_BUILD OFF)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_sources(shohin_cpu PRIVATE cpu/tier_avx2.cpp)
   set_source_files_properties(cpu/tier_avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c;-ffp-contract=fast")
@@ -35,6 +37,7 @@ else()
             vulkan/matrix.cpp vulkan/pipelines.cpp vulkan/recorder.cpp vulkan/tuning.cpp vulkan/volk.cpp
             vulkan/vulkan_backend.cpp vulkan/workspace.cpp
     USES shohin_model)
+  set_source_files_properties(vulkan/volk.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_link_libraries(shohin_vulkan PRIVATE shohin_shaders vulkan_headers volk_headers ${CMAKE_DL_LIBS})
 endif()
 

@@ -26,6 +26,8 @@ add_custom_target(shohin_version
   BYPRODUCTS "${version_source}"
   VERBATIM)
 
+set_source_files_properties("${version_source}" cli/cli11.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 shohin_library(harness
   SOURCES checkpoint/catalogue.cpp checkpoint/digest.cpp checkpoint/manifest.cpp checkpoint/verify.cpp conditions.cpp
           export_logits.cpp hub/cache.cpp hub/http.cpp hub/pull.cpp hub/remote_file.cpp model_source.cpp npy.cpp

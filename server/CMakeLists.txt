@@ -5,6 +5,7 @@ shohin_library(server
   USES shohin_conversation)
 target_include_directories(shohin_server PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(shohin_server PRIVATE httplib OpenSSL::SSL spdlog::spdlog)
+set_source_files_properties(http.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 shohin_cold(shohin_server)
 
 set(web "${CMAKE_CURRENT_SOURCE_DIR}/web")

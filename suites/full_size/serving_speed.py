@@ -31,27 +31,27 @@ CONSTRAINTS: dict[str, Json] = {
 }
 
 
-def first_and_last_token(server: Server, body: Json) -> tuple[float, float, Json]:
-    """Their times at the client, and the usage."""
-    asked = {"model": "voice", "ignore_eos": True, "stream": True, "stream_options": {"include_usage": True}, **body}
+def timed_chunks(server: Server, body: Json) -> list[tuple[float, Json]]:
+    """Each chunk's time at the client, and its timings."""
+    asked = {"model": "voice", "ignore_eos": True, "stream": True, "timings_per_token": True, **body}
     with server.open(CHAT, asked) as response:
-        timed = [(time.monotonic(), event) for event in events_of(response) if isinstance(event, dict)]
-    return timed[0][0], timed[-2][0], timed[-1][1]["usage"]
+        return [(time.monotonic(), event["timings"]) for event in events_of(response) if isinstance(event, dict)]
 
 
 def decode_rate(server: Server, tokens: int, streams: int = 1, **fields: object) -> float:
-    """All streams' tokens after their first, over the time from the earliest first token to the last."""
+    """The sum of the streams' rates, while all of them are past their first token and none has ended."""
     body = {"messages": user("Hi"), "max_tokens": tokens, **fields}
     with ThreadPoolExecutor(streams) as pool:
-        runs = list(pool.map(lambda seed: first_and_last_token(server, {**body, "seed": seed}), range(streams)))
-    made: int = sum(usage["completion_tokens"] - 1 for _, _, usage in runs)
-    return made / (max(last for _, last, _ in runs) - min(first for first, _, _ in runs))
+        runs = list(pool.map(lambda seed: timed_chunks(server, {**body, "seed": seed}), range(streams)))
+    start, end = max(run[0][0] for run in runs), min(run[-1][0] for run in runs)
+    inside = [[(at, timings["predicted_n"]) for at, timings in run if start <= at <= end] for run in runs]
+    return float(sum((run[-1][1] - run[0][1]) / (run[-1][0] - run[0][0]) for run in inside))
 
 
-def time_to_first_token(server: Server, messages: list[Json]) -> tuple[float, Json]:
+def time_to_first_token(server: Server, messages: list[Json]) -> tuple[float, int]:
     start = time.monotonic()
-    first, _, usage = first_and_last_token(server, {"messages": messages, "max_tokens": 4})
-    return first - start, usage
+    at, timings = timed_chunks(server, {"messages": messages, "max_tokens": 4})[0]
+    return at - start, timings["prompt_n"]
 
 
 def main(program: Path, model: Path, tokens: int, flags: list[str]) -> None:
@@ -80,11 +80,9 @@ def main(program: Path, model: Path, tokens: int, flags: list[str]) -> None:
                 "content"
             ]
         )
-        cold, usage = time_to_first_token(server, first_turn)
+        cold, length = time_to_first_token(server, first_turn)
         later, _ = time_to_first_token(server, [*first_turn, {"role": "assistant", "content": "I see."}, *user("Why?")])
-        print(
-            f"TTFT of {usage['prompt_tokens']} tokens: {cold:.3f} s; of the next turn: {later:.3f} s, {later / cold:.1%}"
-        )
+        print(f"TTFT of {length} tokens: {cold:.3f} s; of the next turn: {later:.3f} s, {later / cold:.1%}")
         server.stop()
 
 

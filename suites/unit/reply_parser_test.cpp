@@ -19,7 +19,7 @@ namespace {
 using Start = ReplyParser::Start;
 
 const std::vector<Tool> kTools = {
-    {"f", Json::parse(R"({"$defs": {"count": {"type": "integer"}, "loop": {"$ref": "#/$defs/loop"}},
+    {"f", Json::parsed(R"({"$defs": {"count": {"type": "integer"}, "loop": {"$ref": "#/$defs/loop"}},
     "properties": {"text": {"type": "string"}, "count": {"$ref": "#/$defs/count"}, "flag": {"type": "boolean"},
     "maybe": {"anyOf": [{"type": "string"}, {"type": "null"}]}, "list": {"type": ["array", "null"]},
     "unit": {"enum": ["1", "c"]}, "loop": {"$ref": "#/$defs/loop"}}})")}};
@@ -36,7 +36,7 @@ ReplyText parse_pieces(std::span<const std::string_view> pieces, Start start, co
 }
 
 // The result of the whole text, which every cut in two, and the cut into single bytes, must give too.
-ReplyText parse(std::string_view text, Start start = Start::kAnswer, const std::vector<std::string>& stops = {}) {
+ReplyText parsed(std::string_view text, Start start = Start::kAnswer, const std::vector<std::string>& stops = {}) {
   const ReplyText whole = parse_pieces({&text, 1}, start, stops);
   std::vector<std::string_view> bytes;
   for (size_t cut = 0; cut < text.size(); ++cut) {
@@ -54,11 +54,11 @@ std::string xml(std::string_view key, std::string_view value) {
 }
 
 TEST(ReplyParser, KeepsReasoningApart) {
-  EXPECT_EQ(parse("a\n\nb\n</think>\n\n\n c ", Start::kReasoning), (ReplyText{"a\n\nb", "\n c "}));
-  EXPECT_EQ(parse("<think>\na\n</think>b", Start::kEither), (ReplyText{"a", "b"}));
-  EXPECT_EQ(parse("<thin ice", Start::kEither), (ReplyText{"", "<thin ice"}));
-  EXPECT_EQ(parse("cut </thi", Start::kReasoning), (ReplyText{"cut </thi"}));
-  EXPECT_EQ(parse(xml("text", "prose") + "</think>b", Start::kReasoning), (ReplyText{xml("text", "prose"), "b"}));
+  EXPECT_EQ(parsed("a\n\nb\n</think>\n\n\n c ", Start::kReasoning), (ReplyText{"a\n\nb", "\n c "}));
+  EXPECT_EQ(parsed("<think>\na\n</think>b", Start::kEither), (ReplyText{"a", "b"}));
+  EXPECT_EQ(parsed("<thin ice", Start::kEither), (ReplyText{"", "<thin ice"}));
+  EXPECT_EQ(parsed("cut </thi", Start::kReasoning), (ReplyText{"cut </thi"}));
+  EXPECT_EQ(parsed(xml("text", "prose") + "</think>b", Start::kReasoning), (ReplyText{xml("text", "prose"), "b"}));
 }
 
 TEST(ReplyParser, TypesXmlValuesByTheSchema) {
@@ -78,7 +78,7 @@ TEST(ReplyParser, TypesXmlValuesByTheSchema) {
                                                          {"loop", "x", R"("x")"},
                                                          {"text", "</tool_call>", R"("</tool_call>")"}};
   for (const auto& [key, value, json] : cases) {
-    EXPECT_EQ(parse(xml(key, value)), (ReplyText{.calls = {{"f", fmt::format("{{\"{}\":{}}}", key, json)}}}));
+    EXPECT_EQ(parsed(xml(key, value)), (ReplyText{.calls = {{"f", fmt::format("{{\"{}\":{}}}", key, json)}}}));
   }
 }
 
@@ -87,29 +87,29 @@ TEST(ReplyParser, ReadsSeveralCallsOfEitherForm) {
   const std::string json = R"(<tool_call>
 {"arguments": {"z": "\"</tool_call>", "a": 2}, "name": "g"}</tool_call>)";
   EXPECT_EQ(
-      parse("I will.\n\n" + tight + json + "\n<tool_call>\n<function=h>\n</function>\n</tool_call>\n"),
+      parsed("I will.\n\n" + tight + json + "\n<tool_call>\n<function=h>\n</function>\n</tool_call>\n"),
       (ReplyText{"", "I will.", {{"f", R"({"count":1})"}, {"g", R"({"z":"\"</tool_call>","a":2})"}, {"h", "{}"}}}));
 }
 
 TEST(ReplyParser, ACutCallIsNeverOfferedAndABrokenOneIsText) {
   const std::string call = xml("count", "1");
   for (size_t kept = kCallOpen.size(); kept < call.size(); ++kept) {
-    EXPECT_EQ(parse("a\n" + call.substr(0, kept)), (ReplyText{"", "a"}));
+    EXPECT_EQ(parsed("a\n" + call.substr(0, kept)), (ReplyText{"", "a"}));
   }
-  EXPECT_EQ(parse("<tool_call>no</tool_call>"), (ReplyText{"", "<tool_call>no</tool_call>"}));
+  EXPECT_EQ(parsed("<tool_call>no</tool_call>"), (ReplyText{"", "<tool_call>no</tool_call>"}));
 }
 
 TEST(ReplyParser, StopsInTheContentAlone) {
-  EXPECT_EQ(parse("END</think>a ENDEND b", Start::kReasoning, {"END"}), (ReplyText{"END", "a "}));
-  EXPECT_EQ(parse("xabc", Start::kAnswer, {"abc", "b", ""}).content, "xa");
-  EXPECT_EQ(parse("a EN", Start::kAnswer, {"END"}).content, "a EN");
-  EXPECT_EQ(parse(xml("text", "END"), Start::kAnswer, {"END"}).calls.size(), 1);
-  EXPECT_EQ(parse("END" + xml("text", "a"), Start::kAnswer, {"END"}), ReplyText{});
+  EXPECT_EQ(parsed("END</think>a ENDEND b", Start::kReasoning, {"END"}), (ReplyText{"END", "a "}));
+  EXPECT_EQ(parsed("xabc", Start::kAnswer, {"abc", "b", ""}).content, "xa");
+  EXPECT_EQ(parsed("a EN", Start::kAnswer, {"END"}).content, "a EN");
+  EXPECT_EQ(parsed(xml("text", "END"), Start::kAnswer, {"END"}).calls.size(), 1);
+  EXPECT_EQ(parsed("END" + xml("text", "a"), Start::kAnswer, {"END"}), ReplyText{});
 }
 
 TEST(ReplyParser, GivesOnlyWholeCharacters) {
-  EXPECT_EQ(parse("é🌳").content, "é🌳");
-  EXPECT_EQ(parse("\x80g\xf0\x9fh\xed\xa0\x80i\xc3").content, "\uFFFDg\uFFFDh\uFFFDi\uFFFD");
+  EXPECT_EQ(parsed("é🌳").content, "é🌳");
+  EXPECT_EQ(parsed("\x80g\xf0\x9fh\xed\xa0\x80i\xc3").content, "\uFFFDg\uFFFDh\uFFFDi\uFFFD");
 }
 
 TEST(ReplyParser, AnyJumbleGivesOneResultAtEveryCut) {
@@ -135,8 +135,8 @@ TEST(ReplyParser, AnyJumbleGivesOneResultAtEveryCut) {
   for (int round = 0; round < 150; ++round) {
     std::string text;
     for (int i = 0; i < 10; ++i) text += parts[random() % parts.size()];
-    parse(text, static_cast<Start>(round % 3),
-          round % 2 == 0 ? std::vector<std::string>{"aa", " <"} : std::vector<std::string>{});
+    parsed(text, static_cast<Start>(round % 3),
+           round % 2 == 0 ? std::vector<std::string>{"aa", " <"} : std::vector<std::string>{});
   }
 }
 

@@ -48,7 +48,7 @@ Value strip(const MarkedText& marked, Subject characters, bool front, bool back)
   return Value(marked.part(front ? first : 0, (back ? end : text.size()) - (front ? first : 0)));
 }
 
-Value split(const MarkedText& marked, const std::string& separator, int64_t most) {
+Value split_at(const MarkedText& marked, const std::string& separator, int64_t most) {
   if (separator.empty()) fail("the separator is empty");
   List parts;
   size_t start = 0;
@@ -74,8 +74,9 @@ Value join(Subject items, const MarkedText& separator) {
 }
 
 Value replace(Subject text, Given given) {
-  return join(split(to_text(text), string_of(given.get(0, "old")).text(), given.get(2, "count").integer().value_or(-1)),
-              string_of(given.get(1, "new")));
+  return join(
+      split_at(to_text(text), string_of(given.get(0, "old")).text(), given.get(2, "count").integer().value_or(-1)),
+      string_of(given.get(1, "new")));
 }
 
 Value items(Subject value, Given /*given*/) {
@@ -175,7 +176,7 @@ Builtin find_method(std::string_view name) {
       {"rstrip", [](Subject v, Given given) { return strip(string_of(v), given.get(0, "chars"), false, true); }},
       {"split",
        [](Subject v, Given g) {
-         return split(string_of(v), string_of(g.get(0, "sep")).text(), g.get(1, "maxsplit").integer().value_or(-1));
+         return split_at(string_of(v), string_of(g.get(0, "sep")).text(), g.get(1, "maxsplit").integer().value_or(-1));
        }},
       {"startswith",
        [](Subject v, Given g) { return Value(string_of(v).text().starts_with(string_of(g.get(0, "prefix")).text())); }},

@@ -85,9 +85,9 @@ struct Macro {
   }
 };
 
-class Parser {
+class StatementParser {
  public:
-  explicit Parser(std::string_view source) : in_(source) {}
+  explicit StatementParser(std::string_view source) : in_(source) {}
 
   Statement whole() {
     Statement body = sequence();
@@ -233,7 +233,7 @@ class Parser {
 
 Template::Template(std::string_view source) {
   if (source.size() > kMaxSourceBytes) fail("it has {} bytes; the limit is {}", source.size(), kMaxSourceBytes);
-  body_ = Parser(source).whole();
+  body_ = StatementParser(source).whole();
 }
 
 MarkedText Template::render(Members variables, double most_seconds) const {
