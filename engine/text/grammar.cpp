@@ -28,7 +28,8 @@ GrammarCompiler::GrammarCompiler(const Tokenizer& tokenizer) : tokenizer_(tokeni
 GrammarCompiler::~GrammarCompiler() = default;
 
 std::shared_ptr<const Grammar> GrammarCompiler::compile(const std::string& structural_tag) const {
-  std::call_once(made_, [this] {
+  const std::scoped_lock lock(mutex_);
+  if (!compiler_) {
     std::vector<std::string> pieces(tokenizer_.size());  // An empty one is never allowed.
     for (Token token = 0; static_cast<size_t>(token) < tokenizer_.size(); ++token) {
       if (tokenizer_.is_text(token)) pieces[static_cast<size_t>(token)] = tokenizer_.piece(token);
@@ -36,7 +37,7 @@ std::shared_ptr<const Grammar> GrammarCompiler::compile(const std::string& struc
     const std::set<Token> ends(tokenizer_.end_tokens().begin(), tokenizer_.end_tokens().end());
     const xgrammar::TokenizerInfo info(pieces, xgrammar::VocabType::RAW, {}, std::vector(ends.begin(), ends.end()));
     compiler_ = std::make_unique<xgrammar::GrammarCompiler>(info, kCompilingThreads, true, kCacheBytes);
-  });
+  }
   try {
     return std::make_shared<Grammar>(compiler_->CompileStructuralTag(structural_tag));
   } catch (const std::exception& error) {

@@ -16,7 +16,8 @@ namespace shohin {
 
 using Grammar = xgrammar::CompiledGrammar;
 
-// May be shared by threads. It remembers recent grammars.
+// May be shared by threads. It remembers recent grammars, and compiles one at a time so as to leave the cores to the
+// engine.
 class GrammarCompiler {
  public:
   // The tokenizer outlives the compiler.
@@ -27,8 +28,8 @@ class GrammarCompiler {
 
  private:
   const Tokenizer& tokenizer_;
+  mutable std::mutex mutex_;
   // Sorting a large vocabulary takes time and memory, which a server that is never asked for a grammar can save.
-  mutable std::once_flag made_;
   mutable std::unique_ptr<xgrammar::GrammarCompiler> compiler_;
 };
 

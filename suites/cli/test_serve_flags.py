@@ -10,8 +10,9 @@ THOUGHT = "No tool is needed here. I can answer directly."
 
 def test_a_llama_server_command_line_works_as_it_is(shohin, mame):
     flags = (
-        "-a tiny -c 0 -ngl 99 -dev none -t 2 -np 2 -b 4096 -ub 64 -n 40 -fa on -ctk q8_0 -ctv q4_0 --temp .7 --top-k 20 "
-        "--top-p 0.9 --min-p 0 --seed -1 --metrics --jinja --no-mmap --reasoning off --reasoning-format auto --reasoning-budget -1"
+        "-a tiny -c 0 -ngl 99 -dev none -t 2 -np 2 -b 4096 -ub 64 -n 40 -fa on -ctk q8_0 -ctv q4_0 --temp .7 "
+        "--top-k 20 --top-p 0.9 --min-p 0 --seed -1 --metrics --jinja --no-mmap --reasoning off "
+        "--reasoning-format auto --reasoning-budget -1"
     )
     server = shohin.serve("-m", mame / "mame-Q1_0.gguf", *flags.split(), env={"LLAMA_ARG_CACHE_RAM": "0"})
     props = server.json("/props")

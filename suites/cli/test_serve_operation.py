@@ -47,7 +47,8 @@ def test_loopback_is_the_default_and_more_draws_a_warning(shohin, server):
 
 
 def test_tls(shohin, tmp_path):
-    making = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    making = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=test"
+    making += " -addext subjectAltName=IP:127.0.0.1"
     subprocess.run(making.split(), cwd=tmp_path, check=True, capture_output=True)
     server = shohin.serve(*CPU, "--ssl-key-file", "key.pem", "--ssl-cert-file", "cert.pem")
     server.tls = ssl.create_default_context(cafile=tmp_path / "cert.pem")

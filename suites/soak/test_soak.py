@@ -96,4 +96,4 @@ def test_soak(shohin, cases):
     # A sanitizer holds freed memory back, and finds leaks by itself.
     assert memory[1] < 1.1 * memory[0] or "SHOHIN" in os.environ
     assert server.open("/health").status == http.client.OK
-    assert server.stop() == 0 and "Sanitizer" not in server.log, server.log[-6000:]
+    assert server.stop() == 0 and "Sanitizer" not in server.log, server.log.partition("Sanitizer")[2][:9000]

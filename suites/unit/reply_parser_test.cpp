@@ -19,7 +19,7 @@ namespace {
 using Start = ReplyParser::Start;
 
 const std::vector<Tool> kTools = {
-    {"f", Json::parsed(R"({"$defs": {"count": {"type": "integer"}, "loop": {"$ref": "#/$defs/loop"}},
+    {"f", Json::parse(R"({"$defs": {"count": {"type": "integer"}, "loop": {"$ref": "#/$defs/loop"}},
     "properties": {"text": {"type": "string"}, "count": {"$ref": "#/$defs/count"}, "flag": {"type": "boolean"},
     "maybe": {"anyOf": [{"type": "string"}, {"type": "null"}]}, "list": {"type": ["array", "null"]},
     "unit": {"enum": ["1", "c"]}, "loop": {"$ref": "#/$defs/loop"}}})")}};
