@@ -5,7 +5,7 @@ else()
 endif()
 shohin_library(platform
   SOURCES platform/bytes.cpp platform/files.cpp platform/machine_posix.cpp ${machine} platform/pages.cpp
-          platform/stop_signals.cpp platform/strings.cpp platform/thread_pool.cpp
+          platform/process.cpp platform/stop_signals.cpp platform/strings.cpp platform/thread_pool.cpp
   USES fmt::fmt Threads::Threads)
 target_include_directories(shohin_platform PUBLIC . include)
 

@@ -1,6 +1,8 @@
 set(mame "${PROJECT_SOURCE_DIR}/suites/mame")
 add_library(shohin_builtin STATIC)
 shohin_embed(shohin_builtin builtin_file "${mame}/mame-Q1_0.gguf" "${mame}/mame2-PTQ1_0.gguf" "${mame}/mame.jinja"
+             "${mame}/cases.jsonl" "${PROJECT_SOURCE_DIR}/suites/cases/tool_calls.json"
+             "${CMAKE_CURRENT_SOURCE_DIR}/compare/published.json"
              "${CMAKE_CURRENT_SOURCE_DIR}/checkpoint/catalogue.json" "${CMAKE_CURRENT_SOURCE_DIR}/parity/sample_text.txt")
 
 shohin_library(synth
@@ -11,8 +13,8 @@ target_include_directories(shohin_synth PUBLIC "${PROJECT_SOURCE_DIR}")
 target_compile_options(shohin_synth PRIVATE -ffp-contract=off)
 
 shohin_library(parity
-  SOURCES parity/block_comparison.cpp parity/blocks.cpp parity/logits.cpp parity/mixer_memory.cpp parity/parity.cpp
-          parity/published.cpp
+  SOURCES parity/block_comparison.cpp parity/blocks.cpp parity/divergence.cpp parity/logits.cpp
+          parity/mixer_memory.cpp parity/parity.cpp parity/published.cpp
   USES shohin_reference shohin_results shohin_runtime)
 
 if(SHOHIN_ENGINE_ONLY)
@@ -26,20 +28,27 @@ add_custom_target(shohin_version
   BYPRODUCTS "${version_source}"
   VERBATIM)
 
-set_source_files_properties("${version_source}" cli/cli11.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties("${version_source}" cli/cli11.cpp speed/allocations.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 shohin_library(harness
-  SOURCES checkpoint/catalogue.cpp checkpoint/digest.cpp checkpoint/manifest.cpp checkpoint/verify.cpp conditions.cpp
-          export_logits.cpp hub/cache.cpp hub/http.cpp hub/pull.cpp hub/remote_file.cpp model_source.cpp npy.cpp
-          parity/self_check.cpp run_checks.cpp speed/bench.cpp speed/bench_checks.cpp speed/llama_bench.cpp
-          terminal_chat.cpp "${version_source}"
+  SOURCES checkpoint/catalogue.cpp checkpoint/digest.cpp checkpoint/manifest.cpp checkpoint/verify.cpp
+          compare/claims.cpp conditions.cpp export_logits.cpp gate/gate.cpp gate/judging.cpp gate/side.cpp http.cpp
+          hub/cache.cpp hub/pull.cpp hub/remote_file.cpp lab/lab.cpp lab/nvml.cpp lab/sensors.cpp lab/suite_file.cpp
+          load/load.cpp load/requests.cpp load/summary.cpp model_source.cpp npy.cpp parity/beyond.cpp
+          parity/kl_base.cpp parity/other_server.cpp parity/self_check.cpp recorder.cpp run_checks.cpp
+          speed/allocations.cpp speed/bench.cpp speed/bench_checks.cpp speed/llama_bench.cpp subject/answer.cpp
+          subject/checkpoint_facts.cpp subject/endpoint.cpp subject/own_subjects.cpp subject/subject.cpp
+          terminal_chat.cpp tools/bfcl.cpp tools/matching.cpp tools/scores.cpp tools/suite.cpp tools/tools.cpp
+          tools/trial.cpp "${version_source}"
   USES shohin_parity shohin_server shohin_synth)
-target_link_libraries(shohin_harness PRIVATE CURL::libcurl OpenSSL::Crypto)
+target_link_libraries(shohin_harness PRIVATE CURL::libcurl OpenSSL::Crypto ${CMAKE_DL_LIBS})
 
 add_executable(shohin
-  cli/chat.cpp cli/check_command.cpp cli/checks.cpp cli/cli11.cpp cli/command.cpp cli/complete.cpp cli/devices.cpp
-  cli/flags.cpp cli/inspect.cpp cli/llama_flags.cpp cli/logits.cpp cli/main.cpp cli/pull.cpp cli/runs.cpp cli/serve.cpp
-  cli/serving_flags.cpp cli/synth.cpp cli/tokenize.cpp)
+  cli/chat.cpp cli/check_command.cpp cli/checks.cpp cli/cli11.cpp cli/command.cpp cli/compare.cpp cli/complete.cpp
+  cli/devices.cpp cli/export.cpp cli/flags.cpp cli/gate.cpp cli/import.cpp cli/inspect.cpp cli/lab.cpp
+  cli/llama_flags.cpp cli/load.cpp cli/logits.cpp cli/main.cpp cli/pull.cpp cli/runs.cpp cli/serve.cpp
+  cli/serving_flags.cpp cli/storing_command.cpp cli/synth.cpp cli/tokenize.cpp cli/tools.cpp)
 target_link_libraries(shohin PRIVATE shohin_harness CLI11::CLI11)
 target_compile_definitions(shohin PRIVATE CLI11_COMPILE)
 shohin_warnings(shohin)

@@ -9,8 +9,17 @@ namespace shohin {
 std::string_view version();
 std::string_view commit();
 
-// The build, the machine and the file.
+// $SHOHIN_MACHINE, or else the host's name.
+std::string machine_name();
+// It stays the same for as long as $SHOHIN_MACHINE does or, without that, the installed system and its processor.
+std::string machine_id();
+
+results::Conditions build_conditions();
+results::Conditions machine_conditions();
+results::Conditions file_conditions(const checkpoint::Identity& identity);
+// Those three together.
 results::Conditions base_conditions(const checkpoint::Identity& identity);
+results::Conditions model_conditions(const Model& model);
 // The model, and where and how the engine runs it.
 results::Conditions engine_conditions(const Model& model, const Plan& plan);
 

@@ -9,8 +9,7 @@
 #include "harness/model_source.h"
 #include "harness/speed/llama_bench.h"
 #include "platform/strings.h"
-#include "results/store.h"
-#include "text/tokenizer.h"
+#include "text/chat_template.h"
 
 namespace shohin {
 namespace {
@@ -41,42 +40,42 @@ class CheckRun {
     const std::string text =
         request.text_file.empty() ? std::string(sample_text()) : read_file(request.text_file, Tokenizer::kMaxTextBytes);
     conditions_["parity.text_sha256"] = checkpoint::sha256(bytes_of(text));
+    if (request.beyond.any()) {
+      beyond_.emplace(*model_, base(), request.engine, request.beyond, text, progress);
+      conditions_.merge(beyond_->conditions());
+      return;
+    }
     text_ = tokenizer.encode_prompt(text);
     parity::check_input(*model_, base(), request.engine, *request.parity, text_);
   }
 
   Findings run() {
-    store_ = std::make_unique<results::Store>(database_path(request_.database));
+    // A database that cannot be used shows before a long hash.
+    results::Store(request_.filing.path()).list(1);
     progress_.say("hashing " + source_.name());
     identity_ = source_.identify(progress_);
     conditions_.merge(base_conditions(identity_));
     if (plan_) conditions_.merge(engine_conditions(*model_, *plan_));
-    results::Run& run =
-        findings_.run = {.command = request_.command, .label = request_.label, .conditions = conditions_};
-    store_->begin(run);
+    const results::Run& run = recorder_.emplace(request_.filing, conditions_, progress_).run();
 
     if (request_.verify) verify();
     const size_t before_parity = run.checks.size();
+    const auto is_wrong = [&] {
+      return results::overall_verdict(std::span(run.checks).subspan(before_parity)) == Verdict::kFail;
+    };
     if (request_.parity) parity(*request_.parity);
-    if (request_.bench && results::overall_verdict(std::span(run.checks).subspan(before_parity)) == Verdict::kFail) {
-      record({"bench", Verdict::kSkipped, "a wrong engine has no speed"});
-    } else if (request_.bench) {
-      bench(plan_.value(), *request_.bench);
-    }
-    run.verdict = results::overall_verdict(run.checks);
-    store_->finish(run.id, *run.verdict);
+    if (request_.tools)
+      is_wrong() ? record({"tools", Verdict::kSkipped, "the engine is wrong already"}) : tools(*request_.tools);
+    if (request_.bench)
+      is_wrong() ? record({"bench", Verdict::kSkipped, "a wrong engine has no speed"})
+                 : bench(plan_.value(), *request_.bench);
+    findings_.run = recorder_->finish();
     return std::move(findings_);
   }
 
  private:
   const Model& base() const { return base_ ? *base_ : *model_; }
-
-  void record(Check check) {
-    progress_.say(
-        fmt::format("{}: {}", check.name, check.name.starts_with("bench.") ? check.reason : name_of(check.verdict)));
-    store_->add(findings_.run.id, check);
-    findings_.run.checks.push_back(std::move(check));
-  }
+  void record(Check check) { recorder_->record(std::move(check)); }
 
   void read_expectations(const CheckRequest::Verification& verification) {
     if (!verification.manifest.empty()) {
@@ -101,6 +100,7 @@ class CheckRun {
   }
 
   void parity(const parity::Options& options) {
+    if (beyond_) return beyond_->run(options.most_tokens, [this](Check check) { record(std::move(check)); });
     std::optional<Check> published;
     const checkpoint::Entry* entry = checkpoint::find_by_hash(checkpoint::catalogue(), identity_.sha256);
     parity::run(
@@ -114,10 +114,27 @@ class CheckRun {
     if (published) record(std::move(*published));
   }
 
+  // A model that cannot chat is no reason to lose the other checks.
+  void tools(const tools::Options& options) {
+    if (conditions_.at("model.synthetic") == "true")
+      return record({"tools", Verdict::kSkipped, "random weights call no tools"});
+    std::unique_ptr<Subject> subject;
+    try {
+      ChatTemplate(model_->file()).source();
+      subject = serve_privately(*model_, request_.engine, 1, tools::Options::kPromptTokens + options.max_tokens, "",
+                                progress_);
+    } catch (const Error& error) {
+      return record({"tools", Verdict::kSkipped, error.what()});
+    }
+    for (Check& check :
+         tools::check_tools(*subject, tools::load_suite(tools::default_suite(conditions_)), options, progress_))
+      record(std::move(check));
+  }
+
   void bench(const Plan& plan, const speed::Options& options) {
     const speed::Measurements measurements = speed::measure(*model_, plan, options, sample_text(), progress_);
     for (Check& check : speed::to_checks(*model_, measurements)) record(std::move(check));
-    findings_.llama_bench_json = speed::to_llama_bench(*model_, measurements, findings_.run)
+    findings_.llama_bench_json = speed::to_llama_bench(*model_, measurements, recorder_->run())
                                      .dump(2, ' ', false, nlohmann::json::error_handler_t::replace);
   }
 
@@ -131,7 +148,8 @@ class CheckRun {
   std::optional<Plan> plan_;
   std::vector<Token> text_;
   results::Conditions conditions_;
-  std::unique_ptr<results::Store> store_;
+  std::optional<parity::Beyond> beyond_;
+  std::optional<Recorder> recorder_;
   checkpoint::Identity identity_;
   Findings findings_;
 };
@@ -139,10 +157,5 @@ class CheckRun {
 }  // namespace
 
 Findings run_checks(const CheckRequest& request, Progress& progress) { return CheckRun(request, progress).run(); }
-
-std::filesystem::path database_path(const std::string& given) {
-  const std::string chosen = given.empty() ? environment("SHOHIN_DB") : given;
-  return chosen.empty() ? user_data_folder() / "shohin" / "results.db" : std::filesystem::path(chosen);
-}
 
 }  // namespace shohin

@@ -3,8 +3,10 @@
 #include <optional>
 #include <string>
 
+#include "harness/parity/beyond.h"
 #include "harness/parity/parity.h"
 #include "harness/speed/bench.h"
+#include "harness/tools/tools.h"
 
 namespace shohin {
 
@@ -15,15 +17,15 @@ struct CheckRequest {
     std::string sha256;
   };
 
-  std::string command;
+  Filing filing;
   std::string model;
   std::string base;       // What the reference reads, if not the model.
   std::string text_file;  // For parity, in place of the built-in text.
-  std::string database;
-  std::string label;
   EngineOptions engine;
   std::optional<Verification> verify;
   std::optional<parity::Options> parity;
+  parity::BeyondOptions beyond;  // If it asks for anything, that is done in place of the usual parity.
+  std::optional<tools::Options> tools;
   std::optional<speed::Options> bench;
 };
 
@@ -32,10 +34,8 @@ struct Findings {
   std::string llama_bench_json;  // If speeds were measured.
 };
 
-// Runs the checks in order, storing each as it finishes. Speed is not measured after a failed parity check.
+// Runs the checks in order, storing each as it finishes. Speed is not measured after a failed check of parity or tool
+// calls.
 Findings run_checks(const CheckRequest& request, Progress& progress);
-
-// The path given, or else $SHOHIN_DB, or else one in the user's data folder.
-std::filesystem::path database_path(const std::string& given);
 
 }  // namespace shohin

@@ -37,10 +37,25 @@ std::string Database::Row::text(int column) const {
   return {characters, static_cast<size_t>(sqlite3_column_bytes(statement_, column))};
 }
 
-Database::Database(const std::filesystem::path& path) : path_(path.string()), connection_(nullptr, sqlite3_close) {
+// An absolute path keeps names such as ":memory:" and "file:x" from meaning anything but a file.
+Database::Database(const std::filesystem::path& path)
+    : Database(path.string(), std::filesystem::absolute(path), SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE) {}
+
+Database Database::copy_of(const std::filesystem::path& path) {
+  // Writable, so that SQLite can roll back what a killed job left half done.
+  const Database source(path.string(), std::filesystem::absolute(path), SQLITE_OPEN_READWRITE);
+  Database copy(path.string(), "", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
+  sqlite3_backup* backup = sqlite3_backup_init(copy.connection_.get(), "main", source.connection_.get(), "main");
+  const int status = backup != nullptr ? sqlite3_backup_step(backup, -1) : SQLITE_ERROR;
+  sqlite3_backup_finish(backup);
+  if (status != SQLITE_DONE) copy.fail(sqlite3_errstr(status));
+  return copy;
+}
+
+Database::Database(std::string name, const std::string& file, int flags)
+    : path_(std::move(name)), connection_(nullptr, sqlite3_close) {
   sqlite3* opened = nullptr;
-  // An absolute path keeps names such as ":memory:" and "file:x" from meaning anything but a file.
-  const int status = sqlite3_open(std::filesystem::absolute(path).c_str(), &opened);
+  const int status = sqlite3_open_v2(file.c_str(), &opened, flags, nullptr);
   connection_.reset(opened);
   check(status);
   sqlite3_busy_timeout(opened, kBusyMilliseconds);

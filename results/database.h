@@ -31,6 +31,8 @@ class Database {
   };
 
   explicit Database(const std::filesystem::path& path);
+  // A copy in a temporary file of SQLite's own, so that reading and migrating it changes nothing at `path`.
+  static Database copy_of(const std::filesystem::path& path);
 
   // Several statements, without parameters.
   void script(const std::string& sql);
@@ -43,6 +45,8 @@ class Database {
   [[noreturn]] void fail(const std::string& cause) const;
 
  private:
+  Database(std::string name, const std::string& file, int flags);
+
   void check(int status) const;
 
   std::string path_;

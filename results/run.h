@@ -21,9 +21,16 @@ struct Sample {
   double value = 0;
   std::string unit;
   std::optional<double> limit;
+  bool throttled = false;  // The machine held itself back while this was measured.
 
   // NaN is never within a limit.
   bool within_limit() const { return !limit || value <= *limit; }
+};
+
+// What was said in a trial that went wrong, as JSON.
+struct Transcript {
+  std::string subject;
+  std::string text;
 };
 
 struct Check {
@@ -32,6 +39,9 @@ struct Check {
   std::string reason;
   std::string coverage;
   std::vector<Sample> samples;
+  std::vector<Transcript> transcripts;
+
+  std::vector<double> values(std::string_view metric) const;
 };
 
 // What could not be read is stored as kUnknown.
@@ -47,6 +57,11 @@ struct Run {
   std::optional<Verdict> verdict;  // Empty if the run did not finish.
   Conditions conditions;
   std::vector<Check> checks;
+
+  // A condition; empty if it is absent or unknown.
+  std::string known(const std::string& name) const;
+  std::string machine_name() const;
+  const Check* find(std::string_view check) const;
 };
 
 // The worst of them. Skipped checks count for nothing, and nothing but skips is inconclusive.

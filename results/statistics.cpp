@@ -23,6 +23,13 @@ double median(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
+double percentile(std::vector<double> values, double rank) {
+  std::sort(values.begin(), values.end());
+  const double place = rank / 100 * static_cast<double>(values.size() - 1);
+  const auto below = static_cast<size_t>(place);
+  return std::lerp(values[below], values[std::min(below + 1, values.size() - 1)], place - std::floor(place));
+}
+
 double largest(std::span<const double> values) {
   double top = values.front();
   for (const double value : values) {

@@ -10,6 +10,8 @@ double mean(std::span<const double> values);
 // Divides by n - 1, and is 0 for one value.
 double standard_deviation(std::span<const double> values);
 double median(std::vector<double> values);
+// From 0 to 100, between neighbours in a straight line.
+double percentile(std::vector<double> values, double rank);
 // NaN if any value is.
 double largest(std::span<const double> values);
 

@@ -1,6 +1,8 @@
 #include "results/store.h"
 
+#include <algorithm>
 #include <limits>
+#include <nlohmann/json.hpp>
 
 #include "results/schema.h"
 
@@ -17,36 +19,96 @@ std::filesystem::path with_folder(const std::filesystem::path& path) {
 
 }  // namespace
 
-Store::Store(const std::filesystem::path& path) : database_(with_folder(path)) { migrate(database_); }
+Store::Store(const std::filesystem::path& path) : Store(Database(with_folder(path))) {}
+
+Store::Store(Database database) : database_(std::move(database)) { migrate(database_); }
+
+void Store::insert_run(Run& run) {
+  database_.execute(
+      "INSERT INTO runs (uid, started, command, label) VALUES (coalesce(nullif(?, ''), lower(hex(randomblob(16)))), "
+      "coalesce(nullif(?, ''), strftime('%Y-%m-%dT%H:%M:%SZ')), ?, ?) RETURNING id, uid, started",
+      {run.uid, run.started, run.command, run.label}, [&](const Row& row) {
+        run.id = row.integer(0);
+        run.uid = row.text(1);
+        run.started = row.text(2);
+      });
+  for (const auto& [name, value] : run.conditions) {
+    database_.execute("INSERT INTO conditions VALUES (?, ?, ?)", {run.id, name, value});
+  }
+}
+
+void Store::insert_check(int64_t run_id, const Check& check) {
+  const int64_t check_id = database_.integer(
+      "INSERT INTO checks (run_id, name, verdict, reason, coverage) VALUES (?, ?, ?, ?, ?) RETURNING id",
+      {run_id, check.name, name_of(check.verdict), check.reason, check.coverage});
+  for (const Sample& sample : check.samples) {
+    const auto limit = sample.limit ? Database::Parameter(*sample.limit) : nullptr;
+    database_.execute(
+        "INSERT INTO samples (check_id, metric, subject, value, unit, upper_limit, throttled) VALUES (?, ?, ?, ?, ?, "
+        "?, ?)",
+        {check_id, sample.metric, sample.subject, sample.value, sample.unit, limit, int64_t{sample.throttled}});
+  }
+  for (const Transcript& transcript : check.transcripts) {
+    database_.execute("INSERT INTO transcripts (check_id, subject, text) VALUES (?, ?, ?)",
+                      {check_id, transcript.subject, transcript.text});
+  }
+}
 
 void Store::begin(Run& run) {
-  database_.transaction([&] {
-    database_.execute(
-        "INSERT INTO runs (uid, started, command, label) "
-        "VALUES (lower(hex(randomblob(16))), strftime('%Y-%m-%dT%H:%M:%SZ'), ?, ?) RETURNING id, uid, started",
-        {run.command, run.label}, [&](const Row& row) {
-          run.id = row.integer(0);
-          run.uid = row.text(1);
-          run.started = row.text(2);
-        });
-    for (const auto& [name, value] : run.conditions) {
-      database_.execute("INSERT INTO conditions VALUES (?, ?, ?)", {run.id, name, value});
-    }
-  });
+  database_.transaction([&] { insert_run(run); });
 }
 
 void Store::add(int64_t run_id, const Check& check) {
+  database_.transaction([&] { insert_check(run_id, check); });
+}
+
+// A run only ever gains checks, and then its verdict.
+void Store::absorb_one(Run& run, Absorbed& counts) {
+  run.id = database_.integer("SELECT id FROM runs WHERE uid = ?", {run.uid});
+  const bool is_new = run.id == 0;
+  if (is_new) insert_run(run);
+  const auto stored = static_cast<size_t>(database_.integer("SELECT count(*) FROM checks WHERE run_id = ?", {run.id}));
+  for (size_t i = stored; i < run.checks.size(); ++i) insert_check(run.id, run.checks[i]);
+  const bool ends = run.verdict && database_.integer("SELECT verdict IS NULL FROM runs WHERE id = ?", {run.id}) != 0;
+  if (ends) finish(run.id, *run.verdict);
+  ++(is_new ? counts.added : ends || stored < run.checks.size() ? counts.extended : counts.known);
+}
+
+Store::Absorbed Store::absorb(std::span<Run> runs) {
+  Absorbed counts;
   database_.transaction([&] {
-    const int64_t check_id = database_.integer(
-        "INSERT INTO checks (run_id, name, verdict, reason, coverage) VALUES (?, ?, ?, ?, ?) RETURNING id",
-        {run_id, check.name, name_of(check.verdict), check.reason, check.coverage});
-    for (const Sample& sample : check.samples) {
-      const auto limit = sample.limit ? Database::Parameter(*sample.limit) : nullptr;
-      database_.execute(
-          "INSERT INTO samples (check_id, metric, subject, value, unit, upper_limit) VALUES (?, ?, ?, ?, ?, ?)",
-          {check_id, sample.metric, sample.subject, sample.value, sample.unit, limit});
-    }
+    for (Run& run : runs) absorb_one(run, counts);
   });
+  return counts;
+}
+
+// In small transactions, so that jobs which are writing here are not kept waiting.
+Store::Absorbed Store::merge(const std::filesystem::path& other) {
+  constexpr size_t kRunsAtOnce = 200;
+  Store source(Database::copy_of(other));
+  const std::vector<int64_t> ids = source.find("", {});
+  Absorbed counts;
+  for (size_t first = 0; first < ids.size(); first += kRunsAtOnce) {
+    std::vector<Run> runs;
+    for (size_t i = first; i < std::min(first + kRunsAtOnce, ids.size()); ++i) runs.push_back(source.load(ids[i]));
+    database_.transaction([&] {
+      for (Run& run : runs) absorb_one(run, counts);
+    });
+  }
+  return counts;
+}
+
+std::vector<int64_t> Store::find(std::string_view command, const Conditions& conditions, size_t most) {
+  const std::string wanted = nlohmann::json(conditions).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  std::vector<int64_t> ids;
+  database_.execute(
+      "SELECT id FROM runs WHERE ?1 IN ('', command) AND NOT EXISTS (SELECT 1 FROM json_each(?2) AS wanted WHERE "
+      "wanted.value IS NOT "
+      "(SELECT value FROM conditions WHERE run_id = runs.id AND name = wanted.key)) ORDER BY started DESC, id DESC "
+      "LIMIT ?3",
+      {command, wanted, static_cast<int64_t>(most)}, [&](const Row& row) { ids.push_back(row.integer(0)); });
+  std::ranges::reverse(ids);
+  return ids;
 }
 
 void Store::finish(int64_t run_id, Verdict verdict) {
@@ -78,12 +140,15 @@ Run Store::load(int64_t run_id) {
   const auto read_check = [&](const Row& row) {
     Check& check = run.checks.emplace_back(Check{row.text(1), verdict_named(row.text(2)), row.text(3), row.text(4)});
     database_.execute(
-        "SELECT metric, subject, value, unit, upper_limit FROM samples WHERE check_id = ? ORDER BY id",
+        "SELECT metric, subject, value, unit, upper_limit, throttled FROM samples WHERE check_id = ? ORDER BY id",
         {row.integer(0)}, [&](const Row& sample) {
           // SQLite stores NaN as NULL.
           const double value = sample.real(2).value_or(std::numeric_limits<double>::quiet_NaN());
-          check.samples.push_back({sample.text(0), sample.text(1), value, sample.text(3), sample.real(4)});
+          check.samples.push_back(
+              {sample.text(0), sample.text(1), value, sample.text(3), sample.real(4), sample.integer(5) != 0});
         });
+    database_.execute("SELECT subject, text FROM transcripts WHERE check_id = ? ORDER BY id", {row.integer(0)},
+                      [&](const Row& kept) { check.transcripts.push_back({kept.text(0), kept.text(1)}); });
   };
   database_.execute("SELECT id, name, verdict, reason, coverage FROM checks WHERE run_id = ? ORDER BY id", {run_id},
                     read_check);

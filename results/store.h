@@ -8,6 +8,12 @@ namespace shohin::results {
 // A run is stored as it goes, check by check, so one that is interrupted keeps what it had finished.
 class Store {
  public:
+  struct Absorbed {
+    size_t added = 0;
+    size_t extended = 0;  // They were unfinished when they first came.
+    size_t known = 0;
+  };
+
   // Creates the file and its folder if they are missing.
   explicit Store(const std::filesystem::path& path);
 
@@ -16,12 +22,24 @@ class Store {
   void add(int64_t run_id, const Check& check);
   void finish(int64_t run_id, Verdict verdict);
 
+  // Takes in whole runs that have their uids, all or none, and gives them their ids here.
+  Absorbed absorb(std::span<Run> runs);
+  // The same for all runs of another database of any format, which is left as it is.
+  Absorbed merge(const std::filesystem::path& other);
+
   // The latest first, without their checks.
   std::vector<Run> list(size_t most);
   Run load(int64_t run_id);
+  // The ids of the latest runs that have these conditions, and this command unless it is empty; oldest first.
+  std::vector<int64_t> find(std::string_view command, const Conditions& conditions, size_t most = INT64_MAX);
 
  private:
+  explicit Store(Database database);
+
   Run load_without_checks(int64_t run_id);
+  void insert_run(Run& run);
+  void insert_check(int64_t run_id, const Check& check);
+  void absorb_one(Run& run, Absorbed& counts);
 
   Database database_;
 };

@@ -41,14 +41,6 @@ Json describe_properties(const ServedModel& model, const Engine& engine) {
                            {"presence_penalty", defaults.penalties.presence},
                            {"frequency_penalty", defaults.penalties.frequency},
                            {"max_tokens", static_cast<int64_t>(defaults.max_tokens)}};
-  Json conditions = {{"placement", plan.placement.description()},
-                     {"cpu_kernels", plan.cpu_kernels->name},
-                     {"threads", plan.threads},
-                     {"context", plan.context},
-                     {"batch", plan.capacity.batch_rows},
-                     {"kv_type", plan.kv_types()},
-                     {"cached_prefixes", plan.capacity.snapshots}};
-  if (plan.gpu) conditions.update({{"gpu", plan.gpu->device.name}, {"gpu_kernels", plan.gpu->kernels()}});
   return {{"default_generation_settings", {{"n_ctx", model.conversation.context()}, {"params", parameters}}},
           {"total_slots", plan.capacity.slots},
           {"model_alias", model.name},
@@ -56,7 +48,8 @@ Json describe_properties(const ServedModel& model, const Engine& engine) {
           {"modalities", {{"vision", false}, {"audio", false}}},
           {"chat_template", model.conversation.template_source()},
           {"build_info", model.build},
-          {"engine", std::move(conditions)}};
+          {"cached_prefixes", plan.capacity.snapshots},
+          {"conditions", model.conditions}};
 }
 
 Json tokenize(const ServedModel& model, const Fields& request) {

@@ -16,7 +16,7 @@ void Fields::refuse(const std::string& name, std::string_view complaint) const {
 
 void Fields::refuse_unread() const {
   for (const auto& item : object_.items()) {
-    if (!read_.contains(item.key())) refuse(item.key(), "is not a field that can have a default");
+    if (!read_.contains(item.key())) refuse(item.key(), "is not a field that is known here");
   }
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "conversation/completion.h"
 #include "server/settings.h"
 
@@ -15,6 +17,7 @@ struct ServedModel {
   Profiles profiles;
   ReasoningFormat reasoning_format = ReasoningFormat::kApart;
   std::string build;
+  std::map<std::string, std::string> conditions;  // Of the machine and the engine, for a harness to store.
 
   // The profile's name if the request chose one, or else the model's.
   std::string name_for(const Fields& request) const;

@@ -26,13 +26,22 @@ Server::Server(const ServerOptions& options, size_t most_slots)
   }
 }
 
+Server::Service::Service(Server& server, const ServedModel& model, Engine& engine)
+    : server_(server), scheduler_(engine, server.options_.scheduler), loaded_{model, engine, scheduler_} {
+  server.routes_.open(loaded_);
+}
+
+Server::Service::~Service() {
+  scheduler_.stop();
+  const Stopwatch stopped;
+  wait_until([&] { return server_.http_->requests_in_progress() == 0 || stopped.seconds() > kLastWordsSeconds; });
+  server_.http_.reset();
+}
+
 void Server::run(const ServedModel& model, Engine& engine, const std::function<void()>& on_ready) {
   const StopSignals signals;
-  Scheduler scheduler(engine, options_.scheduler);
-  const Routes::Loaded loaded{model, engine, scheduler};
-  // No request may outlive these.
-  const std::unique_ptr<Server, void (*)(Server*)> closer(this, [](Server* server) { server->http_.reset(); });
-  routes_.open(loaded);
+  const Service service(*this, model, engine);
+  const Scheduler& scheduler = service.scheduler();
   log::info(fmt::format("serving {} at {}", model.name, url()));
   on_ready();
 
@@ -44,11 +53,7 @@ void Server::run(const ServedModel& model, Engine& engine, const std::function<v
     return http_->requests_in_progress() == 0 || signals.count() > 1 || scheduler.failure() ||
            draining.seconds() >= static_cast<double>(options_.drain_seconds);
   });
-  const std::exception_ptr failure = scheduler.failure();
-  scheduler.stop();
-  const Stopwatch stopped;
-  wait_until([&] { return http_->requests_in_progress() == 0 || stopped.seconds() > kLastWordsSeconds; });
-  if (failure) std::rethrow_exception(failure);
+  if (const std::exception_ptr failure = scheduler.failure()) std::rethrow_exception(failure);
 }
 
 }  // namespace shohin::server

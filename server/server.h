@@ -17,6 +17,22 @@ struct ServerOptions {
 // Listens from the start, so that a port in use shows before a model is loaded and /health can say "loading".
 class Server {
  public:
+  // Opens the API for as long as it lives, and closes the server for good when it goes.
+  class Service {
+   public:
+    Service(Server& server, const ServedModel& model, Engine& engine);
+    Service(const Service&) = delete;
+    Service& operator=(const Service&) = delete;
+    ~Service();
+
+    const Scheduler& scheduler() const { return scheduler_; }
+
+   private:
+    Server& server_;
+    Scheduler scheduler_;
+    Routes::Loaded loaded_;
+  };
+
   Server(const ServerOptions& options, size_t most_slots);
 
   std::string url() const { return http_->url(); }

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from mock_server import Mock
 from serving import Server
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -76,6 +77,14 @@ def shared_shohin(tmp_path_factory):
 def server(shared_shohin):
     """Mame on the CPU, with every default."""
     return shared_shohin.serve("--backend", "cpu")
+
+
+@pytest.fixture
+def mock():
+    made = []
+    yield lambda reply: made.append(Mock(reply)) or made[-1]
+    for each in made:
+        each.close()
 
 
 @pytest.fixture(scope="session")

@@ -113,6 +113,8 @@ class Backend {
   // In each of this backend's blocks of that kind.
   virtual void copy_cell(BlockKind kind, size_t from, size_t to) = 0;
   virtual size_t key_run() const = 0;
+  // Kernels that it has launched on a device of its own.
+  virtual size_t dispatches_so_far() const { return 0; }
 };
 
 }  // namespace shohin

@@ -23,5 +23,9 @@ std::optional<std::string> cpu_governor();
 std::optional<double> load_average();
 std::string operating_system();
 std::string host_name();
+// Set when the system was installed.
+std::optional<std::string> installation_id();
+// The path of this program.
+std::string own_program();
 
 }  // namespace shohin::machine

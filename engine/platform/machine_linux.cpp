@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <fstream>
 #include <set>
 #include <thread>
@@ -72,6 +73,9 @@ void reset_peak_resident_memory() {
 #endif
   std::ofstream("/proc/self/clear_refs") << "5";
 }
+
+std::optional<std::string> installation_id() { return first_line("/etc/machine-id"); }
+std::string own_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
 std::optional<std::string> cpu_governor() {
   return first_line("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor");

@@ -1,5 +1,8 @@
+#include <mach-o/dyld.h>
 #include <sys/resource.h>
 #include <sys/sysctl.h>
+#include <unistd.h>
+#include <uuid/uuid.h>
 
 #include <array>
 #include <cstdint>
@@ -40,6 +43,22 @@ size_t peak_resident_memory() {
 
 // macOS keeps the peak for the life of the process.
 void reset_peak_resident_memory() {}
+
+std::optional<std::string> installation_id() {
+  uuid_t id;
+  const timespec patience{1, 0};
+  if (gethostuuid(id, &patience) != 0) return std::nullopt;
+  uuid_string_t text;
+  uuid_unparse(id, text);
+  return text;
+}
+
+std::string own_program() {
+  std::array<char, 4096> path{};
+  auto size = static_cast<uint32_t>(path.size());
+  _NSGetExecutablePath(path.data(), &size);
+  return path.data();
+}
 
 std::optional<std::string> cpu_governor() { return std::nullopt; }
 

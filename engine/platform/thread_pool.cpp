@@ -50,6 +50,7 @@ void ThreadPool::stop() {
 }
 
 void ThreadPool::run(const Loop& loop) {
+  ++loops_;
   if (loop.count == 1) return loop.invoke(loop.context, 0, 0);
   loop_ = loop;
   unfinished_ = loop.count;

@@ -20,6 +20,7 @@ class ThreadPool {
   ~ThreadPool();
 
   size_t size() const { return workers_.size() + 1; }
+  size_t loops_so_far() const { return loops_; }
 
   // Calls task(index, worker) for each index below count, and rethrows the first exception afterwards.
   template <class Task>
@@ -43,6 +44,7 @@ class ThreadPool {
   void stop();
 
   Loop loop_;
+  size_t loops_ = 0;
   // A loop ends when its tasks are done, not when every worker has looked in, so a descheduled idle worker stalls
   // nobody.
   alignas(128) std::atomic<size_t> unclaimed_{0};

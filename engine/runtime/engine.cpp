@@ -45,6 +45,12 @@ const Engine::Sequence& Engine::sequence(size_t slot) const {
   return sequences_[slot];
 }
 
+size_t Engine::dispatches_so_far() const {
+  size_t count = pool_.loops_so_far();
+  for (const std::unique_ptr<Backend>& backend : backends_) count += backend ? backend->dispatches_so_far() : 0;
+  return count;
+}
+
 void Engine::check(std::span<const Request> requests) const {
   const size_t vocabulary = model_.config().vocabulary;
   const size_t longest = longest_sequence();

@@ -50,6 +50,9 @@ class Engine {
   // One sequence's whole row of logits after each token.
   std::vector<Prediction> predict_each(size_t slot, std::span<const Token> tokens);
 
+  // The GPU's dispatches and the CPU's parallel loops.
+  size_t dispatches_so_far() const;
+
   size_t longest_sequence() const { return std::min(plan_.context, model_.config().context_length); }
   size_t length(size_t slot) const { return sequence(slot).length; }
   void reset(size_t slot);

@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "platform/strings.h"
+#include "text/splitter.h"
 #include "text/tools_as_text.h"
 
 namespace shohin {
@@ -78,6 +80,13 @@ void set_effort(jinja::Members& variables, const std::string& effort) {
 }
 
 }  // namespace
+
+std::string read_template_file(const std::string& path) {
+  const std::string source = read_file(path, size_t{1} << 20);
+  if (trim(source).empty()) fail("{} is empty", path);
+  if (find_invalid_utf8(source) != std::string_view::npos) fail("{} is not UTF-8; save it as UTF-8", path);
+  return std::string(without_byte_order_mark(source));
+}
 
 ChatTemplate::ChatTemplate(const gguf::File& file, std::string_view source)
     : source_(source.empty() ? file.value("tokenizer.chat_template").string() : source),

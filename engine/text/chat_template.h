@@ -15,6 +15,9 @@ struct Chat {
   bool add_generation_prompt = true;
 };
 
+// Up to 1 MiB of UTF-8.
+std::string read_template_file(const std::string& path);
+
 // A model's own template. What clients send and templates refuse is put in a form that they take:
 // the developer role, lists of text parts, arguments as a string, late system messages, and every reasoning effort.
 class ChatTemplate {

@@ -62,9 +62,9 @@ Json parse_json(std::string_view text, const JsonLimits& limits) {
   return Json::parse(text);
 }
 
-std::optional<Json> try_parse_json(std::string_view text) {
+std::optional<Json> try_parse_json(std::string_view text, const JsonLimits& limits) {
   try {
-    return parse_json(text);
+    return parse_json(text, limits);
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -76,6 +76,11 @@ const Json& member(const Json& object, const std::string& name) {
   static const Json absent;
   const auto found = object.find(name);
   return found != object.end() ? *found : absent;
+}
+
+std::string text_member(const Json& object, const std::string& name) {
+  const Json& value = member(object, name);
+  return value.is_string() ? value.get<std::string>() : "";
 }
 
 }  // namespace shohin

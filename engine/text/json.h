@@ -17,12 +17,14 @@ struct JsonLimits {
 
 // For text from outside. The error's message follows the text's name, as in "the body: it is not valid JSON".
 Json parse_json(std::string_view text, const JsonLimits& limits = {});
-std::optional<Json> try_parse_json(std::string_view text);
+std::optional<Json> try_parse_json(std::string_view text, const JsonLimits& limits = {});
 
 // On one line. Bytes that are not UTF-8 become U+FFFD.
 std::string to_text(const Json& json);
 
 // Null if it is absent, or if `object` is no object.
 const Json& member(const Json& object, const std::string& name);
+// Empty unless it is a string.
+std::string text_member(const Json& object, const std::string& name);
 
 }  // namespace shohin

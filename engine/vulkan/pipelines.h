@@ -34,7 +34,9 @@ class Pipelines {
     static_assert(sizeof arguments <= kMaxArgumentBytes);
     bind(commands, kernel, &arguments, sizeof arguments);
     launch(commands, grid);
+    ++recorded_;
   }
+  size_t recorded_so_far() const { return recorded_; }
 
   // Later dispatches see what earlier ones wrote.
   void barrier(VkCommandBuffer commands) const;
@@ -57,6 +59,7 @@ class Pipelines {
   std::map<std::string_view, Owned<VkShaderModule>> modules_;
   std::map<Kernel, Owned<VkPipeline>> pipelines_;
   size_t saved_bytes_ = 0;
+  size_t recorded_ = 0;
 };
 
 }  // namespace shohin::vulkan

@@ -89,7 +89,9 @@ class VulkanBackend final : public Backend {
     const Recorder::Shape shape{range, bucket_of(batch.rows), has_head ? bucket_of(batch.head_rows.size()) : 0};
     const auto fetch_residual = [&] { std::memcpy(residual.data(), host_.residual.host, residual.size_bytes()); };
     size_t index = range.first;
-    for (const Owned<VkCommandBuffer>& commands : program(shape, tap != nullptr)) {
+    const Program& chosen = program(shape, tap != nullptr);
+    dispatches_ += chosen.dispatches;
+    for (const Owned<VkCommandBuffer>& commands : chosen.submissions) {
       device_.submit(commands.get());
       if (!tap) continue;
       device_.wait();
@@ -124,10 +126,13 @@ class VulkanBackend final : public Backend {
   }
 
   size_t key_run() const override { return 4; }
+  size_t dispatches_so_far() const override { return dispatches_; }
 
  private:
-  // Submitted in order. With a tap there is one for each block.
-  using Program = std::vector<Owned<VkCommandBuffer>>;
+  struct Program {
+    std::vector<Owned<VkCommandBuffer>> submissions;  // With a tap there is one for each block.
+    size_t dispatches = 0;
+  };
 
   Region cell(const ResidentBlock& resident, size_t index) {
     const size_t bytes = cell_bytes(model_.config(), resident.block->kind, capacity_);
@@ -137,7 +142,7 @@ class VulkanBackend final : public Backend {
 
   const Program& program(const Recorder::Shape& shape, bool tapped) {
     Program& known = programs_[{shape.range.first, shape.range.end, shape.rows, shape.head_rows, tapped}];
-    if (known.empty()) {
+    if (known.submissions.empty()) {
       known = record_program(shape, tapped);
       pipelines_.save_cache();
     }
@@ -147,8 +152,9 @@ class VulkanBackend final : public Backend {
   Program record_program(const Recorder::Shape& shape, bool tapped) {
     Recorder recorder(model_, capacity_, integer_dot_, residents_, pipelines_, shape);
     Program recorded;
+    const size_t before = pipelines_.recorded_so_far();
     for (size_t index = shape.range.first; index < shape.range.end;) {
-      recorded.push_back(device_.record([&](VkCommandBuffer commands) {
+      recorded.submissions.push_back(device_.record([&](VkCommandBuffer commands) {
         if (index == shape.range.first) record_upload(commands, shape.rows);
         size_t work = 0;
         do {
@@ -158,6 +164,7 @@ class VulkanBackend final : public Backend {
         if (tapped || index == shape.range.end) record_download(commands, shape, index > model_.head_index());
       }));
     }
+    recorded.dispatches = pipelines_.recorded_so_far() - before;
     return recorded;
   }
 
@@ -202,6 +209,7 @@ class VulkanBackend final : public Backend {
   Pipelines pipelines_;
   Residents residents_;
   std::map<std::tuple<size_t, size_t, size_t, size_t, bool>, Program> programs_;
+  size_t dispatches_ = 0;
 };
 
 }  // namespace

@@ -1,18 +1,10 @@
 #include "harness/cli/check_command.h"
 
-#include <nlohmann/json.hpp>
-
-#include "harness/cli/flags.h"
-#include "results/report.h"
-
 namespace shohin::cli {
 
 CheckCommand::CheckCommand(CLI::App& program, const std::string& name, const std::string& description)
-    : Command(program, name, description) {
-  request_.command = name;
+    : StoringCommand(program, name, description) {
   add_model(flags(), request_.model);
-  add_database(flags(), request_.database);
-  flags().add_option("--label", request_.label, "A note of up to 1000 bytes to store with the run");
 }
 
 void CheckCommand::add_verify() {
@@ -42,19 +34,28 @@ speed::Options& CheckCommand::add_bench(speed::Options defaults) {
 
 void CheckCommand::add_engine() { add_engine_flags(flags(), request_.engine); }
 
-int CheckCommand::run(Progress& progress) {
-  constexpr size_t kMaxLabelBytes = 1000;
-  if (request_.label.size() > kMaxLabelBytes)
-    fail("--label has {} bytes; the limit is {}", request_.label.size(), kMaxLabelBytes);
-  const Findings findings = run_checks(request_, progress);
-  progress.say(fmt::format("stored as run {} in {}", findings.run.id, database_path(request_.database).string()));
-  show(findings);
-  if (findings.run.verdict == results::Verdict::kPass) return kPass;
-  return findings.run.verdict == results::Verdict::kFail ? kFailed : kInconclusive;
+void CheckCommand::add_beyond() {
+  parity::BeyondOptions& beyond = request_.beyond;
+  flags().option_defaults()->group("In place of the reference");
+  flags().add_flag("--perplexity", beyond.perplexity, "Measure the text's perplexity, as llama-perplexity does");
+  flags().add_option("--kl-divergence-base", beyond.kl_base, "Write llama-perplexity's base file");
+  flags()
+      .add_flag("--kl-divergence", beyond.reads_kl_base, "Read that file and compare, in place of writing it")
+      ->needs("--kl-divergence-base");
+  add_count(flags(), "--chunk", beyond.chunk, 4, kMaxTokenCount, "Tokens of a chunk of the text");
+  add_count(flags(), "--chunks", beyond.most_chunks, 1, kMaxTokenCount, "The most chunks");
+  add_count(flags(), "--long", beyond.long_context, 2, kMaxTokenCount, "Compare with exact mode over this many tokens");
+  flags().add_option("--url", beyond.endpoint.url, "Compare with this server's logprobs");
+  flags().add_option("--url-model", beyond.endpoint.model, "That server's name for the model");
+  add_real(flags(), "--max-kl", beyond.most_kl, "The limit of the mean KL in these comparisons");
+  add_real(flags(), "--max-perplexity", beyond.most_perplexity, "A limit for the perplexity; 0 is none");
+  add_endpoint_flags(flags(), beyond.endpoint);
 }
 
-void CheckCommand::show(const Findings& findings) {
-  wants_json() ? print_json(results::to_json(findings.run)) : print(results::format_run(findings.run));
+int CheckCommand::run(Progress& progress) {
+  request_.filing = filing();
+  findings_ = run_checks(request_, progress);
+  return present(findings_.run, progress);
 }
 
 }  // namespace shohin::cli

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "harness/cli/command.h"
+#include "harness/cli/storing_command.h"
 #include "harness/run_checks.h"
 
 namespace shohin::cli {
 
 // What the commands that run and store checks have in common. Each part that is added brings its flags.
-class CheckCommand : public Command {
+class CheckCommand : public StoringCommand {
  public:
   CheckCommand(CLI::App& program, const std::string& name, const std::string& description);
 
@@ -15,16 +15,17 @@ class CheckCommand : public Command {
   parity::Options& add_parity();
   speed::Options& add_bench(speed::Options defaults);
   void add_engine();
-  using Command::flags;
+  void add_beyond();
 
   CheckRequest& request() { return request_; }
 
  protected:
   int run(Progress& progress) override;
-  virtual void show(const Findings& findings);
+  const Findings& findings() const { return findings_; }
 
  private:
   CheckRequest request_;
+  Findings findings_;
 };
 
 }  // namespace shohin::cli

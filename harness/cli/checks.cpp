@@ -14,6 +14,10 @@ class Check final : public CheckCommand {
     parity::Options& parity = add_parity();
     add_count(flags(), "-d,--n-depth", parity.depth, 0, kMaxTokenCount, "Check and time after this many tokens");
     add_bench({.repeats = 3});
+    add_count(flags(), "--tools-seconds", tools_seconds_, 0, 86400, "For the sample of tool calls; 0 leaves it out");
+    flags()
+        .add_flag("--full", full_, "Run every tool-call case in every mode, and time the full lengths")
+        ->excludes("--tools-seconds");
   }
 
  private:
@@ -21,9 +25,13 @@ class Check final : public CheckCommand {
     constexpr double kSecondsATest = 20;
     speed::Options& bench = request().bench.value();
     bench.depths = {request().parity.value().depth};
-    if (flags().count("-p") + flags().count("-n") == 0) bench.seconds_a_test = kSecondsATest;
+    if (tools_seconds_ > 0) request().tools = {.sample_seconds = full_ ? 0 : tools_seconds_};
+    if (!full_ && flags().count("-p") + flags().count("-n") == 0) bench.seconds_a_test = kSecondsATest;
     return CheckCommand::run(progress);
   }
+
+  size_t tools_seconds_ = 60;
+  bool full_ = false;
 };
 
 class Bench final : public CheckCommand {
@@ -40,8 +48,8 @@ class Bench final : public CheckCommand {
   }
 
  private:
-  void show(const Findings& findings) override {
-    as_llama_bench_ ? print(findings.llama_bench_json + "\n") : CheckCommand::show(findings);
+  void show(const results::Run& run) override {
+    as_llama_bench_ ? print(findings().llama_bench_json + "\n") : CheckCommand::show(run);
   }
 
   bool as_llama_bench_ = false;
@@ -63,6 +71,7 @@ std::unique_ptr<Command> make_parity(CLI::App& program) {
   command->add_engine();
   parity::Options& options = command->add_parity();
   add_count(command->flags(), "-d,--n-depth", options.depth, 0, kMaxTokenCount, "Check blocks after this many tokens");
+  command->add_beyond();
   return command;
 }
 

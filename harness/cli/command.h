@@ -42,16 +42,25 @@ void print_devices(bool as_json);
 std::unique_ptr<Command> make_bench(CLI::App& program);
 std::unique_ptr<Command> make_chat(CLI::App& program);
 std::unique_ptr<Command> make_check(CLI::App& program);
+std::unique_ptr<Command> make_compare(CLI::App& program);
 std::unique_ptr<Command> make_complete(CLI::App& program);
 std::unique_ptr<Command> make_devices(CLI::App& program);
+std::unique_ptr<Command> make_export(CLI::App& program);
+std::unique_ptr<Command> make_gate(CLI::App& program);
+std::unique_ptr<Command> make_import(CLI::App& program);
 std::unique_ptr<Command> make_inspect(CLI::App& program);
+std::unique_ptr<Command> make_lab(CLI::App& program);
+std::unique_ptr<Command> make_load(CLI::App& program);
 std::unique_ptr<Command> make_logits(CLI::App& program);
+std::unique_ptr<Command> make_merge(CLI::App& program);
 std::unique_ptr<Command> make_parity(CLI::App& program);
 std::unique_ptr<Command> make_pull(CLI::App& program);
+std::unique_ptr<Command> make_report(CLI::App& program);
 std::unique_ptr<Command> make_runs(CLI::App& program);
 std::unique_ptr<Command> make_serve(CLI::App& program);
 std::unique_ptr<Command> make_synth(CLI::App& program);
 std::unique_ptr<Command> make_tokenize(CLI::App& program);
+std::unique_ptr<Command> make_tools(CLI::App& program);
 std::unique_ptr<Command> make_verify(CLI::App& program);
 
 }  // namespace shohin::cli

@@ -24,8 +24,9 @@ void lengthen_flags(std::vector<std::string>& arguments) {
       {"-hfr", "--hf-repo"},      {"-hff", "--hf-file"},      {"-cram", "--cache-ram"},   {"-rea", "--reasoning"},
       {"-to", "--timeout"},       {"-cb", "--cont-batching"}, {"-kvu", "--kv-unified"},   {"-tb", "--threads-batch"},
       {"-sm", "--split-mode"},    {"-fit", "--fit"},          {"-sys", "--system-prompt"}};
-  static const std::set<std::string> kTakeText = {"-p", "--prompt", "--label", "--system-prompt", "--api-key"};
-  for (size_t i = 0; i < arguments.size(); ++i) {
+  static const std::set<std::string> kTakeText = {"-p",        "--prompt", "--label", "--system-prompt",
+                                                  "--api-key", "--accept"};
+  for (size_t i = 0; i < arguments.size() && arguments[i] != "--"; ++i) {
     const size_t end = arguments[i].find('=');
     const auto found = kLongForms.find(arguments[i].substr(0, end));
     if (found != kLongForms.end()) arguments[i].replace(0, end, found->second);

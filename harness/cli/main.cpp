@@ -15,10 +15,13 @@ int run(std::vector<std::string> arguments) {
   program.require_subcommand(0, 1);
   program.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   program.footer("Exit codes: 0 pass, 1 a check failed, 2 bad usage or input, 3 inconclusive.");
-  const std::array commands = {
-      make_check(program),   make_verify(program), make_parity(program),   make_bench(program), make_runs(program),
-      make_serve(program),   make_chat(program),   make_complete(program), make_pull(program),  make_inspect(program),
-      make_devices(program), make_synth(program),  make_tokenize(program), make_logits(program)};
+  std::vector<std::unique_ptr<Command>> commands;
+  for (const auto make :
+       {make_check,    make_verify,  make_parity,  make_tools,   make_bench,  make_load,     make_gate,  make_lab,
+        make_runs,     make_compare, make_report,  make_import,  make_export, make_merge,    make_serve, make_chat,
+        make_complete, make_pull,    make_inspect, make_devices, make_synth,  make_tokenize, make_logits}) {
+    commands.push_back(make(program));
+  }
   lengthen_flags(arguments);
   std::ranges::reverse(arguments);  // As CLI11 wants them.
   try {

@@ -1,9 +1,8 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/cli/flags.h"
-#include "harness/run_checks.h"
+#include "harness/recorder.h"
 #include "results/report.h"
-#include "results/store.h"
 
 namespace shohin::cli {
 namespace {
@@ -12,22 +11,20 @@ class Runs final : public Command {
  public:
   explicit Runs(CLI::App& program) : Command(program, "runs", "List stored runs, or show one") {
     add_count(flags(), "run", id_, 1, INT64_MAX, "The run to show");
-    add_database(flags(), database_);
+    add_database(flags(), filing_.database);
     add_count(flags(), "-n,--most", most_, 1, 1'000'000, "How many of the latest to list");
   }
 
  private:
   int run(Progress& /*progress*/) override {
-    const std::filesystem::path path = database_path(database_);
-    const bool exists = std::filesystem::exists(path);
-    if (!exists && (id_ != 0 || !database_.empty())) fail("there is no results database at {}", path.string());
     if (id_ != 0) {
-      const results::Run run = results::Store(path).load(static_cast<int64_t>(id_));
+      const results::Run run = filing_.open_existing().load(static_cast<int64_t>(id_));
       wants_json() ? print_json(results::to_json(run))
                    : print(results::format_run(run) + "\n" + results::format_conditions(run.conditions));
       return kPass;
     }
-    const auto runs = exists ? results::Store(path).list(most_) : std::vector<results::Run>();
+    const bool none_yet = filing_.database.empty() && !std::filesystem::exists(filing_.path());
+    const auto runs = none_yet ? std::vector<results::Run>() : filing_.open_existing().list(most_);
     auto documents = nlohmann::ordered_json::array();
     for (const results::Run& run : runs) documents.push_back(results::to_json(run));
     wants_json() ? print_json(documents) : print(results::format_run_list(runs));
@@ -36,7 +33,7 @@ class Runs final : public Command {
 
   size_t id_ = 0;
   size_t most_ = 20;
-  std::string database_;
+  Filing filing_;
 };
 
 }  // namespace

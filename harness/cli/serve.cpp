@@ -90,12 +90,16 @@ class Serve final : public Command {
     server::Server listening(options_, serving_.engine_options().slots);
     progress.say("listening on " + listening.url());
     const std::unique_ptr<Talker> talker = serving_.open(progress);
+    results::Conditions conditions = build_conditions();
+    conditions.merge(machine_conditions());
+    conditions.merge(engine_conditions(talker->model, talker->plan));
     const server::ServedModel served{
         .name = alias_.empty() ? std::filesystem::path(talker->model.file().name()).filename().string() : alias_,
         .conversation = talker->conversation,
         .profiles = serving_.profiles(*talker),
         .reasoning_format = reasoning_format_,
-        .build = fmt::format("shohin {} ({})", version(), commit())};
+        .build = fmt::format("shohin {} ({})", version(), commit()),
+        .conditions = conditions};
     const std::unique_ptr<Engine> engine = serving_.start_engine(*talker, progress);
     if (!engine) return kFailed;
     listening.run(served, *engine, [&] {

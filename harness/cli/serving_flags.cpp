@@ -150,12 +150,9 @@ Plan ServingFlags::plan_for(const Model& model) const {
 }
 
 std::unique_ptr<Talker> ServingFlags::open(Progress& progress) const {
-  const std::string source = template_file_.empty() ? "" : read_file(template_file_, kMaxSettingsBytes);
-  if (!template_file_.empty() && trim(source).empty()) fail("{} is empty", template_file_);
-  if (find_invalid_utf8(source) != std::string_view::npos) fail("{} is not UTF-8; save it as UTF-8", template_file_);
+  const std::string source = template_file_.empty() ? "" : read_template_file(template_file_);
   return std::make_unique<Talker>(
-      ModelSource(model_name(), progress), [this](const Model& model) { return plan_for(model); },
-      without_byte_order_mark(source));
+      ModelSource(model_name(), progress), [this](const Model& model) { return plan_for(model); }, source);
 }
 
 server::Profiles ServingFlags::profiles(const Talker& talker) const {

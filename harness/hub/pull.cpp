@@ -1,8 +1,8 @@
 #include "harness/hub/pull.h"
 
 #include "harness/checkpoint/digest.h"
+#include "harness/http.h"
 #include "harness/hub/cache.h"
-#include "harness/hub/http.h"
 #include "platform/fail.h"
 #include "platform/strings.h"
 

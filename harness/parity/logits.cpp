@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "harness/parity/divergence.h"
 #include "harness/parity/parity.h"
 #include "results/statistics.h"
 
@@ -19,21 +20,6 @@ constexpr double kTailFloor = 1e-3;
 // Two tokens nearly tie if they are within this many times the rounded reference's logit error.
 constexpr double kTieMultiple = 8;
 constexpr double kTieFloor = 0.05;
-
-Vector log_probabilities(Vector logits) {
-  const double top = results::largest(logits);
-  double total = 0;
-  for (const double logit : logits) total += std::exp(logit - top);
-  const double log_total = top + std::log(total);
-  for (double& logit : logits) logit -= log_total;
-  return logits;
-}
-
-double kl_divergence(const Vector& base, const Vector& other) {
-  double sum = 0;
-  for (size_t i = 0; i < base.size(); ++i) sum += std::exp(base[i]) * (base[i] - other[i]);
-  return sum;
-}
 
 // One position's KL is mostly a matter of chance, as a few tokens carry it. The spread of the error over the whole
 // vocabulary is not, and it gives the KL to expect: spread^2 * (1 - sum of p^2) / 2.
@@ -85,7 +71,7 @@ results::Check check_logits(const Pair& pair, size_t count) {
     const Noise noise(base, log_probabilities(trials[1].output[position]));
     kls.push_back(kl_divergence(base, engine));
     noise_kls.push_back(noise.kl);
-    const auto chosen = static_cast<size_t>(std::max_element(engine.begin(), engine.end()) - engine.begin());
+    const size_t chosen = best_token(engine);
     const double shortfall = results::largest(base) - base[chosen];
     same_top += shortfall == 0 ? 1 : 0;
     const std::string subject = fmt::format("position {}", position);

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "cpu/bandwidth.h"
+#include "harness/speed/allocations.h"
 #include "platform/machine.h"
 #include "runtime/engine.h"
 #include "text/tokenizer.h"
@@ -34,8 +35,8 @@ std::vector<DeviceTraffic> measure_bandwidth(const Plan& plan, Progress& progres
 
 class Timer {
  public:
-  Timer(Engine& engine, const Options& options, Progress& progress)
-      : engine_(engine), options_(options), progress_(progress) {}
+  Timer(Engine& engine, const Options& options, const lab::Sensors& sensors, Progress& progress)
+      : engine_(engine), options_(options), sensors_(sensors), progress_(progress) {}
 
   // Seconds to run this many random tokens, `step` at a time.
   double run(size_t tokens, size_t step) {
@@ -78,8 +79,23 @@ class Timer {
       for (size_t repeat = 0; repeat < options_.repeats; ++repeat) {
         progress_.tick(fmt::format("bench: {}, repeat {} of {}", test.name(), repeat + 1, options_.repeats));
         engine_.restore(0, start);
+        lab::Meter meter(sensors_);
         test.seconds.push_back(run(tokens, step));
+        test.readings.push_back(meter.stop());
       }
+    }
+  }
+
+  // Of a greedy step whose like has run before.
+  void count_a_step(Measurements& into) {
+    const Token token = 0;
+    for (int step = 0; step < 2; ++step) {
+      engine_.reset(0);
+      const size_t dispatches = engine_.dispatches_so_far();
+      const size_t allocations = allocations_so_far();
+      engine_.predict_next(0, {&token, 1}, {.top = 1});
+      into.allocations_a_token = allocations_so_far() - allocations;
+      into.dispatches_a_token = engine_.dispatches_so_far() - dispatches;
     }
   }
 
@@ -109,6 +125,7 @@ class Timer {
  private:
   Engine& engine_;
   const Options& options_;
+  const lab::Sensors& sensors_;
   Progress& progress_;
   std::mt19937 random_{1};
 };
@@ -143,13 +160,15 @@ Measurements measure(const Model& model, const Plan& plan, const Options& option
                      Progress& progress) {
   progress.say(plan.describe());
   plan.require_memory();
-  Measurements result{.plan = plan, .devices = measure_bandwidth(plan, progress)};
+  const lab::Sensors sensors(plan.gpu ? plan.gpu->device.name : "");
+  const std::optional<double> idle_watts = sensors.watts();
+  Measurements result{.plan = plan, .devices = measure_bandwidth(plan, progress), .idle_watts = idle_watts};
   machine::reset_peak_resident_memory();
   const Stopwatch loading;
   Engine engine(model, plan);
   result.load_seconds = loading.seconds();
 
-  Timer timer(engine, options, progress);
+  Timer timer(engine, options, sensors, progress);
   std::vector<Test> lengths;
   lengths.reserve(options.prompts.size() + options.generations.size());
   for (const size_t prompt : options.prompts) lengths.push_back({.prompt = timer.affordable(prompt, true)});
@@ -164,6 +183,7 @@ Measurements measure(const Model& model, const Plan& plan, const Options& option
     timer.time_at_depth(depth, tests);
     result.tests.insert(result.tests.end(), tests.begin(), tests.end());
   }
+  if (generation > 0) timer.count_a_step(result);
   if (prompt > 0 && generation > 0) result.request = timer.time_request(prompt, generation, text);
   result.peak_resident = machine::peak_resident_memory();
   return result;

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "harness/lab/meter.h"
 #include "harness/progress.h"
 #include "results/run.h"
 #include "runtime/plan.h"
@@ -28,6 +29,7 @@ struct Test {
   size_t generation = 0;
   size_t depth = 0;
   std::vector<double> seconds;
+  std::vector<lab::Meter::Reading> readings;  // For each of those.
 
   std::string name() const;
   std::vector<double> rates() const;
@@ -51,6 +53,9 @@ struct Measurements {
   std::vector<Test> tests;
   RequestTiming request;
   std::vector<DeviceTraffic> devices;
+  std::optional<double> idle_watts;
+  size_t dispatches_a_token = 0;  // Both are 0 if no generation was timed.
+  size_t allocations_a_token = 0;
   double load_seconds = 0;
   size_t peak_resident = 0;
 };

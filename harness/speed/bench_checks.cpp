@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "harness/speed/bench.h"
 #include "results/statistics.h"
@@ -30,6 +31,44 @@ Check rate_check(const Test& test) {
                                                   results::standard_deviation(rates), rates.size()));
   add_samples(check, test.prompt > 0 ? "pp" : "tg",
               fmt::format("{} tokens at depth {}", test.prompt + test.generation, test.depth), rates, "tokens/s");
+  for (size_t i = 0; i < test.readings.size(); ++i) check.samples[i].throttled = test.readings[i].throttled;
+  return check;
+}
+
+// In the vendor's unit: watts / (3.6 * tokens/s) is mWh a token.
+Check energy_check(const Test& decode, double idle_watts) {
+  Check check = measured("energy", "");
+  const std::vector<double> rates = decode.rates();
+  for (size_t i = 0; i < rates.size(); ++i) {
+    const auto& [watts, throttled] = decode.readings[i];
+    check.samples.push_back({"power", decode.name(), watts.value_or(NAN), "W", {}, throttled});
+    check.samples.push_back(
+        {"energy", decode.name(), watts.value_or(NAN) / (3.6 * rates[i]), "mWh/token", {}, throttled});
+    check.samples.push_back({"energy_over_idle",
+                             decode.name(),
+                             (watts.value_or(NAN) - idle_watts) / (3.6 * rates[i]),
+                             "mWh/token",
+                             {},
+                             throttled});
+  }
+  check.reason = fmt::format("{:.3g} mWh a token, {:.3g} over idle", results::mean(check.values("energy")),
+                             results::mean(check.values("energy_over_idle")));
+  check.coverage = fmt::format("{:.1f} W in {}, and {:.1f} W before the run", results::mean(check.values("power")),
+                               decode.name(), idle_watts);
+  return check;
+}
+
+Check counts_check(const Model& model, const Measurements& measurements) {
+  const size_t bytes =
+      bytes_a_token(model, measurements.plan, Place::kCpu, 0) + bytes_a_token(model, measurements.plan, Place::kGpu, 0);
+  Check check =
+      measured("counts", fmt::format("{} dispatches, {} allocations and {} a token", measurements.dispatches_a_token,
+                                     measurements.allocations_a_token, format_bytes(bytes)));
+  for (const auto& [metric, count] : {std::pair("dispatches", measurements.dispatches_a_token),
+                                      {"allocations", measurements.allocations_a_token},
+                                      {"bytes", bytes}}) {
+    check.samples.push_back({metric, "a decode step", static_cast<double>(count), "a token"});
+  }
   return check;
 }
 
@@ -88,11 +127,15 @@ Check memory_check(const Measurements& measurements) {
 
 std::vector<Check> to_checks(const Model& model, const Measurements& measurements) {
   std::vector<Check> checks;
-  checks.reserve(measurements.tests.size() + 3);
+  checks.reserve(measurements.tests.size() + 5);
   for (const Test& test : measurements.tests) checks.push_back(rate_check(test));
   if (!measurements.request.first_token_seconds.empty()) checks.push_back(request_check(measurements.request));
   checks.push_back(bandwidth_check(model, measurements));
   checks.push_back(memory_check(measurements));
+  const auto decode = std::ranges::find_if(measurements.tests, [](const Test& test) { return test.generation > 0; });
+  if (decode == measurements.tests.end()) return checks;
+  checks.push_back(counts_check(model, measurements));
+  if (measurements.idle_watts) checks.push_back(energy_check(*decode, *measurements.idle_watts));
   return checks;
 }
 

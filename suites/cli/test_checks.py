@@ -10,6 +10,7 @@ import pytest
 
 QUICK_PARITY = ("-b", 24, "--tokens", 8)
 QUICK_BENCH = ("-p", 16, "-n", 8, "-r", 2)
+NO_TOOLS = ("--tools-seconds", 0)
 
 
 @pytest.fixture
@@ -29,13 +30,21 @@ def damaged(shohin, copy):
 
 def test_check_needs_no_argument_and_stores_every_sample(shohin, tmp_path):
     result = shohin("check", "--backend", "cpu", "--label", "it's <b>")
-    for row in ("verify", "parity.blocks", "parity.exact", "parity.logits", "parity.published", "bench.request"):
+    for row in (
+        "verify",
+        "parity.blocks",
+        "parity.exact",
+        "parity.logits",
+        "parity.published",
+        "tools.score",
+        "bench.request",
+    ):
         assert any(line.split()[:2] == [row, "pass"] for line in result.stdout.splitlines())
     assert result.stdout.endswith("Verdict: pass\n")
     assert result.stderr.index("Plan: all=cpu") < result.stderr.index("parity.blocks: batch 512")
 
     database = sqlite3.connect(tmp_path / "results.db")
-    assert database.execute("PRAGMA user_version").fetchone() == (1,)
+    assert database.execute("PRAGMA user_version").fetchone() == (2,)
     assert database.execute("SELECT command, label, verdict FROM runs").fetchall() == [("check", "it's <b>", "pass")]
     counts = dict(database.execute("SELECT metric, count(*) FROM samples GROUP BY metric"))
     assert [counts[metric] for metric in ("pp", "tg", "ttft", "tps", "kl")] == [3, 3, 3, 3, 64]
@@ -53,7 +62,7 @@ def test_check_passes_mame_2_on_a_hybrid_placement(shohin):
     if not shohin.json("devices")["gpus"]:
         pytest.skip("there is no Vulkan device")
     flags = ("--backend", "vulkan", "--place", "deltanet=cpu,attention=gpu")
-    run = shohin.json("check", "-m", "mame2", *flags, *QUICK_PARITY, *QUICK_BENCH)
+    run = shohin.json("check", "-m", "mame2", *flags, *QUICK_PARITY, *NO_TOOLS, *QUICK_BENCH)
     assert run["conditions"]["engine.placement"] == "deltanet=cpu,attention=gpu,head=cpu"
     assert {check["verdict"] for check in run["checks"]} == {"pass"}
     bandwidth = next(check for check in run["checks"] if check["name"] == "bench.bandwidth")
@@ -78,7 +87,7 @@ def test_a_repacked_file_passes_against_its_base(shohin, mame):
 def test_an_unknown_file_is_unknown_and_not_passed(shohin):
     shohin("synth", "own.gguf", "--shape", "tiny")
     assert shohin.checks("verify", "-m", "own.gguf", code=3)["verify"]["reason"].startswith("unknown")
-    result = shohin("check", "-m", "own.gguf", *QUICK_PARITY, *QUICK_BENCH)
+    result = shohin("check", "-m", "own.gguf", *QUICK_PARITY, *NO_TOOLS, *QUICK_BENCH)
     assert "skipped  unknown" in result.stdout
     assert "synthetic weights" in result.stdout
     assert result.stdout.endswith("Verdict: pass, without verify\n")

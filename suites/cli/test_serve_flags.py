@@ -16,9 +16,8 @@ def test_a_llama_server_command_line_works_as_it_is(shohin, mame):
     )
     server = shohin.serve("-m", mame / "mame-Q1_0.gguf", *flags.split(), env={"LLAMA_ARG_CACHE_RAM": "0"})
     props = server.json("/props")
-    assert (
-        props["engine"].items() >= {"kv_type": "q8_0/q4_0", "batch": 64, "context": 8192, "cached_prefixes": 0}.items()
-    )
+    assert [props["conditions"][f"engine.{name}"] for name in ("kv_type", "batch")] == ["q8_0/q4_0", "64"]
+    assert (props["default_generation_settings"]["n_ctx"], props["cached_prefixes"]) == (8192, 0)
     assert (
         props["default_generation_settings"]["params"].items()
         >= {"temperature": 0.7, "top_k": 20, "max_tokens": 40}.items()

@@ -69,7 +69,7 @@ def main(program: Path, model: Path, tokens: int, flags: list[str]) -> None:
         print(f"one stream: {one:.2f} tokens/s, {one / bench:.1%} of bench's {bench:.2f}", flush=True)
         eight = median_rate(8)
         print(f"eight streams: {eight:.2f} tokens/s, {eight / one:.2f} times one", flush=True)
-        for name, fields in CONSTRAINTS.items() if "gpu" in server.json("/props")["engine"] else ():
+        for name, fields in CONSTRAINTS.items() if "gpu.name" in server.json("/props")["conditions"] else ():
             rate = median_rate(**fields)
             print(f"{name}: {rate:.2f} tokens/s, {rate / one:.1%} of free text", flush=True)
 

@@ -1,31 +1,11 @@
 """The built-in page, in Chromium."""
 
 import re
-import shutil
 
-import pytest
-from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
 from serving import wait_for
-
-
-@pytest.fixture(scope="module")
-def browser():
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    # Chromium has no sandbox for root, which CI is.
-    for flag in (
-        "--headless",
-        "--no-sandbox",
-        "--disable-gpu",
-        "--disable-background-networking",
-        "--window-size=900,700",
-    ):
-        options.add_argument(flag)
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
-        yield driver
 
 
 def find(browser, selector):
@@ -41,7 +21,7 @@ def last(browser, selector):
     return find(browser, selector)[-1].text
 
 
-def test_the_page_shows_reasoning_answer_and_speed(browser, server, tmp_path):
+def test_the_page_shows_reasoning_answer_and_speed(browser, server):
     browser.get(server.url)
     wait_for(lambda: find(browser, "#model option"))
     ask(browser, "Name the capital of Thailand.")
@@ -53,7 +33,6 @@ def test_the_page_shows_reasoning_answer_and_speed(browser, server, tmp_path):
     assert (last(browser, ".reasoning"), last(browser, ".user")) == ("", "Repeat after me: <b>tea</b> <img src=x>")
     assert not find(browser, "main b, main img") and " 0 of" not in last(browser, ".figures")
     assert browser.get_log("browser") == []
-    browser.save_screenshot(tmp_path / "page.png")
 
 
 def test_the_page_asks_for_a_key_and_gives_back_a_refused_message(browser, shohin):

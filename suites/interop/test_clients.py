@@ -1,9 +1,6 @@
 """The server under clients that we did not write."""
 
 import json
-import subprocess
-import sys
-from pathlib import Path
 from typing import Literal
 
 import openai
@@ -152,17 +149,7 @@ def test_prometheus_reads_the_metrics(shohin):
     assert values["shohin_inter_token_seconds_count"] == usage["completion_tokens"] - 1
 
 
-def test_guidellm_runs_unchanged(server, smollm2, tmp_path):
-    command = [
-        Path(sys.executable).with_name("guidellm"), "run", "--disable-console",
-        "--backend", f"kind=openai_http,target={server.url}",
-        "--profile", "kind=concurrent,streams=4",
-        "--constraint", "kind=max_requests,count=12",
-        "--tokenizer", f"kind=huggingface_auto,model={smollm2}",
-        "--data", "kind=synthetic_text,prompt_tokens=32,output_tokens=24",
-        "--output", f"kind=json,path={tmp_path / 'report.json'}",
-    ]  # fmt: skip
-    subprocess.run(command, check=True, cwd=tmp_path)
-    requests = json.loads((tmp_path / "report.json").read_text())["benchmarks"][0]["requests"]
+def test_guidellm_runs_unchanged(server, guidellm):
+    requests = guidellm(server.url, streams=4, requests=12)["requests"]
     assert (len(requests["successful"]), requests["errored"]) == (12, [])
     assert {request["output_tokens"] for request in requests["successful"]} == {24}

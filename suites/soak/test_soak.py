@@ -22,7 +22,20 @@ RUBBISH = [
     b"GET /" + b"a" * 9000 + b" HTTP/1.1\r\n\r\n",
 ]
 ODD_VALUES = [None, -1, 1e99, "", "x", [], [[]], [None], {}, {"type": 1}, [{"function": {"name": 1}}], True]
-FIELDS = "messages input prompt tools tool_choice response_format stop n logit_bias grammar text reasoning".split()
+FIELDS = [
+    "messages",
+    "input",
+    "prompt",
+    "tools",
+    "tool_choice",
+    "response_format",
+    "stop",
+    "n",
+    "logit_bias",
+    "grammar",
+    "text",
+    "reasoning",
+]
 
 
 class Client:

@@ -52,6 +52,15 @@ TEST_F(Stores, OpenFormat1Whole) {
   EXPECT_EQ(run.checks.at(1).samples.at(0).limit, 1e-4);
 }
 
+TEST_F(Stores, OpenFormat2Whole) {
+  Database(path_).script(read_file(source_path("suites/unit/results_format_1.sql"), 1 << 20));
+  Database(path_).script(read_file(source_path("suites/unit/results_format_2.sql"), 1 << 20));
+  const results::Run run = Store(path_).load(1);
+  EXPECT_TRUE(run.checks.at(1).samples.at(0).throttled);
+  EXPECT_THAT(run.checks.at(1).transcripts, testing::ElementsAre(testing::FieldsAre("a trial", R"({"why":"so"})")));
+  EXPECT_EQ(Database(path_).integer("SELECT count(*) FROM measurements WHERE model = 'mame-Q1_0.gguf'"), 2);
+}
+
 TEST_F(Stores, LeaveNewerAndForeignFilesAlone) {
   const auto expect_refused = [&](const char* cause) {
     const std::string before = read_file(path_, 1 << 20);

@@ -92,10 +92,4 @@ std::string why_not(const Setting& setting) {
   return list.empty_because;
 }
 
-TemporaryFolder::TemporaryFolder() {
-  std::string name = std::filesystem::temp_directory_path() / "shohin-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) fail("cannot make {}", name);
-  path_ = name;
-}
-
 }  // namespace shohin::test

@@ -7,6 +7,7 @@
 #include <functional>
 
 #include "harness/synth/blueprint.h"
+#include "platform/temporary_folder.h"
 #include "reference/weights.h"
 #include "runtime/engine.h"
 
@@ -63,19 +64,6 @@ Setting on_cpu(const std::string& tier = "auto");
 Setting on_vulkan(const std::string& kernels, const std::string& name = "", const std::string& place = "");
 // Why this machine cannot run it, or nothing. With SHOHIN_REQUIRE_VULKAN set, a missing device is a failure.
 std::string why_not(const Setting& setting);
-
-class TemporaryFolder {
- public:
-  TemporaryFolder();
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() { std::filesystem::remove_all(path_); }
-
-  std::filesystem::path operator/(const std::string& name) const { return path_ / name; }
-
- private:
-  std::filesystem::path path_;
-};
 
 }  // namespace shohin::test
 

@@ -7,13 +7,17 @@
 
 #include "platform/bytes.h"
 
-namespace shohin::hub {
+namespace shohin {
 
 struct HttpRequest {
   std::string url;
   std::vector<std::string> headers;
   // Receives the body of a successful GET, after redirects. Without it the request is a HEAD, which follows none.
   std::function<void(long status, Bytes piece)> receive;
+  std::string body;  // If there is one, it is posted, and no redirect is followed.
+  bool receives_errors = false;
+  size_t stall_seconds = 120;
+  std::function<bool()> give_up;  // Asked about once a second.
 };
 
 struct HttpReply {
@@ -29,4 +33,4 @@ HttpReply perform(const HttpRequest& request);
 
 std::string escape_url_part(std::string_view text);
 
-}  // namespace shohin::hub
+}  // namespace shohin

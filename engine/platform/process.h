@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdio>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace shohin {
+
+// A child process, started without a shell. Its output goes to temporary files, so it never waits for a reader.
+class Process {
+ public:
+  struct Ending {
+    std::optional<int> code;  // Or else it was killed,
+    int signal = 0;           // by this.
+  };
+
+  // With `own_group`, Ctrl-C does not reach it, and stop() reaches its children too. Throws if it cannot be started.
+  explicit Process(const std::vector<std::string>& command, bool own_group = false);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process() { stop(); }
+
+  // Empty if it still runs after that long.
+  std::optional<Ending> wait(double seconds);
+  // SIGTERM, and SIGKILL if that is not enough.
+  void stop();
+
+  // Up to 256 MiB of it.
+  std::string output() const;
+  // How it ended, with the last line of its standard error.
+  std::string epitaph() const;
+
+ private:
+  using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
+
+  File out_{std::tmpfile(), std::fclose};
+  File errors_{std::tmpfile(), std::fclose};
+  int id_ = 0;
+  bool own_group_;
+  std::optional<Ending> ending_;
+};
+
+}  // namespace shohin

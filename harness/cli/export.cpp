@@ -1,0 +1,102 @@
+// export and report: stored runs as a file.
+#include "harness/cli/flags.h"
+#include "harness/compare/claims.h"
+#include "platform/strings.h"
+#include "results/exports.h"
+#include "results/html/page.h"
+#include "results/report.h"
+#include "results/table.h"
+
+namespace shohin::cli {
+namespace {
+
+class WritingCommand : public Command {
+ protected:
+  WritingCommand(CLI::App& program, const std::string& name, const std::string& description, std::string out,
+                 size_t most)
+      : Command(program, name, description), out_(std::move(out)), most_(most) {
+    add_database(flags(), filing_.database);
+    flags().add_option("-o,--out", out_, "The file to write, or - for standard output")->capture_default_str();
+    flags().add_option("--machine", machine_, "Only the runs of the machine with this name");
+    add_count(flags(), "-n,--most", most_, 1, INT64_MAX, "Only the latest runs");
+  }
+
+  using Write = std::function<void(std::string_view)>;
+  virtual void write_runs(results::Store& store, std::span<const int64_t> ids, const Write& write) = 0;
+
+  const Filing& filing() const { return filing_; }
+  const std::string& out() const { return out_; }
+
+ private:
+  int run(Progress& /*progress*/) override {
+    results::Store store = filing_.open_existing();
+    const auto ids =
+        store.find("", machine_.empty() ? results::Conditions() : results::Conditions{{"machine.name", machine_}},
+                   most_ != 0 ? most_ : INT64_MAX);
+    if (ids.empty() && !machine_.empty()) fail("no run is of a machine named {}", machine_);
+    if (out_ == "-") {
+      write_runs(store, ids, print);
+      return kPass;
+    }
+    if (std::error_code absent; std::filesystem::equivalent(out_, filing_.path(), absent))
+      fail("{} is the database itself", out_);
+    AtomicFile file(out_);
+    write_runs(store, ids, [&](std::string_view text) { file.write(bytes_of(text)); });
+    file.commit();
+    wants_json() ? print_json({{"path", out_}, {"runs", ids.size()}})
+                 : print(fmt::format("{}: {} runs\n", results::printable(out_), ids.size()));
+    return kPass;
+  }
+
+  Filing filing_;
+  std::string out_;
+  std::string machine_;
+  size_t most_;
+};
+
+class Export final : public WritingCommand {
+ public:
+  explicit Export(CLI::App& program) : WritingCommand(program, "export", "Write every sample as CSV or JSON", "-", 0) {
+    add_text(flags(), "--format", "csv or json; by default json for a .json file or with --json",
+             [this](const std::string& text) {
+               format_ = lowercase(text);
+               if (format_ != "csv" && format_ != "json") fail("--format is '{}', not csv or json", text);
+             });
+  }
+
+ private:
+  void write_runs(results::Store& store, std::span<const int64_t> ids, const Write& write) override {
+    const bool json =
+        format_.empty() ? lowercase(out()).ends_with(".json") || (wants_json() && out() == "-") : format_ == "json";
+    write(json ? "[" : results::csv_heading());
+    for (const int64_t& id : ids) {
+      const results::Run stored = store.load(id);
+      write(json ? (&id == ids.data() ? "\n" : ",\n") + to_text(results::to_json(stored)) : results::csv_rows(stored));
+    }
+    if (json) write("\n]\n");
+  }
+
+  std::string format_;
+};
+
+class Report final : public WritingCommand {
+ public:
+  explicit Report(CLI::App& program)
+      : WritingCommand(program, "report", "Write one HTML page of verdicts, trends and charts", "shohin-report.html",
+                       500) {}
+
+ private:
+  void write_runs(results::Store& store, std::span<const int64_t> ids, const Write& write) override {
+    std::vector<results::Run> runs;
+    runs.reserve(ids.size());
+    for (const int64_t id : ids) runs.push_back(store.load(id));
+    write(results::html_report(runs, compare::all_claims(filing())));
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_export(CLI::App& program) { return std::make_unique<Export>(program); }
+std::unique_ptr<Command> make_report(CLI::App& program) { return std::make_unique<Report>(program); }
+
+}  // namespace shohin::cli

@@ -1,0 +1,58 @@
+#include "harness/cli/storing_command.h"
+
+#include "results/report.h"
+
+namespace shohin::cli {
+
+StoringCommand::StoringCommand(CLI::App& program, const std::string& name, const std::string& description)
+    : Command(program, name, description), filing_{name} {
+  add_database(flags(), filing_.database);
+  add_note(flags(), "--label", filing_.label, "A note of up to 1000 bytes to store with the run");
+}
+
+int StoringCommand::present(const results::Run& run, Progress& progress) {
+  progress.say(fmt::format("stored as run {} in {}", run.id, filing_.path().string()));
+  show(run);
+  if (run.verdict == results::Verdict::kPass) return kPass;
+  return run.verdict == results::Verdict::kFail ? kFailed : kInconclusive;
+}
+
+void StoringCommand::show(const results::Run& run) {
+  wants_json() ? print_json(results::to_json(run)) : print(results::format_run(run));
+}
+
+void add_note(CLI::App& flags, const std::string& name, std::string& note, const std::string& description) {
+  add_text(flags, name, description, [name, &note](const std::string& text) {
+    constexpr size_t kMaxNoteBytes = 1000;
+    if (text.size() > kMaxNoteBytes) fail("{} has {} bytes; the limit is {}", name, text.size(), kMaxNoteBytes);
+    note = text;
+  });
+}
+
+void add_endpoint_flags(CLI::App& flags, EndpointOptions& options) {
+  const std::string usual = flags.option_defaults()->get_group();
+  flags.option_defaults()->group("Another server");
+  flags.add_option("--api-key-env", options.key_variable, "The variable that holds its key")->capture_default_str();
+  flags.add_option("--extra-body", options.extra_body, "A JSON object of fields for every request; null removes one");
+  add_note(flags, "--runtime", options.runtime, "Its name in the results, such as \"LM Studio 0.4\"");
+  flags.add_option("--checkpoint", options.checkpoint, "The file or MLX folder that it serves, to be hashed");
+  flags.add_flag("--same-machine", options.same_machine, "It runs here, so this machine's conditions are its own");
+  add_count(flags, "--timeout", options.silence_seconds, 1, 86400, "Seconds of silence before a request fails");
+  flags.option_defaults()->group(usual);
+}
+
+void add_subject_flags(CLI::App& flags, SubjectOptions& options, bool with_reference) {
+  add_text(flags, "-m,--model", "A GGUF file or a name, by default mame; with --url, the server's name for its model",
+           [&options](const std::string& name) { options.model = options.endpoint.model = name; });
+  flags.add_option("--chat-template-file", options.template_file, "A Jinja template in place of the model's");
+  add_engine_flags(flags, options.engine, with_reference ? &options.reference : nullptr);
+  CLI::Option* url =
+      flags.add_option("--url", options.endpoint.url, "A server of OpenAI's API, in place of our engine")
+          ->group("Another server");
+  for (const char* ours : {"--chat-template-file", "--backend", "--n-gpu-layers", "--place", "--threads", "--ctx-size"})
+    url->excludes(ours);
+  add_endpoint_flags(flags, options.endpoint);
+  for (const char* theirs : {"--extra-body", "--runtime", "--checkpoint"}) flags.get_option(theirs)->needs(url);
+}
+
+}  // namespace shohin::cli

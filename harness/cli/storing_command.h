@@ -1,0 +1,31 @@
+#pragma once
+
+#include "harness/cli/flags.h"
+#include "harness/recorder.h"
+#include "harness/subject/subject.h"
+
+namespace shohin::cli {
+
+// A command that stores a run, prints it, and exits by its verdict.
+class StoringCommand : public Command {
+ public:
+  StoringCommand(CLI::App& program, const std::string& name, const std::string& description);
+  using Command::flags;
+
+ protected:
+  const Filing& filing() const { return filing_; }
+  int present(const results::Run& run, Progress& progress);
+  virtual void show(const results::Run& run);
+
+ private:
+  Filing filing_;
+};
+
+// A note for the database.
+void add_note(CLI::App& flags, const std::string& name, std::string& note, const std::string& description);
+// All that describes a server but its URL and model.
+void add_endpoint_flags(CLI::App& flags, EndpointOptions& options);
+// --url, or else our own engine.
+void add_subject_flags(CLI::App& flags, SubjectOptions& options, bool with_reference);
+
+}  // namespace shohin::cli

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "harness/gate/side.h"
+#include "harness/recorder.h"
+#include "results/intervals.h"
+
+namespace shohin::gate {
+
+struct Options {
+  std::string baseline;   // A program or a URL. If empty, this machine's stored history.
+  std::string candidate;  // If empty, this program.
+  std::string model;      // If empty, Mame is checked and a synthetic model timed.
+  Workload workload;
+  std::optional<double> budget;
+  size_t most_pairs = results::kDefaultMostPairs;
+  std::string accept;  // Why a change in counts or speed is intended.
+  bool calibrate = false;
+  bool allows_small_model = false;
+};
+
+results::Run run(const Options& options, const Filing& filing, Progress& progress);
+
+}  // namespace shohin::gate

@@ -1,0 +1,162 @@
+#include "harness/lab/lab.h"
+
+#include <thread>
+
+#include "harness/conditions.h"
+#include "harness/lab/sensors.h"
+#include "harness/subject/endpoint.h"
+#include "platform/machine.h"
+#include "platform/process.h"
+#include "platform/stop_signals.h"
+#include "platform/strings.h"
+#include "results/report.h"
+
+namespace shohin::lab {
+namespace {
+
+using results::Verdict;
+
+constexpr double kMostCoolingSeconds = 1800;
+
+class Interrupted : public Error {
+ public:
+  Interrupted() : Error("interrupted; the same command goes on from here") {}
+};
+
+class LabRun {
+ public:
+  LabRun(const SuiteFile& suite, const Filing& filing, Progress& progress)
+      : suite_(suite), filing_(filing), progress_(progress) {}
+
+  void require_conditions() const {
+    const results::Conditions now = Sensors().conditions();
+    const auto require = [&](bool holds, std::string_view what, const char* condition) {
+      if (!holds)
+        fail("the suite requires {}, and {} is {}; put that right and run it again", what, condition,
+             now.at(condition));
+    };
+    require(suite_.power_mode.empty() || lowercase(now.at("power.mode")) == lowercase(suite_.power_mode),
+            "the power mode " + suite_.power_mode, "power.mode");
+    require(!suite_.needs_mains || now.at("power.source") == "mains", "mains power", "power.source");
+    require(!suite_.below_celsius || now.at("machine.celsius") != results::kUnknown, "a temperature",
+            "machine.celsius");
+  }
+
+  void cool_down(bool after_an_entry) const {
+    if (after_an_entry) wait(suite_.cool_down_seconds, [] { return false; });
+    const Sensors sensors;
+    if (!suite_.below_celsius || wait(kMostCoolingSeconds, [&] { return sensors.celsius() < suite_.below_celsius; }))
+      return;
+    fail("the machine did not cool to {} degrees within {} s", *suite_.below_celsius, kMostCoolingSeconds);
+  }
+
+  // Whatever becomes of the entry is its result.
+  results::Check attempt(const Entry& entry) const {
+    results::Check check{"lab." + entry.name, Verdict::kInconclusive};
+    try {
+      const OutsideServer server(entry.server.value_or(Entry::Server{}), *this);
+      Words command = {machine::own_program()};
+      command.insert(command.end(), entry.arguments.begin(), entry.arguments.end());
+      command.insert(command.end(), {"--json", "--db", filing_.path().string(), "--label",
+                                     filing_.label.empty() ? suite_.name : filing_.label});
+      Process child(command);
+      wait(suite_.entry_seconds, [&] { return child.wait(0).has_value(); });
+      const Json report = try_parse_json(child.output(), {.values = SIZE_MAX}).value_or(Json());
+      if (!report.contains("checks")) fail("not done: {}", child.epitaph());
+      const results::Run run = results::run_from_json(report);
+      check.verdict = results::overall_verdict(run.checks);
+      const auto cause = std::ranges::find(run.checks, check.verdict, &results::Check::verdict);
+      const results::Check& shown = cause != run.checks.end() ? *cause : run.checks.front();
+      check.reason = fmt::format("{}: {}", shown.name, shown.reason);
+      check.coverage = fmt::format("run {}, uid {}", to_text(report["id"]), text_member(report, "uid"));
+    } catch (const Interrupted&) {
+      throw;
+    } catch (const Error& error) {
+      check.reason = error.what();
+    }
+    return check;
+  }
+
+ private:
+  // Runs from its construction to its destruction, if it has a start command.
+  class OutsideServer {
+   public:
+    OutsideServer(Entry::Server commands, const LabRun& lab) : commands_(std::move(commands)) {
+      if (commands_.start.empty()) return;
+      const Endpoint endpoint(commands_.url, "");
+      if (endpoint.ready()) fail("not done: something answers at {} before its start command", commands_.url);
+      process_.emplace(commands_.start, true);
+      try {
+        // A command may also start the server in the background and end.
+        const auto has_failed = [this] { return process_->wait(0) && process_->wait(0)->code != 0; };
+        lab.wait(lab.suite_.start_seconds, [&] { return has_failed() || endpoint.ready(); });
+        if (!endpoint.ready()) fail("the server did not come up: {}", process_->epitaph());
+      } catch (const Error&) {
+        stop();
+        throw;
+      }
+    }
+    OutsideServer(const OutsideServer&) = delete;
+    OutsideServer& operator=(const OutsideServer&) = delete;
+    ~OutsideServer() { stop(); }
+
+   private:
+    void stop() noexcept {
+      try {
+        if (process_ && !commands_.stop.empty()) Process(commands_.stop).wait(120);
+      } catch (const std::exception& error) {
+        std::fputs(error.what(), stderr);
+      }
+      process_.reset();
+    }
+
+    Entry::Server commands_;
+    std::optional<Process> process_;
+  };
+
+  // Says whether it happened in time.
+  bool wait(double seconds, const std::function<bool()>& happened) const {
+    for (const Stopwatch watch;; std::this_thread::sleep_for(std::chrono::milliseconds(100))) {
+      const bool done = happened();
+      if (signals_.count() > 0) throw Interrupted();
+      if (done || watch.seconds() >= seconds) return done;
+      if (watch.seconds() > 30 && static_cast<int>(watch.seconds()) % 30 == 0)
+        progress_.tick(fmt::format("lab: {:.0f} s so far", watch.seconds()));
+    }
+  }
+
+  const SuiteFile& suite_;
+  const Filing& filing_;
+  Progress& progress_;
+  StopSignals signals_;
+};
+
+int64_t unfinished_run(const Filing& filing, const results::Conditions& conditions) {
+  results::Store store(filing.path());
+  const auto ids = store.find(
+      "lab", {{"lab.suite_sha256", conditions.at("lab.suite_sha256")}, {"machine.id", conditions.at("machine.id")}}, 1);
+  return !ids.empty() && !store.load(ids.front()).verdict ? ids.front() : 0;
+}
+
+}  // namespace
+
+results::Run run(const SuiteFile& suite, bool restart, const Filing& filing, Progress& progress) {
+  const LabRun lab(suite, filing, progress);
+  lab.require_conditions();
+  results::Conditions conditions = machine_conditions();
+  conditions.insert(
+      {{"lab.suite", suite.name}, {"lab.suite_sha256", suite.sha256}, {"shohin.commit", std::string(commit())}});
+  const int64_t earlier = restart ? 0 : unfinished_run(filing, conditions);
+  Recorder recorder = earlier != 0 ? Recorder(filing, earlier, progress) : Recorder(filing, conditions, progress);
+  const size_t done = recorder.run().checks.size();
+  if (earlier != 0) progress.say(fmt::format("lab: going on with run {}, of which {} entries are done", earlier, done));
+  for (size_t i = done; i < suite.entries.size(); ++i) {
+    progress.say(fmt::format("lab: entry {} of {}, {}", i + 1, suite.entries.size(), suite.entries[i].name));
+    lab.cool_down(i > done);
+    lab.require_conditions();
+    recorder.record(lab.attempt(suite.entries[i]));
+  }
+  return recorder.finish();
+}
+
+}  // namespace shohin::lab

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace shohin::lab {
+
+using Words = std::vector<std::string>;
+
+// One child process.
+struct Entry {
+  struct Server {
+    std::string url;
+    Words start;
+    Words stop;
+  };
+
+  std::string name;
+  Words arguments;  // For shohin.
+  std::optional<Server> server;
+};
+
+struct SuiteFile {
+  static constexpr size_t kMaxBytes = size_t{1} << 20;
+  static constexpr size_t kMaxEntries = 10000;
+
+  std::string name;
+  std::string sha256;
+  std::string power_mode;  // Any, if empty.
+  bool needs_mains = false;
+  double cool_down_seconds = 0;
+  std::optional<double> below_celsius;
+  double entry_seconds = 0;
+  double start_seconds = 0;
+  std::vector<Entry> entries;
+};
+
+SuiteFile read_suite_file(const std::string& path);
+
+}  // namespace shohin::lab

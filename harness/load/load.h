@@ -1,0 +1,39 @@
+#pragma once
+
+#include "harness/load/requests.h"
+#include "harness/recorder.h"
+
+namespace shohin::load {
+
+struct Options {
+  static constexpr size_t kMaxStreams = 1024;
+  static constexpr size_t kMaxRequests = 100'000;
+
+  size_t prompt_tokens = 512;
+  size_t output_tokens = 128;
+  std::vector<size_t> streams = {1};
+  std::vector<double> rates;  // Requests a second, arriving at random.
+  bool sweep = false;         // Doubles the streams until that gains under a tenth.
+  size_t requests = 0;        // At each level. 0 is four for each stream, or sixteen at a rate.
+  size_t cached_repeats = 3;
+  size_t most_ttft_ms = 2000;  // Goodput's limits.
+  size_t most_tpot_ms = 100;
+
+  // The published method: three prompts of 1,466 tokens, one at a time, with replies of 127.
+  void use_three_prompts();
+};
+
+// The answers of one level, and how long they took in all.
+struct Level {
+  std::string name;
+  std::vector<Answer> answers;
+  double seconds = 0;
+};
+
+results::Check summarize(const Level& level, const RequestMaker& maker, const Options& options);
+// Each answer is to a prompt that had just been sent.
+results::Check summarize_cached(std::span<const Answer> answers, const RequestMaker& maker);
+
+results::Run run(const SubjectOptions& subject, const Options& options, const Filing& filing, Progress& progress);
+
+}  // namespace shohin::load

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "reference/weights.h"
+#include "results/run.h"
+
+namespace shohin::parity {
+
+reference::Vector log_probabilities(reference::Vector logits);
+// Both are logs of probabilities. Terms whose base is at or under `floor` are left out.
+double kl_divergence(const reference::Vector& base, const reference::Vector& other, double floor = -1e300);
+
+// KL and top-1 agreement position by position, against anything but the reference.
+class Divergence {
+ public:
+  void add(size_t position, double kl, bool same_top);
+  // It fails if the mean is over the limit in any quarter of the positions, since an error may come only with depth.
+  results::Check to_check(std::string name, double most_kl) const;
+
+ private:
+  std::multimap<size_t, double> kls_;
+  size_t same_top_ = 0;
+};
+
+size_t best_token(const reference::Vector& logits);
+
+}  // namespace shohin::parity

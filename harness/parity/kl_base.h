@@ -1,0 +1,41 @@
+#pragma once
+
+#include "model/config.h"
+#include "platform/files.h"
+#include "reference/weights.h"
+
+// The file of llama-perplexity's --kl-divergence-base. A chunk's records are the predictions made at the positions
+// from its middle to its last but one.
+namespace shohin::parity {
+
+// Logs of probabilities this low are not kept apart.
+constexpr double kKlBaseFloor = -16;
+
+class KlBaseWriter {
+ public:
+  KlBaseWriter(const std::filesystem::path& path, size_t chunk, size_t vocabulary, std::span<const Token> tokens);
+  void add(const reference::Vector& log_probabilities);
+  void commit() { file_.commit(); }
+
+ private:
+  AtomicFile file_;
+};
+
+class KlBaseReader {
+ public:
+  // Fails unless the file is whole and has this vocabulary.
+  KlBaseReader(const std::filesystem::path& path, size_t vocabulary);
+
+  size_t chunk() const { return chunk_; }
+  const std::vector<Token>& tokens() const { return tokens_; }
+  reference::Vector next();
+
+ private:
+  FileHandle file_;
+  size_t vocabulary_;
+  size_t chunk_ = 0;
+  std::vector<Token> tokens_;
+  size_t offset_ = 0;
+};
+
+}  // namespace shohin::parity

@@ -1,0 +1,41 @@
+#include "harness/recorder.h"
+
+#include "platform/fail.h"
+#include "platform/files.h"
+
+namespace shohin {
+
+std::filesystem::path Filing::path() const {
+  const std::string chosen = database.empty() ? environment("SHOHIN_DB") : database;
+  return chosen.empty() ? user_data_folder() / "shohin" / "results.db" : std::filesystem::path(chosen);
+}
+
+results::Store Filing::open_existing() const {
+  if (!std::filesystem::exists(path())) fail("there is no results database at {}", path().string());
+  return results::Store(path());
+}
+
+Recorder::Recorder(const Filing& filing, results::Conditions conditions, Progress& progress)
+    : store_(filing.path()),
+      run_{.command = filing.command, .label = filing.label, .conditions = std::move(conditions)},
+      progress_(progress) {
+  store_.begin(run_);
+}
+
+Recorder::Recorder(const Filing& filing, int64_t run_id, Progress& progress)
+    : store_(filing.path()), run_(store_.load(run_id)), progress_(progress) {}
+
+void Recorder::record(results::Check check) {
+  const bool is_figure = check.name.starts_with("bench.") || check.name.starts_with("load.");
+  progress_.say(fmt::format("{}: {}", check.name, is_figure ? check.reason : name_of(check.verdict)));
+  store_.add(run_.id, check);
+  run_.checks.push_back(std::move(check));
+}
+
+results::Run Recorder::finish() {
+  run_.verdict = results::overall_verdict(run_.checks);
+  store_.finish(run_.id, *run_.verdict);
+  return std::move(run_);
+}
+
+}  // namespace shohin

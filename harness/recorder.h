@@ -1,0 +1,37 @@
+#pragma once
+
+#include "harness/progress.h"
+#include "results/store.h"
+
+namespace shohin {
+
+// Where a run goes, and under what name.
+struct Filing {
+  std::string command;
+  std::string database;
+  std::string label;
+
+  // The path given, or else $SHOHIN_DB, or else one in the user's data folder.
+  std::filesystem::path path() const;
+  // For reading, which must not make a database out of a mistyped path.
+  results::Store open_existing() const;
+};
+
+// Stores one run, each check as it comes.
+class Recorder {
+ public:
+  Recorder(const Filing& filing, results::Conditions conditions, Progress& progress);
+  // Goes on with a run that was interrupted.
+  Recorder(const Filing& filing, int64_t run_id, Progress& progress);
+
+  const results::Run& run() const { return run_; }
+  void record(results::Check check);
+  results::Run finish();
+
+ private:
+  results::Store store_;
+  results::Run run_;
+  Progress& progress_;
+};
+
+}  // namespace shohin

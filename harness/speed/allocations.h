@@ -1,0 +1,10 @@
+#pragma once
+
+#include <cstddef>
+
+namespace shohin::speed {
+
+// How often the calling thread has used operator new. Linking this replaces that operator.
+size_t allocations_so_far();
+
+}  // namespace shohin::speed

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <set>
+
+#include "text/json.h"
+
+namespace shohin {
+
+// A chat completion as a client got it. Times are seconds since the request was sent.
+struct Answer {
+  struct Call {
+    std::string id;
+    std::string name;
+    std::string arguments;
+  };
+
+  std::string reasoning;
+  std::string content;
+  std::vector<Call> calls;
+  std::string finish;
+  std::optional<size_t> prompt_tokens;
+  std::optional<size_t> cached_tokens;
+  std::optional<size_t> output_tokens;
+  std::vector<double> chunk_times;  // Of those with any text or call.
+  std::optional<double> first_visible;
+  double seconds = 0;
+
+  std::string error;             // The request failed,
+  bool too_long = false;         // for want of context,
+  bool out_of_time = false;      // or because the caller's time was up.
+  std::set<std::string> faults;  // Against the protocol.
+  std::string wire;              // The start of what was received.
+
+  // For the history of the next request.
+  Json as_message() const;
+};
+
+// Puts an answer together from a body or a stream, as OpenAI's SDKs would, and notes what they would trip over.
+class AnswerReader {
+ public:
+  static constexpr size_t kMaxBytes = size_t{256} << 20;
+
+  explicit AnswerReader(bool stream) : stream_(stream) {}
+
+  void feed(std::string_view bytes, double time);
+  Answer finish(long status, double time) &&;
+
+ private:
+  void read_line(std::string_view line, double time);
+  void read_document(const Json& document, const char* part, double time);
+  void read_call(const Json& call);
+  void judge_calls();
+
+  bool stream_;
+  std::string pending_;
+  size_t bytes_ = 0;
+  bool has_role_ = false;
+  bool done_ = false;
+  Answer answer_;
+};
+
+}  // namespace shohin

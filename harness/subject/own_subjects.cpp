@@ -1,0 +1,112 @@
+// Our engine behind our server, and the reference behind the same conversation and wire format.
+#include "cpu/cpu_backend.h"
+#include "harness/conditions.h"
+#include "harness/subject/endpoint.h"
+#include "reference/sequence.h"
+#include "server/log.h"
+#include "server/server.h"
+
+namespace shohin {
+namespace {
+
+constexpr size_t kPrivateCacheBytes = size_t{1} << 30;
+
+server::ServedModel served_model(const Model& model, const Conversation& conversation) {
+  return {
+      "shohin", conversation, {server::Settings::of_model(model.file()), Json::object(), model.config().vocabulary}};
+}
+
+server::ServerOptions private_options(const std::string& key) {
+  return {.http = {.port = 0}, .api_keys = {key}, .with_page = false, .scheduler = {.queue = 1024}};
+}
+
+class PrivateServer final : public Subject {
+ public:
+  PrivateServer(const Model& model, const Plan& plan, std::string_view template_source)
+      : conversation_(model.file(), std::min(plan.context, model.config().context_length), template_source),
+        served_(served_model(model, conversation_)),
+        engine_(model, plan),
+        server_(private_options(key_), plan.capacity.slots),
+        service_(server_, served_, engine_),
+        endpoint_(server_.url(), key_) {
+    conditions = engine_conditions(model, plan);
+  }
+
+  Answer chat(Json body, const std::function<bool()>& give_up) const override {
+    return endpoint_.chat(std::move(body), give_up);
+  }
+
+ private:
+  std::string key_ = server::new_id("");
+  Conversation conversation_;
+  server::ServedModel served_;
+  Engine engine_;
+  server::Server server_;
+  server::Server::Service service_;
+  Endpoint endpoint_;
+};
+
+class ReferenceSubject final : public Subject {
+ public:
+  ReferenceSubject(const Model& model, size_t threads, std::string_view template_source)
+      : conversation_(model.file(), model.config().context_length, template_source),
+        served_(served_model(model, conversation_)),
+        reference_(model.file(), threads) {
+    conditions = model_conditions(model);
+    conditions["runtime.name"] = "shohin reference";
+  }
+
+  Answer chat(Json body, const std::function<bool()>& give_up) const override {
+    const Stopwatch watch;
+    AnswerReader reader(member(body, "stream") == true);
+    long status = 200;
+    try {
+      const server::Order order = server::order_chat_completion(served_, server::Fields(body));
+      Reply reply(conversation_.tokenizer(), order.turns.front());
+      reference::Sequence sequence(reference_);
+      server::Totals totals = {{.kind = Update::Kind::kTokens, .tally = {.prompt = reply.turn().prompt.tokens.size()}}};
+      for (std::vector<Token> tokens = reply.turn().prompt.tokens; !tokens.empty();) {
+        if (give_up && give_up()) return {.out_of_time = true};
+        const reference::Vector row = sequence.append(tokens);
+        const std::vector<float> logits(row.begin(), row.end());
+        tokens = reply.take(select({logits, cpu::summarize(cpu::select_tier("portable"), logits)}, reply.selection()));
+        const Update update{.kind = Update::Kind::kTokens, .delta = reply.drain(), .finish = reply.finish()};
+        totals[0].delta += update.delta;
+        totals[0].finish = update.finish;
+        totals[0].tally.generated = reply.tokens();
+        if (order.stream) reader.feed(order.writer->events(update), watch.seconds());
+      }
+      reader.feed(order.stream ? order.writer->closing(totals) : to_text(order.writer->whole(totals)), watch.seconds());
+    } catch (const Error&) {
+      const server::ApiError error = server::ApiError::from(std::current_exception(), 400);
+      status = error.status();
+      reader.feed(to_text(error.body()), watch.seconds());
+    }
+    return std::move(reader).finish(status, watch.seconds());
+  }
+
+ private:
+  Conversation conversation_;
+  server::ServedModel served_;
+  reference::Model reference_;
+};
+
+}  // namespace
+
+std::unique_ptr<Subject> serve_privately(const Model& model, EngineOptions options, size_t streams, size_t tokens,
+                                         std::string_view template_source, Progress& progress) {
+  const Negotiable negotiable{.slots = true, .context = options.context == 0, .cache = true};
+  options.slots = std::min(streams, EngineOptions::kMaxSlots);
+  if (options.context == 0) options.context = std::max(options.slots * tokens, EngineOptions::kDefaultContext);
+  options.cache_bytes = kPrivateCacheBytes;
+  const Plan plan = make_fitting_plan(model, options, negotiable);
+  progress.say(plan.describe());
+  server::log::only_warnings();
+  return std::make_unique<PrivateServer>(model, plan, template_source);
+}
+
+std::unique_ptr<Subject> ask_the_reference(const Model& model, size_t threads, std::string_view template_source) {
+  return std::make_unique<ReferenceSubject>(model, threads, template_source);
+}
+
+}  // namespace shohin

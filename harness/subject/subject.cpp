@@ -1,0 +1,43 @@
+#include "harness/subject/subject.h"
+
+#include "harness/conditions.h"
+#include "harness/model_source.h"
+#include "harness/subject/endpoint.h"
+#include "platform/machine.h"
+#include "text/chat_template.h"
+
+namespace shohin {
+namespace {
+
+class WithOwnModel final : public Subject {
+ public:
+  WithOwnModel(const SubjectOptions& options, size_t streams, size_t tokens, const ModelSource& source,
+               Progress& progress)
+      : model_(source.open()) {
+    const std::string text = options.template_file.empty() ? "" : read_template_file(options.template_file);
+    const size_t threads = options.engine.threads != 0 ? options.engine.threads : machine::usable_cores();
+    progress.say("hashing " + source.name());
+    conditions = base_conditions(source.identify(progress));
+    inner_ = options.reference ? ask_the_reference(model_, threads, text)
+                               : serve_privately(model_, options.engine, streams, tokens, text, progress);
+    conditions.merge(inner_->conditions);
+  }
+
+  Answer chat(Json body, const std::function<bool()>& give_up) const override {
+    return inner_->chat(std::move(body), give_up);
+  }
+
+ private:
+  Model model_;
+  std::unique_ptr<Subject> inner_;
+};
+
+}  // namespace
+
+std::unique_ptr<Subject> open_subject(const SubjectOptions& options, size_t streams, size_t tokens,
+                                      Progress& progress) {
+  if (!options.endpoint.url.empty()) return std::make_unique<Endpoint>(options.endpoint, progress);
+  return std::make_unique<WithOwnModel>(options, streams, tokens, ModelSource(options.model, progress), progress);
+}
+
+}  // namespace shohin

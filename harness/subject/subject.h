@@ -1,0 +1,51 @@
+#pragma once
+
+#include "harness/progress.h"
+#include "harness/subject/answer.h"
+#include "results/run.h"
+#include "runtime/plan.h"
+
+namespace shohin {
+
+// What answers chat completions for a check: any server, our own, or the reference. It may be shared by threads.
+class Subject {
+ public:
+  Subject() = default;
+  Subject(const Subject&) = delete;
+  Subject& operator=(const Subject&) = delete;
+  virtual ~Subject() = default;
+
+  // The body needs no `model`. The request is given up as soon as `give_up` says so.
+  virtual Answer chat(Json body, const std::function<bool()>& give_up) const = 0;
+
+  // Of the machine that answers.
+  results::Conditions conditions;
+};
+
+struct EndpointOptions {
+  std::string url;
+  std::string model;  // By default the first that the server lists.
+  std::string key_variable = "SHOHIN_API_KEY";
+  std::string extra_body;  // A JSON object.
+  std::string runtime;
+  std::string checkpoint;
+  bool same_machine = false;
+  size_t silence_seconds = 600;
+};
+
+struct SubjectOptions {
+  EndpointOptions endpoint;  // If it has a URL, or else these.
+  std::string model = "mame";
+  std::string template_file;
+  EngineOptions engine;
+  bool reference = false;
+};
+
+// `streams` requests of `tokens` each should fit at once, unless the user has chosen a context.
+std::unique_ptr<Subject> open_subject(const SubjectOptions& options, size_t streams, size_t tokens, Progress& progress);
+// Our server on a loopback port of its own. The model outlives it.
+std::unique_ptr<Subject> serve_privately(const Model& model, EngineOptions options, size_t streams, size_t tokens,
+                                         std::string_view template_source, Progress& progress);
+std::unique_ptr<Subject> ask_the_reference(const Model& model, size_t threads, std::string_view template_source);
+
+}  // namespace shohin

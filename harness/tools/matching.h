@@ -1,0 +1,15 @@
+#pragma once
+
+#include "harness/subject/answer.h"
+
+namespace shohin::tools {
+
+struct Match {
+  std::string complaint;         // Empty if the calls are the expected ones, in any order.
+  std::vector<size_t> expected;  // Then, for each call, which it is.
+};
+
+// By BFCL's rules. `expected` is a Step's calls, and `tools` is as in a request.
+Match match_calls(const std::vector<Answer::Call>& calls, const Json& expected, const Json& tools);
+
+}  // namespace shohin::tools

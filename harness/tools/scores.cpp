@@ -1,0 +1,89 @@
+#include "harness/tools/scores.h"
+
+#include <fmt/format.h>
+
+#include "harness/tools/tools.h"
+#include "results/intervals.h"
+
+namespace shohin::tools {
+namespace {
+
+using results::Verdict;
+
+std::string share_of(std::span<const Trial> trials, Outcome outcome) {
+  const auto count = static_cast<size_t>(std::ranges::count(trials, outcome, &Trial::outcome));
+  const auto all = static_cast<size_t>(std::ranges::count_if(trials, &Trial::counts));
+  const results::Interval share = results::share_interval(count, all);
+  return fmt::format("{} of {} ({:.0f} to {:.0f}%)", count, all, 100 * share.low, 100 * share.high);
+}
+
+void note_trouble(results::Check& check, const Trial& trial, const char* metric) {
+  check.samples.push_back({metric, trial.name(), 1, "trials"});
+  check.transcripts.push_back({trial.name(), trial.transcript});
+}
+
+std::string first_of(const std::vector<std::string>& names) {
+  constexpr size_t kNamed = 5;
+  return names.empty() ? "none"
+                       : fmt::format("{}{}", fmt::join(std::span(names).first(std::min(kNamed, names.size())), ", "),
+                                     names.size() > kNamed ? " and more" : "");
+}
+
+}  // namespace
+
+results::Check protocol_check(std::span<const Trial> trials) {
+  results::Check check{"tools.protocol", Verdict::kPass, "faults in " + share_of(trials, Outcome::kProtocolFault)};
+  for (const Trial& trial : trials) {
+    if (trial.outcome != Outcome::kProtocolFault) continue;
+    if (check.samples.empty()) check.reason += fmt::format("; {}: {}", trial.name(), trial.why);
+    check.verdict = Verdict::kFail;
+    note_trouble(check, trial, "protocol_fault");
+  }
+  return check;
+}
+
+results::Check score_check(std::span<const Trial> trials, const Suite& suite) {
+  results::Check check{"tools.score", Verdict::kPass,
+                       fmt::format("passed {}; wrong choices {}; starved {}", share_of(trials, Outcome::kPassed),
+                                   share_of(trials, Outcome::kWrongChoice), share_of(trials, Outcome::kStarved))};
+  for (const Trial& trial : trials) {
+    if (trial.counts())
+      check.samples.push_back({"passed", trial.name(), trial.outcome == Outcome::kPassed ? 1.0 : 0.0, "trials"});
+    if (trial.outcome != Outcome::kWrongChoice && trial.outcome != Outcome::kStarved) continue;
+    note_trouble(check, trial, trial.outcome == Outcome::kStarved ? "starved" : "wrong_choice");
+    if (!suite.exact || check.verdict == Verdict::kFail) continue;
+    check.verdict = Verdict::kFail;
+    check.reason += fmt::format("; {}: {}", trial.name(), trial.why);
+  }
+  return check;
+}
+
+// The modes of one case rise and fall together, so a case is what is counted.
+results::Check compare_scores(const results::Check& baseline, const results::Check& score) {
+  constexpr double kSignificance = 0.05;
+  std::map<std::string, double> before;
+  for (const results::Sample& sample : baseline.samples) {
+    if (sample.metric == "passed") before[sample.subject] = sample.value;
+  }
+  std::map<std::string, double> changes;
+  for (const results::Sample& sample : score.samples) {
+    if (sample.metric != "passed" || !before.contains(sample.subject)) continue;
+    changes[sample.subject.substr(0, sample.subject.rfind(" ("))] += sample.value - before[sample.subject];
+  }
+  results::Check check{"tools.baseline", Verdict::kInconclusive, "the two runs have no trial in common"};
+  if (changes.empty()) return check;
+  std::vector<std::string> lost;
+  std::vector<std::string> gained;
+  for (const auto& [id, change] : changes) {
+    if (change != 0) (change < 0 ? lost : gained).push_back(id);
+    check.samples.push_back({"change", id, change, "trials"});
+  }
+  const double chance = results::sign_test(lost.size(), gained.size());
+  check.verdict = chance < kSignificance ? Verdict::kFail : Verdict::kPass;
+  check.reason = fmt::format("of {} cases {} got worse and {} better; p = {:.2g} by the sign test", changes.size(),
+                             lost.size(), gained.size(), chance);
+  check.coverage = fmt::format("worse: {}; better: {}", first_of(lost), first_of(gained));
+  return check;
+}
+
+}  // namespace shohin::tools

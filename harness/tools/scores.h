@@ -1,0 +1,12 @@
+#pragma once
+
+#include "harness/tools/trial.h"
+#include "results/run.h"
+
+namespace shohin::tools {
+
+results::Check protocol_check(std::span<const Trial> trials);
+// It fails only for an exact suite: a sound engine passes a model's mistakes on.
+results::Check score_check(std::span<const Trial> trials, const Suite& suite);
+
+}  // namespace shohin::tools

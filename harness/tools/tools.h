@@ -1,0 +1,36 @@
+#pragma once
+
+#include "harness/recorder.h"
+#include "harness/tools/trial.h"
+
+namespace shohin::tools {
+
+struct Options {
+  std::string suite;  // By default `mame` for that model, and `shohin` for any other.
+  std::vector<bool> thinking = {false, true};
+  std::vector<bool> stream = {false, true};
+  size_t max_tokens = 4096;
+  size_t most_cases = 0;  // 0 is all.
+  size_t streams = 0;     // 0 is one for another's server and four for ours.
+  // If not 0, each case is tried in one mode only, in a fixed random order, until the time or kSampleCases is up.
+  size_t sample_seconds = 0;
+  bool sweep = false;
+  size_t baseline_run = 0;
+
+  static constexpr size_t kSampleCases = 32;
+  static constexpr size_t kPromptTokens = 2048;  // More than any built-in case needs.
+};
+
+std::string default_suite(const results::Conditions& conditions);
+
+// tools.protocol and tools.score.
+std::vector<results::Check> check_tools(const Subject& subject, const Suite& suite, const Options& options,
+                                        Progress& progress);
+// For each case, the smallest max_tokens with which it passes while thinking.
+results::Check sweep_limits(const Subject& subject, const Suite& suite, const Options& options, Progress& progress);
+// Two tools.score checks, trial by trial.
+results::Check compare_scores(const results::Check& baseline, const results::Check& score);
+
+results::Run run(const SubjectOptions& subject, Options options, const Filing& filing, Progress& progress);
+
+}  // namespace shohin::tools
