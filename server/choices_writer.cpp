@@ -71,7 +71,7 @@ Json ChoicesWriter::whole(const Totals& totals) {
   return reply;
 }
 
-Json ChoicesWriter::chunk(const Update& update, Json choice, Finish finish) const {
+Json ChoicesWriter::chunk(const Update& update, const Json& choice, Finish finish) const {
   Json made = envelope(chunk_kind_, Json::array({numbered(update.choice, choice, finish)}));
   if (with_usage_) made["usage"] = nullptr;
   if (timings_each_token_ || finish != Finish::kNotYet) made["timings"] = timings_of(update.tally);

@@ -26,7 +26,7 @@ class ChoicesWriter : public ReplyWriter {
 
  private:
   Json envelope(const char* kind, Json choices) const;
-  Json chunk(const Update& update, Json choice, Finish finish) const;
+  Json chunk(const Update& update, const Json& choice, Finish finish) const;
   void add_usage(Json& reply, const Totals& totals) const;
 
   const Tokenizer& tokenizer_;

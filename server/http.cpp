@@ -142,7 +142,8 @@ class HttpServer::Listener final : public httplib::Server {
   void bind() {
     errno = 0;
     int port = static_cast<int>(options.port);
-    if (port == 0 ? (port = bind_to_any_port(options.host)) < 0 : !bind_to_port(options.host, port)) {
+    if (port == 0) port = bind_to_any_port(options.host);
+    if (options.port == 0 ? port < 0 : !bind_to_port(options.host, port)) {
       const bool named = errno == EADDRINUSE || errno == EADDRNOTAVAIL || errno == EACCES;
       fail("cannot listen on {} port {}: {}", options.host, options.port,
            named ? std::strerror(errno) : "no such address");

@@ -40,7 +40,7 @@ std::vector<Adjustment> read_biases(const Fields& biases, size_t vocabulary) {
     const auto token = parse_unsigned(item.key());
     if (!token || *token >= vocabulary)
       biases.refuse(item.key(), fmt::format("is not a token id below {}", vocabulary));
-    const double bias = item.value() == false ? -INFINITY : biases.number(item.key(), -100, 100).value_or(0);
+    const double bias = item.value() == false ? -HUGE_VAL : biases.number(item.key(), -100, 100).value_or(0);
     adjustments.push_back({static_cast<Token>(*token), static_cast<float>(bias)});
   }
   return adjustments;

@@ -25,7 +25,7 @@ void ReplyParser::finish(ReplyText& out) {
   feed("", out);
   if (state_ == State::kReasoning) {
     out.reasoning += pending_.substr(0, pending_.find_last_not_of('\n') + 1);
-  } else if (state_ != State::kCall && !(has_called_ && pending_.find_first_not_of(kSpace) == std::string::npos)) {
+  } else if (state_ != State::kCall && (!has_called_ || pending_.find_first_not_of(kSpace) != std::string::npos)) {
     out.content += stops_.feed(pending_);
   }
   out.content += stops_.flush();

@@ -18,7 +18,7 @@ bool is_kl_base(const FileHandle& file) {
 }
 
 // One flag tells reading from writing, so a slip must not cost the user another file.
-const std::filesystem::path& if_replaceable(const std::filesystem::path& path) {
+std::filesystem::path if_replaceable(const std::filesystem::path& path) {
   if (!std::filesystem::exists(path) || is_kl_base(FileHandle(path, FileHandle::Mode::kRead))) return path;
   fail("{} exists and is not a KL base file, so it is not replaced", path.string());
 }

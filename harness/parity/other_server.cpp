@@ -33,7 +33,7 @@ void compare_alternatives(Divergence& divergence, size_t position, const referen
   reference::Vector other;
   double our_rest = 1;
   double their_rest = 1;
-  std::pair best(-INFINITY * 1.0, SIZE_MAX);
+  std::pair best(-HUGE_VAL, SIZE_MAX);
   for (const auto& [spelling, logprob] : theirs) {
     const auto id = ids.find(spelling);
     best = std::max(best, {logprob, id != ids.end() ? id->second : SIZE_MAX});

@@ -29,7 +29,8 @@ Json Answer::as_message() const {
 }
 
 void AnswerReader::feed(std::string_view bytes, double time) {
-  if ((bytes_ += bytes.size()) > kMaxBytes) fail("a reply has more than the limit of {} bytes", kMaxBytes);
+  bytes_ += bytes.size();
+  if (bytes_ > kMaxBytes) fail("a reply has more than the limit of {} bytes", kMaxBytes);
   answer_.wire += bytes.substr(0, kKeptWireBytes - answer_.wire.size());
   for (size_t end = bytes.find('\n'); stream_ && end != std::string_view::npos; end = bytes.find('\n')) {
     read_line(trim(pending_.append(bytes.substr(0, end))), time);

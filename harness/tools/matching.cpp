@@ -13,9 +13,7 @@ bool any_item(const Json& list, const Predicate& holds) {
   return std::any_of(list.begin(), list.end(), holds);
 }
 
-bool may_be_left_out(const Json& allowed) {
-  return any_item(allowed, [](const Json& value) { return value == ""; });
-}
+bool may_be_left_out(const Json& allowed) { return any_item(allowed, means_left_out); }
 
 std::string type_of(const Json& value) { return value.is_number_integer() ? "integer" : value.type_name(); }
 
@@ -43,7 +41,7 @@ bool object_matches(const Json& value, const Json& expected) {
 bool value_matches(const Json& value, const Json& expected) {
   if (value.is_object()) return object_matches(value, expected);
   if (!value.is_array()) return normalized(value) == normalized(expected);
-  if (expected == "") return value.empty();
+  if (means_left_out(expected)) return value.empty();
   return expected.is_array() &&
          std::equal(value.begin(), value.end(), expected.begin(), expected.end(), [](const Json& a, const Json& b) {
            return a.is_object() ? object_matches(a, b) : normalized(a) == normalized(b);
@@ -52,7 +50,7 @@ bool value_matches(const Json& value, const Json& expected) {
 
 bool argument_matches(const Json& value, const Json& schema, const Json& allowed) {
   const std::string declared = text_member(schema, "type");
-  const auto first = std::find_if(allowed.begin(), allowed.end(), [](const Json& one) { return one != ""; });
+  const auto first = std::find_if_not(allowed.begin(), allowed.end(), means_left_out);
   const bool is_declared = type_of(value) == declared || (declared == "number" && value.is_number());
   // An answer of another type stands for a variable.
   if (first != allowed.end() && type_of(*first) != declared) {

@@ -4,6 +4,11 @@
 
 namespace shohin::tools {
 
+// Among a parameter's allowed values, the empty string stands for leaving it out.
+inline bool means_left_out(const Json& allowed) {
+  return allowed.is_string() && allowed.get_ref<const std::string&>().empty();
+}
+
 struct Match {
   std::string complaint;         // Empty if the calls are the expected ones, in any order.
   std::vector<size_t> expected;  // Then, for each call, which it is.

@@ -17,7 +17,8 @@ if made["parity"] == "crash":
 rate = 100 / made["time"] * random.uniform(1 - made["noise"], 1 + made["noise"])
 checks = [check("bench.tg32", "pass", ("tg", rate)), check("bench.counts", "pass", ("dispatches", made["dispatches"]))]
 conditions = {{"machine.id": "m", "model.sha256": "s", "model.bytes": "4000000000"}}
-print(json.dumps(dict(conditions=conditions, checks=checks if sys.argv[1] == "bench" else [check(sys.argv[1], made["parity"])])))
+checks = checks if sys.argv[1] == "bench" else [check(sys.argv[1], made["parity"])]
+print(json.dumps(dict(conditions=conditions, checks=checks)))
 """
 
 

@@ -56,8 +56,8 @@ def time_to_first_token(server: Server, messages: list[Json]) -> tuple[float, in
 
 def main(program: Path, model: Path, tokens: int, flags: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        command = [program, "bench", "-q", "-m", model, "-p", "0", "-n", str(tokens), "-r", "3", "-o", "json", *flags]
-        bench = json.loads(subprocess.check_output([*command, "--db", f"{folder}/results.db"]))[0]["avg_ts"]
+        command = [str(program), "bench", "-q", "-m", str(model), "-p", "0", "-n", str(tokens), "-r", "3", "-o", "json"]
+        bench = json.loads(subprocess.check_output([*command, *flags, "--db", f"{folder}/results.db"]))[0]["avg_ts"]
         start = time.monotonic()
         server = Server(program, Path(folder), ["-m", model, *flags], os.environ)
         print(f"ready after {time.monotonic() - start:.1f} s\n{server.log}", flush=True)

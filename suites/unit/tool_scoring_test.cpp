@@ -45,7 +45,7 @@ Json ideal_arguments(const Json& allowed) {
     const Json& options = item.value();
     if (allowed.is_array()) {
       made.push_back(ideal_arguments(options));
-    } else if (const auto first = std::find_if(options.begin(), options.end(), [](const Json& v) { return v != ""; });
+    } else if (const auto first = std::find_if_not(options.begin(), options.end(), tools::means_left_out);
                first != options.end()) {
       made[item.key()] = ideal_arguments(*first);
     }
