@@ -86,14 +86,14 @@ std::vector<Comparison> set_beside(std::span<const Figure> ours, std::span<const
 }
 
 std::vector<Comparison> rank_runtimes(std::span<const Figure> oldest_first) {
-  std::map<std::string, std::map<std::vector<std::string>, Figure>> latest;
+  std::map<std::pair<std::string, std::string>, std::map<std::vector<std::string>, Figure>> latest;
   for (const Figure& figure : oldest_first) {
     std::vector<std::string> key = {figure.runtime, figure.backend, figure.model, figure.format};
     for (const auto& [name, value] : figure.method) key.insert(key.end(), {name, value});
-    latest[figure.metric][key] = figure;
+    latest[{key_of(figure.model), figure.metric}][key] = figure;
   }
   std::vector<Comparison> ranking;
-  for (const auto& [metric, figures] : latest) {
+  for (const auto& [contest, figures] : latest) {
     std::multimap<double, Figure> by_speed;
     for (const auto& [key, figure] : figures)
       by_speed.emplace(figure.less_is_better() ? figure.value : -figure.value, figure);

@@ -24,7 +24,7 @@ struct Comparison {
 
 // Each of ours beside those of theirs that have its metric, the most alike first and at most `most` of them.
 std::vector<Comparison> set_beside(std::span<const Figure> ours, std::span<const Figure> theirs, size_t most);
-// The latest figure of each runtime, model and method, fastest first within each metric, and each beside that fastest.
+// The latest figure of each runtime and method, fastest first for each model and metric, and each beside that fastest.
 std::vector<Comparison> rank_runtimes(std::span<const Figure> oldest_first);
 
 Rows comparison_rows(std::span<const Comparison> comparisons);

@@ -25,7 +25,7 @@ Figure figure_frame(const Run& run) {
   Figure figure{
       .id = std::to_string(run.id),
       .origin = either("source.kind", "local"),
-      .model = (run.known("model.synthetic") == "true" ? "synthetic " : "") + either("model.family", named.family),
+      .model = either("model.family", named.family) + (run.known("model.synthetic") == "true" ? " (synthetic)" : ""),
       .format = either("model.type", named.format),
       .runtime = either("runtime.name", "shohin"),
       .backend = either("runtime.backend", run.known("engine.placement").empty() ? ""

@@ -20,7 +20,7 @@ Words list_in(const Fields& fields, const std::string& name, const Words& otherw
   for (const Json& item : given) {
     if (given.is_object() || (!item.is_string() && !item.is_number()))
       fields.refuse(name, "must be a list of strings or numbers");
-    words.push_back(item.is_string() ? item.get<std::string>() : to_text(item));
+    words.push_back(item.is_string() ? item.get<std::string>() : fmt::format("{}", item.get<double>()));
   }
   return given.is_null() ? otherwise : words;
 }

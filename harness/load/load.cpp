@@ -39,7 +39,8 @@ class LoadRun {
     std::vector<Answer> answers(options_.cached_repeats);
     for (Answer& answer : answers) {
       Json body = maker_.fresh();
-      body["max_tokens"] = std::min<size_t>(options_.output_tokens, 4);
+      // A few tokens could all go into closing the reasoning block, which gives no text to time.
+      body["max_tokens"] = std::min<size_t>(options_.output_tokens, 32);
       subject_.chat(body, {});
       answer = subject_.chat(body, {});
     }

@@ -41,6 +41,8 @@ struct Doubts {
     if (short_replies > 0)
       said.push_back(fmt::format("{} replies are short, as from a server without ignore_eos", short_replies));
     if (cached > 0) said.push_back(fmt::format("{} prompts were not cold, and have no TTFT", cached));
+    if (failed + cached < requests && check.values("ttft").empty())
+      said.emplace_back("no reply had any text to time; raise -n");
     if (said.empty()) return;
     check.verdict = failed > 0 ? Verdict::kFail : Verdict::kInconclusive;
     check.reason = fmt::format("{}; {}", fmt::join(said, "; "), check.reason);

@@ -110,7 +110,8 @@ std::vector<Chart> block_error_charts(std::span<const Run> runs) {
   std::vector<Chart> charts;
   for (auto run = runs.rbegin(); run != runs.rend() && charts.size() < kLatestRuns; ++run) {
     const Check* blocks = run->find("parity.blocks");
-    if (blocks == nullptr) continue;
+    // A gate may check one model and time another, and its conditions name the timed one.
+    if (blocks == nullptr || run->command == "gate") continue;
     Chart chart{"Error in a decode step: " + run_title(*run),
                 {"block"},
                 {"relative error", true},

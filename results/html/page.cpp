@@ -16,11 +16,11 @@ constexpr std::string_view kPageHead = R"(<!doctype html>
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
 <title>Shohin report</title><link rel="icon" href="data:,">
 <style>
-body { max-width: 72rem; margin: 1.5rem auto; padding: 0 1rem; font: 14px/1.4 system-ui, sans-serif; color: #1f2328; background: #fff }
+body { max-width: 96rem; margin: 1.5rem auto; padding: 0 1rem; font: 14px/1.4 system-ui, sans-serif; color: #1f2328; background: #fff }
 h2 { margin: 1.5rem 0 0.5rem; font-size: 1.15rem } p, li { color: #59636e }
 .table { overflow-x: auto } table { width: 100%; border-collapse: collapse }
 th, td { padding: 0.2rem 0.6rem 0.2rem 0; border-bottom: 1px solid #d8dee4; text-align: left; vertical-align: top; white-space: nowrap }
-th { font-size: 0.75rem; color: #59636e } td:last-child { white-space: normal }
+th { font-size: 0.75rem; color: #59636e } td:last-child { white-space: normal; min-width: 24rem }
 .pass { color: #1a7f37 } .fail { color: #cf222e; font-weight: 600 } .inconclusive, .unfinished { color: #9a6700 }
 .charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 21rem), 1fr)); gap: 1rem }
 figure { margin: 0 } figcaption { font-weight: 600 } ul { margin: 0; padding: 0; list-style: none; font-size: 0.8rem }

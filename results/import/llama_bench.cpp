@@ -94,7 +94,11 @@ std::vector<Run> llama_bench_markdown(std::string_view text, const ImportOptions
 std::vector<Run> llama_bench_records(std::span<const Record> records, const ImportOptions& options) {
   const NumberReader numbers(records, std::array<std::string, 2>{"avgts", "stddevts"}, options.decimal_mark);
   std::vector<Run> runs;
+  const auto names_a_model = [](const Record& record) { return record.cells.contains("modelfilename"); };
+  const bool any_names_a_model = std::ranges::any_of(records, names_a_model);
   for (const Record& record : records) {
+    // A row of totals or means, as a spreadsheet adds it.
+    if (any_names_a_model && !names_a_model(record) && !record.cells.contains("testtime")) continue;
     const auto count = [&](const char* key) {
       std::string digits = record.text(key);
       // A spreadsheet may have grouped them, or added ".00".

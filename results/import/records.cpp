@@ -11,6 +11,15 @@ namespace {
 constexpr size_t kMaxCellBytes = 4096;
 constexpr size_t kMaxObjectDepth = 16;
 
+// Text that was copied from a web page has no-break spaces.
+std::string with_plain_spaces(std::string_view text) {
+  constexpr std::string_view kNoBreak = "\xc2\xa0";
+  std::string plain;
+  for (size_t at = 0; (at = text.find(kNoBreak)) != std::string_view::npos; text.remove_prefix(at + kNoBreak.size()))
+    plain.append(text.substr(0, at)).push_back(' ');
+  return plain.append(text);
+}
+
 size_t lines_in(std::string_view text) {
   size_t count = 0;
   for (size_t i = 0; i < text.size(); ++i)
@@ -41,7 +50,7 @@ std::vector<std::string> take_row(std::string_view& text, char separator, size_t
     }
   }
   text.remove_prefix(std::min(text.size(), at + (text.substr(at).starts_with("\r\n") ? 2 : 1)));
-  for (std::string& cell : cells) cell = std::string(trimmed(cell));
+  for (std::string& cell : cells) cell = with_plain_spaces(trimmed(cell));
   return cells;
 }
 
@@ -99,7 +108,7 @@ Record record_of(std::string_view object, size_t line) {
   for (const auto& item : json.items()) {
     std::string text;
     for (const auto& part : item.value()) text += (part.is_string() ? part.get<std::string>() : part.dump()) + " ";
-    if (!trimmed(text).empty()) record.cells[key_of(item.key())] = trimmed(text);
+    if (!trimmed(text).empty()) record.cells[key_of(item.key())] = with_plain_spaces(trimmed(text));
   }
   return record;
 }

@@ -48,7 +48,7 @@ def test_an_entry_that_does_not_fit_or_is_killed_is_recorded_and_the_run_goes_on
         },
     ]
     command = suite(
-        models=["mame"], placements=["--backend cpu"], depths=[9000, 16], checks=["Bench", "verify"], servers=servers
+        models=["mame"], placements=["--backend cpu"], depths=[9000, 16.0], checks=["Bench", "verify"], servers=servers
     )
     checks = shohin.json(*command, code=3)["checks"]
     assert [check["verdict"] for check in checks] == ["pass", "inconclusive", "pass", "inconclusive", "pass"]

@@ -23,6 +23,11 @@ def test_cold_and_cached_are_apart_and_proved(shohin):
     assert values(checks["load.cached"], "cached_tokens")[0] > 90
 
 
+def test_replies_without_text_give_no_verdict(shohin, mock):
+    checks = shohin.checks("load", "--url", mock(paced(most_output=0)).url, *SMALL, code=3)
+    assert "no reply had any text" in checks["load.cached"]["reason"]
+
+
 def test_times_follow_their_definitions(shohin, mock):
     check = shohin.checks("load", "--url", mock(paced(0.1, 0.02)).url, *SMALL, "--max-ttft", 50)["load.c1"]
     assert min(values(check, "ttft")) >= 0.1 and len(values(check, "itl")) == 14

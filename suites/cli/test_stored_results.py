@@ -29,7 +29,7 @@ def test_claims_are_the_same_however_they_were_saved(shohin):
     ]
     for text in (
         "\ufeffClaims; July;;\r\n\r\nModel;Quant;Device;Engine;Test;Value;Unit;Date;Notes\r\n"
-        "Bonsai-27B;Q1_0;Apple M4 Pro;llama.cpp;TG128;25,4;t/s;15.07.2026;one, two\r\n;;;;;;;;\r\n"
+        "Bonsai-27B;Q1_0;Apple\xa0M4 Pro;llama.cpp;TG128;25,4;t/s;15.07.2026;one, two\r\n;;;;;;;;\r\n"
         "Bonsai-27B;Q1_0;Apple M4 Pro;llama.cpp;pp512@d4096;1.250,5;;3 July 2026;\r\n",
         "MODEL\tFORMAT\tHARDWARE\tRUNTIME\tMETRIC\tVALUE\tDATE\tNOTE\n"
         "Bonsai-27B\tQ1_0\tApple M4 Pro\tllama.cpp\ttg128\t25.4 tok/s\t7/15/2026\tone, two\n"
@@ -78,6 +78,11 @@ def test_llama_bench_as_people_paste_it(shohin, name, expected):
     assert any(
         figure.items() >= expected.items() for figure in shohin.json("import", SHARED / "llama-bench" / name)["figures"]
     )
+
+
+def test_a_row_of_totals_under_llama_bench_csv_is_no_figure(shohin):
+    rows = "build,model_filename,n_prompt,n_gen,avg_ts\na,m.gguf,0,128,20\na,m.gguf,512,0,90\nTotal,,512,128,110"
+    assert [figure["value"] for figure in imported(shohin, rows)["figures"]] == [20, 90]
 
 
 def test_our_own_llama_bench_output_as_jsonl_and_vllms_json(shohin):
@@ -129,8 +134,9 @@ def test_runtimes_are_ranked_and_a_change_is_explained(shohin):
     imported(
         shohin, "model,format,runtime,metric,value\nmame,Q1_0,snail,tg8,0.5", "--same-machine", "--hardware", hardware
     )
+    imported(shohin, "model,format,runtime,metric,value\ntiny,Q1_0,hare,tg8,999999", "--same-machine")
     ranking = shohin.json("compare")["comparisons"]
-    assert [row["ours"]["runtime"] for row in ranking] == ["shohin", "shohin", "snail"]
+    assert [row["ours"]["runtime"] for row in ranking] == ["shohin", "shohin", "snail", "hare"]
     assert ranking[2]["ratio"] == pytest.approx(0.5 / ranking[0]["ours"]["value"])
 
 
