@@ -48,6 +48,17 @@ void compare_alternatives(Divergence& divergence, size_t position, const referen
   divergence.add(position, kl_divergence(base, other), best.second == best_token(ours));
 }
 
+// llama-server answers with an error if its one token is a part of a character.
+bool may_choose_part_of_a_character(const std::vector<float>& logits, const Tokenizer& tokenizer) {
+  constexpr float kNearTie = 0.5F;
+  const float best = std::ranges::max(logits);
+  for (size_t id = 0; id < std::min(logits.size(), tokenizer.size()); ++id) {
+    if (logits[id] > best - kNearTie && find_invalid_utf8(tokenizer.piece(static_cast<Token>(id))) != std::string::npos)
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 results::Check Beyond::check_server(size_t positions) {
@@ -67,6 +78,7 @@ results::Check Beyond::check_server(size_t positions) {
       continue;
     progress_.tick(fmt::format("parity.server: at position {} of {}", prefix.size(), length));
     const std::vector<float> logits = engine.predict_next(0, prefix.subspan(engine.length(0)), {}).logits;
+    if (may_choose_part_of_a_character(logits, tokenizer_)) continue;
     const Json reply = endpoint_->post(
         "/completions", {{"prompt", text}, {"max_tokens", 1}, {"temperature", 0}, {"logprobs", kAlternatives}});
     if (const Json& counted = member(member(reply, "usage"), "prompt_tokens");

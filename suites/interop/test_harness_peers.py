@@ -54,7 +54,7 @@ def test_load_tools_and_parity_work_against_llama_server(shohin, llama_server):
         in shohin.checks("tools", "--url", llama_server, "--cases", 6, "--sample", 100)["tools.score"]["reason"]
     )
     check = shohin.checks(
-        "parity", "--backend", "cpu", "--url", llama_server, "--tokens", 8, "--extra-body", '{"cache_prompt": false}'
+        "parity", "--backend", "cpu", "--url", llama_server, "--tokens", 16, "--extra-body", '{"cache_prompt": false}'
     )["parity.server"]
     assert len(check["samples"]) >= 8
 
