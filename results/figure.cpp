@@ -27,7 +27,7 @@ Figure figure_frame(const Run& run) {
       .origin = either("source.kind", "local"),
       .model = either("model.family", named.family) + (run.known("model.synthetic") == "true" ? " (synthetic)" : ""),
       .format = either("model.type", named.format),
-      .runtime = either("runtime.name", "shohin"),
+      .runtime = run.conditions.contains("runtime.name") ? run.conditions.at("runtime.name") : "shohin",
       .backend = either("runtime.backend", run.known("engine.placement").empty() ? ""
                                            : on_gpu                              ? "Vulkan"
                                                                                  : "CPU"),

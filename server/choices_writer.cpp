@@ -91,7 +91,7 @@ std::string ChoicesWriter::events(const Update& update) {
   }
   std::string text;
   for (Json& choice : chunk_choices(update, started_.insert(update.choice).second)) {
-    text += data_event(chunk(update, std::move(choice), Finish::kNotYet));
+    text += data_event(chunk(update, choice, Finish::kNotYet));
   }
   if (update.finish != Finish::kNotYet) text += data_event(chunk(update, empty_chunk_choice(), update.finish));
   return text;

@@ -85,6 +85,10 @@ def test_a_row_of_totals_under_llama_bench_csv_is_no_figure(shohin):
     assert [figure["value"] for figure in imported(shohin, rows)["figures"]] == [20, 90]
 
 
+def test_a_claim_without_a_runtime_is_not_taken_for_ours(shohin):
+    assert imported(shohin, "model,metric,value\nm,tg8,5")["figures"][0]["runtime"] == "unknown"
+
+
 def test_our_own_llama_bench_output_as_jsonl_and_vllms_json(shohin):
     records = json.loads(shohin(*BENCH, "-o", "json").stdout)
     [figure] = imported(shohin, "$ llama-bench -o jsonl\n" + "\n".join(map(json.dumps, records)))["figures"]
