@@ -27,7 +27,7 @@ std::vector<double> Check::values(std::string_view metric) const {
   return found;
 }
 
-std::string Run::known(const std::string& name) const {
+std::string known(const Conditions& conditions, const std::string& name) {
   const auto found = conditions.find(name);
   return found != conditions.end() && found->second != kUnknown ? found->second : "";
 }

@@ -46,6 +46,9 @@ struct Check {
 
 // What could not be read is stored as kUnknown.
 using Conditions = std::map<std::string, std::string>;
+
+// Empty if it is absent or unknown.
+std::string known(const Conditions& conditions, const std::string& name);
 constexpr const char* kUnknown = "unknown";
 
 struct Run {
@@ -58,8 +61,7 @@ struct Run {
   Conditions conditions;
   std::vector<Check> checks;
 
-  // A condition; empty if it is absent or unknown.
-  std::string known(const std::string& name) const;
+  std::string known(const std::string& name) const { return results::known(conditions, name); }
   std::string machine_name() const;
   const Check* find(std::string_view check) const;
 };

@@ -13,6 +13,15 @@ from urllib.parse import urlsplit
 
 Json = dict[str, Any]
 CHAT = "/v1/chat/completions"
+ADD: dict[str, Any] = {
+    "name": "add",
+    "description": "Add two integers",
+    "parameters": {
+        "type": "object",
+        "properties": {"a": {"type": "integer"}, "b": {"type": "integer"}},
+        "required": ["a", "b"],
+    },
+}
 
 
 def user(text: str) -> list[Json]:

@@ -53,7 +53,7 @@ class Gate {
       return recorder.finish();
     }
     if (!options_.calibrate) recorder.record(excused(judge_counts(old_counts_, first_.counts)));
-    const auto bytes = parse_unsigned(results::Run{.conditions = first_.conditions}.known("model.bytes"));
+    const auto bytes = parse_unsigned(results::known(first_.conditions, "model.bytes"));
     if (bytes.value_or(kLeastModelBytes) < kLeastModelBytes && !options_.allows_small_model) {
       recorder.record({"gate.speed", Verdict::kInconclusive,
                        fmt::format("the model has {}, which may fit in the cache; time one of {} or more",
@@ -73,13 +73,11 @@ class Gate {
 
   // What has to be the same for a stored run to speak for this one.
   results::Conditions history_key(const char* role) const {
-    const results::Run seen{.conditions = first_.conditions};
-    const std::string workload =
-        fmt::format("{} {} -p {} -n {} {}",
-                    seen.known("server.url").empty() ? seen.known("model.sha256") : seen.known("server.url"),
-                    seen.known("server.model"), workload_.prompt_tokens, workload_.output_tokens,
-                    fmt::join(workload_.engine_flags, " "));
-    return {{"machine.id", seen.known("machine.id").empty() ? results::kUnknown : seen.known("machine.id")},
+    const auto seen = [this](const char* name) { return results::known(first_.conditions, name); };
+    const std::string workload = fmt::format(
+        "{} {} -p {} -n {} {}", seen("server.url").empty() ? seen("model.sha256") : seen("server.url"),
+        seen("server.model"), workload_.prompt_tokens, workload_.output_tokens, fmt::join(workload_.engine_flags, " "));
+    return {{"machine.id", seen("machine.id").empty() ? results::kUnknown : seen("machine.id")},
             {"gate.workload", workload},
             {"gate.role", role}};
   }
@@ -114,7 +112,7 @@ class Gate {
     if (baseline_) {
       const Measurement old = baseline_->measure();
       old_counts_ = old.counts;
-      names_["gate.baseline_commit"] = results::Run{.conditions = old.conditions}.known("shohin.commit");
+      names_["gate.baseline_commit"] = results::known(old.conditions, "shohin.commit");
       const auto calibration = stored("calibration", "gate.calibration");
       budget_ = options_.budget.value_or(calibration ? calibration->find("gate.calibration")->samples.front().value
                                                      : results::kPairedBudget);

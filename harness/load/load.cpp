@@ -18,7 +18,7 @@ class LoadRun {
         options_(options),
         progress_(progress),
         maker_(subject, options.prompt_tokens, options.output_tokens) {
-    if (on_this_machine) sensors_.emplace(results::Run{.conditions = subject.conditions}.known("gpu.name"));
+    if (on_this_machine) sensors_.emplace(results::known(subject.conditions, "gpu.name"));
   }
 
   results::Check with_streams(size_t streams) {

@@ -28,7 +28,7 @@ void predict_at(Engine& engine, std::span<const Token> tokens, std::span<const s
 
 results::Check perplexity_check(const std::vector<double>& surprises, size_t chunk, double limit) {
   const double perplexity = std::exp(results::mean(surprises));
-  const size_t a_chunk = chunk - 1 - chunk / 2;
+  const size_t a_chunk = records_a_chunk(chunk);
   results::Check check{.name = "parity.perplexity",
                        .samples = {{"perplexity", "all", perplexity, "", limit > 0 ? limit : 1e300}}};
   check.verdict = check.samples[0].within_limit() ? results::Verdict::kPass : results::Verdict::kFail;
@@ -97,7 +97,7 @@ std::vector<results::Check> Beyond::score_chunks() {
     writer.emplace(options_.kl_base, chunk, model_.config().vocabulary, all.first(chunks * chunk));
   Engine engine(model_, plan_with(model_, chunk));
   progress_.say(engine.plan().describe());
-  std::vector<size_t> wanted(chunk - 1 - chunk / 2);
+  std::vector<size_t> wanted(records_a_chunk(chunk));
   std::iota(wanted.begin(), wanted.end(), chunk / 2);
   std::vector<double> surprises;
   Divergence divergence;

@@ -30,7 +30,7 @@ KlBaseWriter::KlBaseWriter(const std::filesystem::path& path, size_t chunk, size
     : file_(if_replaceable(path)) {
   const size_t chunks = tokens.size() / chunk;
   require_disk_space(std::filesystem::absolute(path).parent_path(),
-                     chunks * (chunk - 1 - chunk / 2) * record_bytes(vocabulary));
+                     chunks * records_a_chunk(chunk) * record_bytes(vocabulary));
   file_.write(bytes_of(kKlMagic));
   file_.write(bytes_of(
       std::array{static_cast<int32_t>(chunk), static_cast<int32_t>(vocabulary), static_cast<int32_t>(chunks)}));
@@ -62,7 +62,7 @@ KlBaseReader::KlBaseReader(const std::filesystem::path& path, size_t vocabulary)
   if (chunk_ < 4 || chunks == 0 || chunk_ * chunks > (size_t{1} << 24))
     fail("{} has {} chunks of {} tokens; the limit is 16,777,216 tokens", path.string(), chunks, chunk_);
   offset_ = kKlHeaderBytes + chunks * chunk_ * sizeof(Token);
-  if (const size_t whole = offset_ + chunks * (chunk_ - 1 - chunk_ / 2) * record_bytes(vocabulary);
+  if (const size_t whole = offset_ + chunks * records_a_chunk(chunk_) * record_bytes(vocabulary);
       file_.size() != whole) {
     fail("{} has {} bytes where its header promises {}; it may be cut short", path.string(), file_.size(), whole);
   }

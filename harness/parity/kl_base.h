@@ -11,6 +11,8 @@ namespace shohin::parity {
 // Logs of probabilities this low are not kept apart.
 constexpr double kKlBaseFloor = -16;
 
+constexpr size_t records_a_chunk(size_t chunk) { return chunk - 1 - chunk / 2; }
+
 class KlBaseWriter {
  public:
   KlBaseWriter(const std::filesystem::path& path, size_t chunk, size_t vocabulary, std::span<const Token> tokens);

@@ -67,15 +67,14 @@ double smallest_limit(const Subject& subject, const Case& of, size_t most) {
 }  // namespace
 
 std::string default_suite(const results::Conditions& conditions) {
-  const results::Run run{.conditions = conditions};
-  const std::string name =
-      run.known("model.catalogued_as").empty() ? run.known("model.name") : run.known("model.catalogued_as");
+  std::string name = results::known(conditions, "model.catalogued_as");
+  if (name.empty()) name = results::known(conditions, "model.name");
   return lowercase(name).starts_with("mame") ? "mame" : "shohin";
 }
 
 std::vector<results::Check> check_tools(const Subject& subject, const Suite& suite, const Options& options,
                                         Progress& progress) {
-  if (results::Run{.conditions = subject.conditions}.known("model.synthetic") == "true") {
+  if (results::known(subject.conditions, "model.synthetic") == "true") {
     return {{"tools", results::Verdict::kSkipped, "random weights call no tools"}};
   }
   std::vector<Trial> trials = planned_trials(suite, options);

@@ -4,21 +4,11 @@ import json
 
 import numpy as np
 import pytest
-from serving import user
+from serving import ADD, user
 
 COMPLETIONS = "/v1/completions"
 RESPONSES = "/v1/responses"
 PROMPT = "<|im_start|>user\nCount from 4 to 23.<|im_end|>\n<|im_start|>assistant\n<think>\n\n</think>\n\n"
-ADD = {
-    "type": "function",
-    "name": "add",
-    "description": "Add two integers",
-    "parameters": {
-        "type": "object",
-        "properties": {"a": {"type": "integer"}, "b": {"type": "integer"}},
-        "required": ["a", "b"],
-    },
-}
 
 
 def test_models_and_props_give_the_context_of_a_request(shohin):
@@ -98,7 +88,8 @@ def test_a_response_stream_is_numbered_and_ends_with_the_whole(server):
 
 def test_namespace_and_custom_tools_are_mapped_both_ways(server):
     patch = {"type": "custom", "name": "cat", "description": "Read a text file"}
-    tools = [{"type": "namespace", "name": "sums", "description": "", "tools": [ADD]}, patch, {"type": "web_search"}]
+    sums = {"type": "namespace", "name": "sums", "description": "", "tools": [{"type": "function", **ADD}]}
+    tools = [sums, patch, {"type": "web_search"}]
     asked = {"input": "Add 6 and 26.", "tools": tools, "temperature": 0, "max_output_tokens": 200}
     with server.open(RESPONSES, {**asked, "tool_choice": {"type": "function", "name": "add"}}) as response:
         call = json.load(response)["output"][-1]

@@ -9,7 +9,7 @@ from openai.types.chat import ChatCompletion
 from openai.types.responses import Response, ResponseStreamEvent
 from prometheus_client.parser import text_string_to_metric_families
 from pydantic import BaseModel, Field, TypeAdapter
-from serving import user
+from serving import ADD, user
 
 
 class Person(BaseModel):
@@ -24,15 +24,6 @@ class Sum(BaseModel):
 
 
 PERSON = "Give this as JSON: Nove is 62 years old and lives in Tokyo."
-ADD = {
-    "name": "add",
-    "description": "Add two integers",
-    "parameters": {
-        "type": "object",
-        "properties": {"a": {"type": "integer"}, "b": {"type": "integer"}},
-        "required": ["a", "b"],
-    },
-}
 GREEDY = {"model": "any", "temperature": 0}
 
 
