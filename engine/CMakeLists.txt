@@ -15,7 +15,7 @@ shohin_library(gguf
 
 shohin_library(model
   SOURCES model/backend.cpp model/config.cpp model/decode_row.cpp model/fold.cpp model/kv_format.cpp
-          model/model.cpp model/rotation.cpp
+          model/model.cpp model/rotation.cpp model/timing_file.cpp
   USES shohin_gguf)
 
 shohin_library(cpu
@@ -30,12 +30,13 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 if(SHOHIN_ENGINE_ONLY)
-  shohin_library(vulkan SOURCES vulkan/no_vulkan.cpp USES shohin_model)
+  shohin_library(vulkan SOURCES vulkan/no_vulkan.cpp vulkan/tier.cpp USES shohin_model)
 else()
   shohin_library(vulkan
-    SOURCES vulkan/bandwidth.cpp vulkan/buffer.cpp vulkan/device.cpp vulkan/device_list.cpp vulkan/instance.cpp
-            vulkan/matrix.cpp vulkan/pipelines.cpp vulkan/recorder.cpp vulkan/tuning.cpp vulkan/volk.cpp
-            vulkan/vulkan_backend.cpp vulkan/workspace.cpp
+    SOURCES vulkan/abilities.cpp vulkan/bandwidth.cpp vulkan/block_dispatches.cpp vulkan/buffer.cpp vulkan/device.cpp
+            vulkan/device_list.cpp vulkan/instance.cpp vulkan/matrix.cpp vulkan/mixer_dispatches.cpp
+            vulkan/pipelines.cpp vulkan/product_shape.cpp vulkan/program.cpp vulkan/tier.cpp vulkan/timestamps.cpp
+            vulkan/tuning.cpp vulkan/volk.cpp vulkan/vulkan_backend.cpp vulkan/workspace.cpp
     USES shohin_model)
   set_source_files_properties(vulkan/volk.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_link_libraries(shohin_vulkan PRIVATE shohin_shaders vulkan_headers volk_headers ${CMAKE_DL_LIBS})
@@ -57,8 +58,9 @@ if(NOT SHOHIN_ENGINE_ONLY)
 endif()
 
 shohin_library(runtime
-  SOURCES runtime/engine.cpp runtime/engine_state.cpp runtime/generate.cpp runtime/page_pool.cpp runtime/placement.cpp
-          runtime/plan.cpp runtime/prediction.cpp runtime/sampler.cpp
+  SOURCES runtime/auto_placement.cpp runtime/engine.cpp runtime/engine_state.cpp runtime/fastest_placement.cpp
+          runtime/generate.cpp runtime/page_pool.cpp runtime/placement.cpp runtime/plan.cpp runtime/prediction.cpp
+          runtime/sampler.cpp
   USES shohin_cpu shohin_vulkan)
 
 if(NOT SHOHIN_ENGINE_ONLY)

@@ -37,7 +37,7 @@ shohin_library(harness
           hub/cache.cpp hub/pull.cpp hub/remote_file.cpp lab/lab.cpp lab/nvml.cpp lab/sensors.cpp lab/suite_file.cpp
           load/load.cpp load/requests.cpp load/summary.cpp model_source.cpp npy.cpp parity/beyond.cpp
           parity/kl_base.cpp parity/other_server.cpp parity/self_check.cpp recorder.cpp run_checks.cpp
-          speed/allocations.cpp speed/bench.cpp speed/bench_checks.cpp speed/llama_bench.cpp subject/answer.cpp
+          speed/allocations.cpp speed/bench.cpp speed/bench_checks.cpp speed/llama_bench.cpp speed/profile.cpp subject/answer.cpp
           subject/checkpoint_facts.cpp subject/endpoint.cpp subject/own_subjects.cpp subject/subject.cpp
           terminal_chat.cpp tools/bfcl.cpp tools/matching.cpp tools/scores.cpp tools/suite.cpp tools/tools.cpp
           tools/trial.cpp "${version_source}"

@@ -134,6 +134,7 @@ class CheckRun {
   void bench(const Plan& plan, const speed::Options& options) {
     const speed::Measurements measurements = speed::measure(*model_, plan, options, sample_text(), progress_);
     for (Check& check : speed::to_checks(*model_, measurements)) record(std::move(check));
+    findings_.profiles = speed::describe_profiles(measurements);
     findings_.llama_bench_json = speed::to_llama_bench(*model_, measurements, recorder_->run())
                                      .dump(2, ' ', false, nlohmann::json::error_handler_t::replace);
   }

@@ -31,6 +31,7 @@ struct CheckRequest {
 
 struct Findings {
   results::Run run;
+  std::string profiles;
   std::string llama_bench_json;  // If speeds were measured.
 };
 

@@ -5,10 +5,13 @@ if(NOT CMAKE_MATCH_1 VERSION_GREATER_EQUAL 15.2)
   message(FATAL_ERROR "${SHOHIN_GLSLANG} is older than 15.2 and lacks integer dot products. ci/setup installs a newer one.")
 endif()
 
-set(includes attention.glsl common.glsl low_bit.glsl operand.glsl product.glsl)
+set(includes attention.glsl common.glsl cooperative.glsl deltanet.glsl low_bit.glsl low_bit_fragments.glsl
+             low_bit_threads.glsl operand.glsl operand_writer.glsl product.glsl product_lanes.glsl product_threads.glsl
+             subgroup.glsl)
 set(binaries "")
-foreach(shader attention_merge attention_scores attention_store deltanet prepare product_conventional product_dot
-               product_portable read_memory summarize)
+foreach(shader attention_matrix attention_merge attention_scores attention_store copy_parts deltanet deltanet_inputs
+               deltanet_outputs deltanet_scan fragment_probe prepare product_conventional product_dot
+               product_matrix_lanes product_matrix_tiles product_portable product_tables read_memory shortlist summarize)
   set(binary "${CMAKE_CURRENT_BINARY_DIR}/${shader}.spv")
   add_custom_command(
     OUTPUT "${binary}"

@@ -1,5 +1,6 @@
-// What the three attention kernels share. Values move in quads of four. model/kv_format.h has the rows of a KV page.
+// What the attention kernels share. Values move in quads of four. model/kv_format.h has the rows of a KV page.
 #include "common.glsl"
+#include "operand.glsl"
 
 layout(constant_id = 2) const uint SIZE = 256;
 layout(constant_id = 3) const uint HEADS = 1;
@@ -11,8 +12,7 @@ const uint QUADS = SIZE / 4;
 const uint QUERY_STRIDE = GATED ? 2 * SIZE : SIZE;
 const uint PROJECTED = HEADS * QUERY_STRIDE + 2 * KV_HEADS * SIZE;
 const uint PARTIAL_QUADS = QUADS + 1;  // The weighted values, then the top score and the sum of the weights.
-const uint STAGED = SIZE;
-#include "operand.glsl"
+const float HIDDEN = -1e30;
 
 layout(buffer_reference, buffer_reference_align = 8) restrict readonly buffer PageTable { Words at[]; };
 
@@ -20,8 +20,9 @@ layout(push_constant) uniform Arguments {
   Operand next;
   Floats4 projected;
   Floats4 partials;
-  ConstWords grid;     // Of attention_scores.comp: groups of heads, splits and rows.
-  ConstWords2 places;  // For each row: its position, and where its sequence's pages start.
+  BatchHeader batch;
+  Places places;
+  ConstWords2 runs;  // Of rows of one sequence, which a workgroup of attention_matrix.comp takes: the first, and how many.
   PageTable pages;
   ConstFloats rope;
   ConstFloats query_norm;
@@ -38,6 +39,6 @@ uint keys_of(uint kv_head) {
 uint values_of(uint kv_head) { return keys_of(kv_head) + PAGE_TOKENS * row_words(KEY_BITS); }
 // Among keys or values that are not quantized.
 uint quad_index(bool is_key, uint position, uint quad) {
-  return is_key ? quad * PAGE_TOKENS + position : position * QUADS + quad;
+  return is_key ? (quad / 4 * PAGE_TOKENS + position) * 4 + quad % 4 : position * QUADS + quad;
 }
-uint partial_of(uint row, uint split, uint head) { return ((row * grid.at[1] + split) * HEADS + head) * PARTIAL_QUADS; }
+uint partial_of(uint row, uint split, uint head) { return ((row * batch.attention_grid.y + split) * HEADS + head) * PARTIAL_QUADS; }

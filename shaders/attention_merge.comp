@@ -3,31 +3,54 @@
 #include "attention.glsl"
 
 layout(constant_id = 8) const uint MAX_SPLITS = 32;
+const uint LANES = THREADS / QUADS;
+const uint STAGED = SIZE;
+#include "operand_writer.glsl"
+
 shared vec2 tops_and_totals[MAX_SPLITS];
+shared vec4 lane_values[THREADS];
+shared vec2 lane_tops_and_totals[LANES];
 
 void main() {
   const uint t = gl_LocalInvocationID.x;
   const uint head = gl_WorkGroupID.x;
   const uint row = gl_WorkGroupID.y;
-  if (row > 0 && row >= grid.at[2]) return;
-  const uint splits = grid.at[1];
-  const float gate = GATED ? sigmoid(ConstFloats(projected).at[row * PROJECTED + head * QUERY_STRIDE + SIZE + t]) : 1;
-  for (uint split = t; split < splits; split += THREADS) {
+  if (row > 0 && row >= batch.rows) return;
+  const uint splits = batch.attention_grid.y;
+  const vec4 gate = GATED && t < QUADS ? projected.at[(row * PROJECTED + head * QUERY_STRIDE + SIZE) / 4 + t] : vec4(0);
+  for (uint split = t; split < splits; split += THREADS)
     tops_and_totals[split] = partials.at[partial_of(row, split, head) + QUADS].xy;
-  }
   barrier();
 
-  float top = tops_and_totals[0].x;
-  for (uint split = 1; split < splits; ++split) top = max(top, tops_and_totals[split].x);
-  float value = 0;
+  const uint lane = t / QUADS;
+  float top = HIDDEN;
+  for (uint split = lane; split < splits; split += LANES) top = max(top, tops_and_totals[split].x);
+  vec4 value = vec4(0);
   float total = 0;
-  for (uint split = 0; split < splits; ++split) {
-    const float share = exp(tops_and_totals[split].x - top);
-    value += share * ConstFloats(partials).at[4 * partial_of(row, split, head) + t];
-    total += share * tops_and_totals[split].y;
+  for (uint first = lane; first < splits; first += 4 * LANES) {
+    [[unroll]] for (uint i = 0; i < 4; ++i) {
+      const uint split = min(first + i * LANES, splits - 1);
+      const float share = split == first + i * LANES ? exp(tops_and_totals[split].x - top) : 0;
+      value += share * ConstFloats4(partials).at[partial_of(row, split, head) + t % QUADS];
+      total += share * tops_and_totals[split].y;
+    }
   }
-  const uint first_index = (row * HEADS + head) * SIZE;
-  write_value(next, t, first_index + t, value / total * gate);
+  lane_values[t] = value;
+  if (t % QUADS == 0) lane_tops_and_totals[lane] = vec2(top, total);
   barrier();
-  if (t < SIZE / 32) write_codes(next, t, first_index / 32 + t);
+
+  if (t < QUADS) {
+    [[unroll]] for (uint i = 1; i < LANES; ++i)
+      top = max(top, lane_tops_and_totals[i].x);
+    value = vec4(0), total = 0;
+    [[unroll]] for (uint i = 0; i < LANES; ++i) {
+      const float share = exp(lane_tops_and_totals[i].x - top);
+      value += share * lane_values[i * QUADS + t];
+      total += share * lane_tops_and_totals[i].y;
+    }
+    if (GATED) value *= vec4(sigmoid(gate.x), sigmoid(gate.y), sigmoid(gate.z), sigmoid(gate.w));
+    write_quad(next, 4 * t, (row * HEADS + head) * SIZE + 4 * t, value / total);
+  }
+  barrier();
+  if (t < SIZE / 32) pack_group(next, t, row, HEADS * SIZE, head * SIZE + 32 * t);
 }

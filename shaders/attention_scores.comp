@@ -1,14 +1,14 @@
 #version 460
 // An online softmax over one split of one row's pages, for TOGETHER heads that share a KV head.
+// It takes every KV type, and is the portable twin of attention_matrix.comp.
 #include "attention.glsl"
 
 layout(constant_id = 8) const uint TOGETHER = 1;
 const uint KEY_LANES = THREADS / PAGE_TOKENS;
 const uint VALUE_LANES = THREADS / QUADS;
-const float HIDDEN = -1e30;
 
 shared vec4 queries[TOGETHER][QUADS];
-shared float lane_scores[KEY_LANES][TOGETHER * PAGE_TOKENS];
+shared float lane_scores[KEY_LANES][TOGETHER * PAGE_TOKENS + 8];
 shared float weights[TOGETHER * PAGE_TOKENS];
 shared float tops[TOGETHER];
 shared float shrinks[TOGETHER];
@@ -37,12 +37,12 @@ void weigh_page(Words page, uint keys, uint visible) {
   [[unroll]] for (uint h = 0; h < TOGETHER; ++h)
     scores[h] = 0;
   [[unroll]] for (uint i = 0; i < QUADS; i += KEY_LANES) {
-    const vec4 key = load_quad(page, keys, true, t % PAGE_TOKENS, i + t / PAGE_TOKENS);
+    const vec4 key = load_quad(page, keys, true, t / KEY_LANES, i + t % KEY_LANES);
     [[unroll]] for (uint h = 0; h < TOGETHER; ++h)
-      scores[h] += dot(key, queries[h][i + t / PAGE_TOKENS]);
+      scores[h] += dot(key, queries[h][i + t % KEY_LANES]);
   }
   [[unroll]] for (uint h = 0; h < TOGETHER; ++h)
-    lane_scores[t / PAGE_TOKENS][h * PAGE_TOKENS + t % PAGE_TOKENS] = scores[h];
+    lane_scores[t % KEY_LANES][h * PAGE_TOKENS + t / KEY_LANES] = scores[h];
   barrier();
   for (uint i = t; i < TOGETHER * PAGE_TOKENS; i += THREADS) {
     float score = 0;
@@ -68,9 +68,9 @@ void main() {
   const uint first_head = gl_WorkGroupID.x * TOGETHER;
   const uint kv_head = first_head / (HEADS / KV_HEADS);
   const uint split = gl_WorkGroupID.y;
-  const uint splits = grid.at[1];
+  const uint splits = batch.attention_grid.y;
   const uint row = gl_WorkGroupID.z;
-  const uvec2 place = places.at[row];
+  const Place place = places.at[row];
   for (uint i = t; i < TOGETHER * QUADS; i += THREADS) {
     queries[i / QUADS][i % QUADS] =
         projected.at[(row * PROJECTED + (first_head + i / QUADS) * QUERY_STRIDE) / 4 + i % QUADS];
@@ -83,10 +83,10 @@ void main() {
   float totals[TOGETHER];
   [[unroll]] for (uint h = 0; h < TOGETHER; ++h)
     values[h] = vec4(0), totals[h] = 0;
-  const uint page_count = place.x / PAGE_TOKENS + 1;
+  const uint page_count = place.position / PAGE_TOKENS + 1;
   for (uint index = page_count * split / splits; index < page_count * (split + 1) / splits; ++index) {
-    Words page = pages.at[place.y + index];
-    const uint visible = min(PAGE_TOKENS, place.x + 1 - index * PAGE_TOKENS);
+    Words page = pages.at[place.first_page + index];
+    const uint visible = min(PAGE_TOKENS, place.position + 1 - index * PAGE_TOKENS);
     weigh_page(page, keys_of(kv_head), visible);
     [[unroll]] for (uint h = 0; h < TOGETHER; ++h)
       values[h] *= shrinks[h], totals[h] *= shrinks[h];

@@ -65,7 +65,7 @@ float rotated(uint i, uint row, bool is_key) {
 void main() {
   const uint t = gl_LocalInvocationID.x;
   const uint row = gl_WorkGroupID.y;
-  if (row > 0 && row >= grid.at[2]) return;
+  if (row > 0 && row >= batch.rows) return;
   const bool is_key = gl_WorkGroupID.x >= HEADS;
   const uint head = is_key ? gl_WorkGroupID.x - HEADS : gl_WorkGroupID.x;
   const uint at = (row * PROJECTED + (is_key ? HEADS * QUERY_STRIDE + head * SIZE : head * QUERY_STRIDE)) / 4 + t;
@@ -83,8 +83,12 @@ void main() {
     projected.at[at] = quad * inversesqrt(float(SIZE));
     return;
   }
-  const uvec2 place = places.at[row];
-  Words page = pages.at[place.y + place.x / PAGE_TOKENS];
-  store_row(page, keys_of(head), true, place.x % PAGE_TOKENS, quad);
-  store_row(page, values_of(head), false, place.x % PAGE_TOKENS, projected.at[at + KV_HEADS * QUADS]);
+  const Place place = places.at[row];
+  const uint position = place.position % PAGE_TOKENS;
+  Words page = pages.at[place.first_page + place.position / PAGE_TOKENS];
+  store_row(page, keys_of(head), true, position, quad);
+  store_row(page, values_of(head), false, position, projected.at[at + KV_HEADS * QUADS]);
+  // attention_matrix.comp reads values 16 positions at a time, and a weight of 0 would not hide a NaN left there.
+  if (VALUE_BITS != 16 || (row + 1 < batch.rows && places.at[row + 1].earlier_rows > 0)) return;
+  for (uint later = position + 1; later % 16 != 0; ++later) store_row(page, values_of(head), false, later, vec4(0));
 }

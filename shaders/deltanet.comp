@@ -1,59 +1,27 @@
 #version 460
 // Convolution, L2 norms, the delta rule and the gated norm. A workgroup takes one value head of one sequence through
 // all its tokens with the state in registers: each thread has a quarter of one column.
-#include "common.glsl"
+#include "deltanet.glsl"
 
-layout(constant_id = 2) const uint SIZE = 128;
-layout(constant_id = 3) const uint KEY_HEADS = 1;
-layout(constant_id = 4) const uint VALUE_HEADS = 1;
-layout(constant_id = 5) const bool GROUPS_HEADS = false;
 const uint QUARTER = SIZE / 4;
-const uint WIDTH = VALUE_HEADS * SIZE;
-const uint CHANNELS = 2 * KEY_HEADS * SIZE + WIDTH;
-const uint PROJECTED = CHANNELS + WIDTH + 2 * VALUE_HEADS;
 const uint STAGED = SIZE;
-#include "operand.glsl"
+#include "operand_writer.glsl"
 
-layout(push_constant) uniform Arguments {
-  Operand next;
-  ConstFloats projected;
-  Floats cells;
-  ConstWords4 segments;  // Slot, first row, rows, first position. An unused one has no rows.
-  ConstFloats taps;
-  ConstFloats decay_rate;
-  ConstFloats decay_bias;
-  ConstFloats head_norm;
-  float epsilon;
-};
-
-const uint QUERY = 0, KEY = 1, VALUE = 2, GATE = 3;
 shared float convolved[3][SIZE];
 shared vec2 column_sums[4][SIZE];  // The state times the key, and times the query.
 shared vec4 head_sums[4];          // k.k, q.q and q.k
 shared float results[SIZE];
 
-// A GPU's logarithm is only accurate to an absolute error near 1, so small results come from the series.
-float softplus(float x) {
-  const float e = exp(-abs(x));
-  const float series = e * (1 - e * (1.0 / 2 - e * (1.0 / 3 - e * (1.0 / 4 - e * (1.0 / 5 - e / 6)))));
-  return max(x, 0) + (e < 0.1 ? series : log(1 + e));
-}
-
 void main() {
   const uvec4 segment = segments.at[gl_WorkGroupID.y];
   if (segment.z == 0) return;
   const uint head = gl_WorkGroupID.x;
-  const uint key_head = head % KEY_HEADS;
   const uint column = gl_LocalInvocationID.x % SIZE;
   const uint part = gl_LocalInvocationID.x / SIZE;  // Also says which of q, k, v and the gate this thread reads.
-  const uint channel =
-      (part < VALUE ? part * KEY_HEADS + key_head : 2 * KEY_HEADS + (part - VALUE) * VALUE_HEADS + head) * SIZE +
-      column;
-  const uint output_head = GROUPS_HEADS ? key_head * (VALUE_HEADS / KEY_HEADS) + head / KEY_HEADS : head;
+  const uint channel = first_channel(part, head) + column;
 
-  const uint cell = (segment.x * VALUE_HEADS + head) * (SIZE + 9) * SIZE;
+  const uint cell = cell_of(segment.x, head);
   const uint matrix_at = cell + part * QUARTER * SIZE + column;
-  const uint history_at = cell + (SIZE + part) * SIZE + column;
   float matrix[QUARTER];
   [[unroll]] for (uint a = 0; a < QUARTER; ++a)
     matrix[a] = segment.w == 0 ? 0 : cells.at[matrix_at + a * SIZE];
@@ -63,16 +31,14 @@ void main() {
     [[unroll]] for (uint tap = 0; tap < 4; ++tap)
       weights[tap] = taps.at[tap * CHANNELS + channel];
     [[unroll]] for (uint tap = 0; tap < 3; ++tap)
-      window[tap + 1] = segment.w == 0 ? 0 : cells.at[history_at + tap * 3 * SIZE];
+      window[tap + 1] = segment.w == 0 ? 0 : cells.at[history_of(cell, part, tap) + column];
   }
-  const float rate = decay_rate.at[head];
-  const float bias = decay_bias.at[head];
   const float norm = head_norm.at[column];
 
   for (uint row = segment.y; row < segment.y + segment.z; ++row) {
     window = vec4(window.yzw, projected.at[row * PROJECTED + channel]);
-    const float decay = exp(rate * softplus(projected.at[row * PROJECTED + CHANNELS + WIDTH + head] + bias));
-    const float beta = sigmoid(projected.at[row * PROJECTED + CHANNELS + WIDTH + VALUE_HEADS + head]);
+    const vec2 gates = decay_and_beta(row, head);
+    const float decay = gates.x, beta = gates.y;
     if (part != GATE) convolved[part][column] = silu(dot(window, weights));
     barrier();
 
@@ -98,7 +64,7 @@ void main() {
     if (part == GATE) results[column] = result;
     barrier();
 
-    const uint first_index = row * WIDTH + output_head * SIZE;
+    const uint first_index = row * WIDTH + output_column(head);
     if (part == GATE) {
       vec4 squares = vec4(0);
       [[unroll]] for (uint i = 0; i < SIZE; ++i)
@@ -107,13 +73,13 @@ void main() {
       write_value(next, column, first_index + column, result * scale * norm * silu(window.w));
     }
     barrier();
-    if (part == GATE && column < SIZE / 32) write_codes(next, column, first_index / 32 + column);
+    if (part == GATE && column < SIZE / 32) pack_group(next, column, row, WIDTH, output_column(head) + 32 * column);
   }
 
   [[unroll]] for (uint a = 0; a < QUARTER; ++a)
     cells.at[matrix_at + a * SIZE] = matrix[a];
   if (part != GATE) {
     [[unroll]] for (uint tap = 0; tap < 3; ++tap)
-      cells.at[history_at + tap * 3 * SIZE] = window[tap + 1];
+      cells.at[history_of(cell, part, tap) + column] = window[tap + 1];
   }
 }

@@ -1,65 +1,77 @@
 #version 460
-// Makes an operand where its producer cannot: at the start of a run, and where it must be rotated.
+// Makes an operand where its producer cannot: at the start of a run, in a large batch, and where it must be rotated.
 // A workgroup takes STAGED columns of one row.
 #include "common.glsl"
+#include "operand.glsl"
 
 const uint NORMED = 0, PLAIN = 1, SWIGLU = 2;
 layout(constant_id = 2) const uint SOURCE = NORMED;
-layout(constant_id = 3) const uint STAGED = 256;
+layout(constant_id = 3) const uint STAGED = 1024;
 layout(constant_id = 4) const uint HADAMARD = 0;  // The rotation's block size, or 0.
 layout(constant_id = 5) const bool GATHERS = false;
-#include "operand.glsl"
+#include "operand_writer.glsl"
 
 layout(push_constant) uniform Arguments {
   Operand operand;
-  ConstFloats source;
-  ConstFloats norm;
-  ConstFloats signs;
+  ConstFloats4 source;
+  ConstFloats4 norm;
+  ConstFloats4 signs;
   ConstWords row_count;
   ConstWords source_rows;
   uint width;
 };
 
-float source_value(uint row, uint column) {
-  if (SOURCE == SWIGLU) return silu(source.at[2 * row * width + column]) * source.at[(2 * row + 1) * width + column];
-  const float value = source.at[row * width + column];
-  return SOURCE == NORMED ? value * norm.at[column] : value;
+shared float squares[STAGED / 4];
+
+vec4 transformed(vec4 x) {
+  const vec4 pairs = x.xxzz + x.yyww * vec4(1, -1, 1, -1);
+  return HADAMARD == 1 ? x : HADAMARD == 2 ? pairs : pairs.xyxy + pairs.zwzw * vec4(1, 1, -1, -1);
+}
+
+// The transform within each quad is done. Two more of its stages go between two barriers.
+void finish_rotation(uint count) {
+  [[unroll]] for (uint stride = 4; stride < HADAMARD; stride *= 4) {
+    const bool single = 2 * stride == HADAMARD;
+    for (uint i = gl_LocalInvocationID.x; i < count / (single ? 2 : 4); i += THREADS) {
+      const uint first = (i - i % stride) * (single ? 2 : 4) + i % stride;
+      vec4 x = vec4(0);
+      [[unroll]] for (uint j = 0; j < (single ? 2 : 4); ++j)
+        x[j] = staged[staged_index(first + j * stride)];
+      x = transformed(x);
+      [[unroll]] for (uint j = 0; j < (single ? 2 : 4); ++j)
+        staged[staged_index(first + j * stride)] = x[j];
+    }
+    barrier();
+  }
 }
 
 void main() {
   const uint t = gl_LocalInvocationID.x;
   const uint row = gl_WorkGroupID.y;
   if (row > 0 && row >= row_count.at[0]) return;
-  const uint from_row = GATHERS ? source_rows.at[row] : row;
+  const uint from = (GATHERS ? source_rows.at[row] : row) * (width / 4);
   const uint first = gl_WorkGroupID.x * STAGED;
   const uint count = min(STAGED, width - first);
-  const uint first_index = row * width + first;
 
-  for (uint i = t; i < count; i += THREADS) {
-    const float value = source_value(from_row, first + i);
-    staged[staged_index(i)] = HADAMARD > 0 ? value * signs.at[first + i] * inversesqrt(float(HADAMARD)) : value;
-  }
-  if (SOURCE == NORMED && t < count / 32) {
-    float sum = 0;
-    [[unroll]] for (uint i = 0; i < 8; ++i) {
-      const vec4 quad = ConstFloats4(source).at[(from_row * width + first) / 4 + 8 * t + i];
-      sum += dot(quad, quad);
+  for (uint i = t; i < count / 4; i += THREADS) {
+    const uint quad = first / 4 + i;
+    vec4 x = source.at[(SOURCE == SWIGLU ? 2 : 1) * from + quad];
+    if (SOURCE == SWIGLU) x = silu(x) * source.at[2 * from + width / 4 + quad];
+    if (SOURCE == NORMED) {
+      squares[i] = dot(x, x);
+      x *= norm.at[quad];
     }
-    operand.squares.at[first_index / 32 + t] = sum;
+    stage_quad(4 * i, HADAMARD > 0 ? transformed(x * signs.at[quad] * inversesqrt(float(HADAMARD))) : x);
   }
   barrier();
-  [[unroll]] for (uint stride = 1; stride < HADAMARD; stride *= 2) {
-    for (uint pair = t; pair < count / 2; pair += THREADS) {
-      const uint low = 2 * pair - pair % stride;
-      const float a = staged[staged_index(low)];
-      const float b = staged[staged_index(low + stride)];
-      staged[staged_index(low)] = a + b;
-      staged[staged_index(low + stride)] = a - b;
-    }
-    barrier();
-  }
-  if (WRITES_VALUES) {
-    for (uint i = t; i < count; i += THREADS) operand.values.at[first_index + i] = staged[staged_index(i)];
-  }
-  if (t < count / 32) write_codes(operand, t, first_index / 32 + t);
+  finish_rotation(count);
+  for (uint i = t; WRITES_VALUES && i < count / 4; i += THREADS)
+    Floats4(operand.values).at[(row * width + first) / 4 + i] = staged_quad(4 * i);
+  if (t >= count / 32) return;
+  pack_group(operand, t, row, width, first + 32 * t);
+  if (SOURCE != NORMED) return;
+  float sum = 0;
+  [[unroll]] for (uint i = 0; i < 8; ++i)
+    sum += squares[8 * t + i];
+  operand.squares.at[(row * width + first) / 32 + t] = sum;
 }

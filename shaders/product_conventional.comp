@@ -1,6 +1,7 @@
 #version 460
 // The conventional types, in the file's own blocks, times f32 activations.
 #include "product.glsl"
+#include "product_threads.glsl"
 
 const uint F32 = 0, F16 = 1, Q4_0 = 2, Q4_1 = 3, Q5_0 = 6, Q8_0 = 8, Q4_K = 12, Q5_K = 13, Q6_K = 14, BF16 = 30;
 layout(constant_id = 7) const uint TYPE = F32;
@@ -60,10 +61,10 @@ vec4 four_weights(uint row, uint column) {
 // Rows lie whole, so neighbouring threads take neighbouring columns.
 uvec2 row_and_lane() { return uvec2(gl_LocalInvocationID.x / LANES, gl_LocalInvocationID.x % LANES); }
 
-void accumulate(uint tile, uint row, uint lane, uint first_token) {
+void accumulate(uint row, uint lane, uint first_token) {
   for (uint column = 4 * lane; column < COLUMNS; column += 4 * LANES) {
     [[unroll]] for (uint r = 0; r < THREAD_ROWS; ++r) {
-      const vec4 w = four_weights(tile * TILE + row + r * ROW_THREADS, column);
+      const vec4 w = four_weights(row + r * ROW_THREADS, column);
       [[unroll]] for (uint n = 0; n < TOKENS; ++n) {
         sums[n][r] += dot(w, ConstFloats4(operand.values).at[((first_token + n) * COLUMNS + column) / 4]);
       }

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "model/kv_format.h"
@@ -86,6 +88,34 @@ struct Logits {
   std::span<const RunSummary> runs;
 };
 
+struct Candidate {
+  Token token = 0;
+  float logit = 0;
+};
+
+// What a device with memory of its own hands over in place of a row of logits.
+struct Shortlist {
+  std::span<const Candidate> candidates;  // Every token whose logit reaches the floor, in no order.
+  float floor = 0;
+  RunSummary row;
+};
+
+// The device's own clock on all the calls of one kernel in one role.
+struct KernelTime {
+  std::string name;
+  std::string variant;
+  size_t calls = 0;
+  double seconds = 0;
+  size_t bytes = 0;       // Of weights, state and KV.
+  size_t operations = 0;  // Two for each weight and token.
+};
+
+struct Profile {
+  std::vector<KernelTime> kernels;
+  size_t runs = 0;     // Each is a crossing to the device and one back.
+  double seconds = 0;  // In those runs, by the host's clock.
+};
+
 // Nothing more can run on the device in this process.
 class DeviceLost : public Error {
  public:
@@ -107,6 +137,8 @@ class Backend {
   virtual void run(const Batch& batch, BlockRange range, std::span<float> residual, const BlockTap& tap) = 0;
   // Of an entry of batch.head_rows.
   virtual Logits logits(size_t head_row) const = 0;
+  // If there is one, it costs less than logits().
+  virtual std::optional<Shortlist> shortlist(size_t /*head_row*/) const { return {}; }
 
   virtual void read_cell(size_t block, size_t cell, std::span<uint8_t> into) = 0;
   virtual void write_cell(size_t block, size_t cell, Bytes from) = 0;
@@ -115,6 +147,8 @@ class Backend {
   virtual size_t key_run() const = 0;
   // Kernels that it has launched on a device of its own.
   virtual size_t dispatches_so_far() const { return 0; }
+  // Times each of those kernels while `work` runs, which slows them a little.
+  virtual Profile profile(const std::function<void()>& /*work*/) { return {}; }
 };
 
 }  // namespace shohin

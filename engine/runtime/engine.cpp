@@ -8,7 +8,11 @@
 namespace shohin {
 namespace {
 
-Prediction predict(const Logits& logits, const Request& request, size_t wanted) {
+Prediction predict(const Backend& head, size_t row, const Request& request, size_t wanted) {
+  if (const std::optional<Shortlist> shortlist = head.shortlist(row); shortlist && request.targets.empty()) {
+    if (std::optional<Prediction> prediction = select(*shortlist, request.selection)) return std::move(*prediction);
+  }
+  const Logits logits = head.logits(row);
   try {
     Prediction prediction = select(logits, request.selection);
     if (!request.targets.empty()) prediction.target_logit = logits.values[static_cast<size_t>(request.targets[wanted])];
@@ -49,6 +53,12 @@ size_t Engine::dispatches_so_far() const {
   size_t count = pool_.loops_so_far();
   for (const std::unique_ptr<Backend>& backend : backends_) count += backend ? backend->dispatches_so_far() : 0;
   return count;
+}
+
+Profile Engine::profile(const std::function<void()>& work) {
+  const std::unique_ptr<Backend>& gpu = backends_[static_cast<size_t>(Place::kGpu)];
+  if (!gpu) fail("a profile times the GPU's kernels, and no block is on a GPU");
+  return gpu->profile(work);
 }
 
 void Engine::check(std::span<const Request> requests) const {
@@ -115,8 +125,8 @@ std::vector<std::vector<Prediction>> Engine::forward(std::span<const Request> re
   check(requests);
   reserve_pages(requests);
   std::vector<std::vector<Prediction>> predictions(requests.size());
-  const auto take = [&](size_t request, const Logits& logits) {
-    predictions[request].push_back(predict(logits, requests[request], predictions[request].size()));
+  const auto take = [&](size_t request, size_t head_row) {
+    predictions[request].push_back(predict(backend_of(model_.head_index()), head_row, requests[request], predictions[request].size()));
   };
   try {
     Pending pending;
@@ -174,7 +184,7 @@ void Engine::add_segment(Pending& pending, const Request& request, size_t reques
   s.length += count;
 }
 
-void Engine::run(Pending& pending, const Observer& observer, const std::function<void(size_t, const Logits&)>& take) {
+void Engine::run(Pending& pending, const Observer& observer, const TakeRow& take) {
   Batch& batch = pending.batch;
   const std::span<float> residual = std::span(residual_).first(batch.rows * model_.config().embedding);
   const size_t head = model_.head_index();
@@ -206,7 +216,7 @@ void Engine::run(Pending& pending, const Observer& observer, const std::function
       std::iota(rows.head_rows.begin(), rows.head_rows.end(), 0);
       backend_of(head).run(rows, {head, head + 1}, gathered, {});
     }
-    for (size_t i = 0; i < count; ++i) take(pending.wanted_by[done + i], backend_of(head).logits(i));
+    for (size_t i = 0; i < count; ++i) take(pending.wanted_by[done + i], i);
   }
   pending = {};
 }

@@ -52,6 +52,8 @@ class Engine {
 
   // The GPU's dispatches and the CPU's parallel loops.
   size_t dispatches_so_far() const;
+  // The GPU's kernels, as `work` runs them.
+  Profile profile(const std::function<void()>& work);
 
   size_t longest_sequence() const { return std::min(plan_.context, model_.config().context_length); }
   size_t length(size_t slot) const { return sequence(slot).length; }
@@ -87,6 +89,8 @@ class Engine {
     std::vector<size_t> wanted_by;
   };
 
+  using TakeRow = std::function<void(size_t request, size_t head_row)>;
+
   const Sequence& sequence(size_t slot) const;
   Backend& backend_of(size_t block) const { return *backends_[static_cast<size_t>(plan_.placement[block])]; }
   std::vector<size_t> recurrent_blocks() const;
@@ -95,7 +99,7 @@ class Engine {
   void check(std::span<const Request> requests) const;
   void reserve_pages(std::span<const Request> requests);
   void add_segment(Pending& pending, const Request& request, size_t request_index, size_t first, size_t count);
-  void run(Pending& pending, const Observer& observer, const std::function<void(size_t, const Logits&)>& take);
+  void run(Pending& pending, const Observer& observer, const TakeRow& take);
 
   const Model& model_;
   Plan plan_;

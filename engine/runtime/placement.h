@@ -19,6 +19,7 @@ class Placement {
   // that from left to right. Without `gpu_layers`, blocks that no rule names go to `fallback`, unless some rule says
   // gpu: then the rules are taken to list what the GPU gets.
   Placement(const Model& model, std::optional<size_t> gpu_layers, std::string_view rules, Place fallback);
+  Placement(const Model& model, std::vector<Place> places);
 
   Place operator[](size_t block) const { return places_[block]; }
   std::vector<size_t> blocks_on(Place place) const;

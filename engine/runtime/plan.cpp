@@ -7,6 +7,7 @@
 #include "model/fold.h"
 #include "platform/machine.h"
 #include "platform/strings.h"
+#include "runtime/auto_placement.h"
 
 namespace shohin {
 namespace {
@@ -44,10 +45,21 @@ DeviceChoice choose_device(const EngineOptions& options) {
   return {best, ""};
 }
 
-vulkan::Target choose_gpu_kernels(const DeviceInfo& device, std::string_view name) {
-  if (name == "auto") return {device, device.fast_integer_dot};
-  if (name == "dot" && !device.integer_dot) fail("--gpu-kernels dot: {} has no integer dot product", device.name);
-  return {device, name == "dot"};
+std::optional<vulkan::Tier> gpu_tier_named(std::string_view name) {
+  for (const vulkan::Tier tier : {vulkan::Tier::kMatrix, vulkan::Tier::kDot, vulkan::Tier::kPortable}) {
+    if (lowercase(name) == name_of(tier)) return tier;
+  }
+  if (lowercase(name) != "auto") fail("--gpu-kernels is {}, not auto, matrix, dot or portable", name);
+  return {};
+}
+
+vulkan::Tier choose_gpu_tier(const DeviceInfo& device, std::optional<vulkan::Tier> wanted) {
+  const std::vector<vulkan::Tier> tiers = vulkan::tiers_of(device);
+  if (wanted && std::ranges::find(tiers, *wanted) == tiers.end()) {
+    fail("--gpu-kernels {}: {} has no {}", name_of(*wanted), device.name,
+         wanted == vulkan::Tier::kDot ? "integer dot product" : "square cooperative matrices of halves");
+  }
+  return wanted.value_or(tiers.front());
 }
 
 void require_within(std::string_view what, size_t value, size_t limit) {
@@ -84,6 +96,15 @@ Capacity capacity_for(const Model& model, const EngineOptions& options, size_t c
   return capacity;
 }
 
+void size_memory(const Model& model, Plan& plan) {
+  plan.cpu_memory = cpu::plan_memory(model, plan.placement.blocks_on(Place::kCpu), plan.capacity, plan.threads);
+  plan.cpu_memory.scratch += plan.capacity.batch_rows * model.config().embedding * sizeof(float);
+  if (!plan.gpu) return;
+  const vulkan::GpuMemoryUse use = vulkan::plan_memory(model, plan.placement.blocks_on(Place::kGpu), plan.capacity);
+  plan.gpu_memory = use.device;
+  plan.cpu_memory.scratch += use.host;
+}
+
 std::string memory_row(std::string_view name, const MemoryUse& use) {
   return fmt::format("  {:<6}{:>11}{:>11}{:>11}{:>11}{:>11}\n", name, format_bytes(use.weights), format_bytes(use.kv),
                      format_bytes(use.state), format_bytes(use.scratch), format_bytes(use.total()));
@@ -94,21 +115,21 @@ void require_room(std::string_view where, size_t needed, size_t free, size_t kv,
   const size_t fitting = needed - kv < free ? (free - (needed - kv)) / ceil_div(kv, context) : 0;
   const std::string advice = fitting > 4 * kPageTokens
                                  ? fmt::format("a context of about {} fits (-c)", fitting - 3 * kPageTokens)
-                                 : "no context fits; use a smaller file, fewer slots or another placement (-ngl)";
+                                 : "no context fits; use a smaller file, fewer slots or another placement (--place auto)";
   fail("the plan needs {} of {} memory and {} are free: {}", format_bytes(needed), where, format_bytes(free), advice);
 }
 
 }  // namespace
 
 Plan make_plan(const Model& model, const EngineOptions& options) {
-  if (options.gpu_kernels != "auto" && options.gpu_kernels != "dot" && options.gpu_kernels != "portable") {
-    fail("--gpu-kernels is {}, not auto, dot or portable", options.gpu_kernels);
-  }
+  const std::optional<vulkan::Tier> gpu_tier = gpu_tier_named(options.gpu_kernels);
   const DeviceChoice choice = choose_device(options);
-  Plan plan{Placement(model, options.gpu_layers, options.place, choice.device ? Place::kGpu : Place::kCpu)};
-  const std::vector<size_t> gpu_blocks = plan.placement.blocks_on(Place::kGpu);
+  const bool measures = lowercase(trim(options.place)) == "auto";
+  if (measures && options.gpu_layers) fail("--place auto chooses the GPU's layers itself; leave out -ngl");
+  Plan plan{Placement(model, options.gpu_layers, measures ? "" : options.place, choice.device ? Place::kGpu : Place::kCpu)};
+  const bool wants_gpu = !plan.placement.blocks_on(Place::kGpu).empty();
   const bool insists =
-      !gpu_blocks.empty() || options.backend == EngineOptions::Backend::kVulkan || !options.device.empty();
+      wants_gpu || options.backend == EngineOptions::Backend::kVulkan || !options.device.empty();
   if (!choice.device && insists) fail("a GPU was asked for, but {}; see `shohin devices`", choice.none_because);
   if (options.backend == EngineOptions::Backend::kAuto) plan.no_gpu_because = choice.none_because;
 
@@ -122,14 +143,16 @@ Plan make_plan(const Model& model, const EngineOptions& options) {
   require_within("the context", plan.context, longest * options.slots);
   plan.capacity = capacity_for(model, options, plan.context);
 
-  plan.cpu_memory = cpu::plan_memory(model, plan.placement.blocks_on(Place::kCpu), plan.capacity, plan.threads);
-  plan.cpu_memory.scratch += plan.capacity.batch_rows * model.config().embedding * sizeof(float);
-  if (choice.device && !gpu_blocks.empty()) {
-    plan.gpu = choose_gpu_kernels(*choice.device, options.gpu_kernels);
-    const vulkan::GpuMemoryUse use = vulkan::plan_memory(model, gpu_blocks, plan.capacity);
-    plan.gpu_memory = use.device;
-    plan.cpu_memory.scratch += use.host;
+  if (choice.device && wants_gpu) {
+    plan.gpu = {*choice.device, choose_gpu_tier(*choice.device, gpu_tier), options.gpu_tuning};
+    plan.gpu->device.free_bytes = std::min(choice.device->free_bytes, options.gpu_memory.value_or(SIZE_MAX));
+    if (measures) plan.placement = measured_placement(model, plan);
   }
+  if (plan.gpu && plan.placement.blocks_on(Place::kGpu).empty()) {
+    plan.no_gpu_because = fmt::format("no block that fits in its {} is faster there", format_bytes(plan.gpu->device.free_bytes));
+    plan.gpu.reset();
+  }
+  size_memory(model, plan);
   plan.repacking_growth = repacking_growth(model);
   return plan;
 }

@@ -23,9 +23,11 @@ struct EngineOptions {
   Backend backend = Backend::kAuto;
   std::string device;  // An index or a part of a name.
   std::optional<size_t> gpu_layers;
-  std::string place;
+  std::string place;  // Rules, or "auto".
+  std::optional<size_t> gpu_memory;  // The most bytes to take there.
   std::string cpu_kernels = "auto";
   std::string gpu_kernels = "auto";
+  std::string gpu_tuning = "auto";  // See vulkan::Target.
   size_t threads = 0;  // 0: one for each core.
   size_t context = 0;  // Tokens of KV, shared by the slots. 0: kDefaultContext, or the model's limit if that is less.
   size_t batch = 512;

@@ -37,9 +37,9 @@ std::vector<float> whole_row(std::span<const float> logits, const Selection& sel
 }
 
 // The best few of the candidates that it is offered.
-class Shortlist {
+class BestFew {
  public:
-  explicit Shortlist(size_t count) : count_(count) {}
+  explicit BestFew(size_t count) : count_(count) {}
 
   // Nothing below this can get in any more.
   float floor() const { return floor_; }
@@ -75,10 +75,10 @@ class Shortlist {
 
 // Runs are read from the highest top down, and most never are: reading a whole row costs a large GPU 5% of a step.
 std::vector<Candidate> best_of(const Logits& logits, const Selection& selection) {
-  Shortlist shortlist(std::min(selection.top, logits.values.size()));
+  BestFew best(std::min(selection.top, logits.values.size()));
   for (const Adjustment& adjustment : selection.adjustments) {
     const auto token = static_cast<size_t>(adjustment.token);
-    if (allows(selection, token)) shortlist.offer({adjustment.token, adjusted(logits.values[token], adjustment)});
+    if (allows(selection, token)) best.offer({adjustment.token, adjusted(logits.values[token], adjustment)});
   }
   std::vector<std::pair<float, size_t>> runs;
   runs.reserve(logits.runs.size());
@@ -86,17 +86,17 @@ std::vector<Candidate> best_of(const Logits& logits, const Selection& selection)
     if (allows_any_of_run(selection, run)) runs.emplace_back(logits.runs[run].top, run);
   }
   std::make_heap(runs.begin(), runs.end());
-  for (; !runs.empty() && runs.front().first >= shortlist.floor(); runs.pop_back()) {
+  for (; !runs.empty() && runs.front().first >= best.floor(); runs.pop_back()) {
     std::pop_heap(runs.begin(), runs.end());
     const size_t first = runs.back().second * kLogitRun;
     for (size_t token = first; token < std::min(first + kLogitRun, logits.values.size()); ++token) {
-      if (logits.values[token] < shortlist.floor() || !allows(selection, token)) continue;
+      if (logits.values[token] < best.floor() || !allows(selection, token)) continue;
       if (std::ranges::binary_search(selection.adjustments, static_cast<Token>(token), {}, &Adjustment::token))
         continue;
-      shortlist.offer({static_cast<Token>(token), logits.values[token]});
+      best.offer({static_cast<Token>(token), logits.values[token]});
     }
   }
-  return std::move(shortlist).best_first();
+  return std::move(best).best_first();
 }
 
 float log_sum_exp(const Logits& logits, const Selection& selection, float top) {
@@ -134,6 +134,28 @@ Prediction select(const Logits& logits, const Selection& selection) {
   Prediction prediction{.top = best_of(logits, selection)};
   if (prediction.top.empty()) throw NoTokenLeft();
   if (selection.with_log_sum_exp) prediction.log_sum_exp = log_sum_exp(logits, selection, prediction.top[0].logit);
+  return prediction;
+}
+
+std::optional<Prediction> select(const Shortlist& shortlist, const Selection& selection) {
+  const auto may_raise = [](const Adjustment& a) { return a.bias > 0 || a.penalty < 1; };
+  const bool is_plain = selection.allowed.empty() && selection.adjustments.empty();
+  if (selection.top == 0 || selection.top > shortlist.candidates.size() ||
+      !std::isfinite(shortlist.row.top + shortlist.row.total) || (selection.with_log_sum_exp && !is_plain) ||
+      std::ranges::any_of(selection.adjustments, may_raise)) {
+    return {};
+  }
+  BestFew best(selection.top);
+  for (Candidate candidate : shortlist.candidates) {
+    const auto adjustment = std::ranges::lower_bound(selection.adjustments, candidate.token, {}, &Adjustment::token);
+    if (adjustment != selection.adjustments.end() && adjustment->token == candidate.token)
+      candidate.logit = adjusted(candidate.logit, *adjustment);
+    if (candidate.logit >= shortlist.floor && allows(selection, static_cast<size_t>(candidate.token)))
+      best.offer(candidate);
+  }
+  Prediction prediction{.top = std::move(best).best_first()};
+  if (prediction.top.size() < selection.top) return {};
+  if (selection.with_log_sum_exp) prediction.log_sum_exp = shortlist.row.top + std::log(shortlist.row.total);
   return prediction;
 }
 

@@ -8,11 +8,6 @@
 
 namespace shohin {
 
-struct Candidate {
-  Token token = 0;
-  float logit = 0;
-};
-
 // A positive logit is divided by the penalty and a negative one multiplied. Then the bias is added.
 struct Adjustment {
   Token token = 0;
@@ -50,5 +45,7 @@ class NoTokenLeft : public Error {
 void check_selection(const Selection& selection, size_t vocabulary);
 // Choosing from logits that are not finite is an error. A whole row is handed over as it is, for the caller to judge.
 Prediction select(const Logits& logits, const Selection& selection);
+// The same, or nothing if a token that is not listed could change it.
+std::optional<Prediction> select(const Shortlist& shortlist, const Selection& selection);
 
 }  // namespace shohin

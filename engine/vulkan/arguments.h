@@ -7,13 +7,13 @@ namespace shohin::vulkan {
 
 struct OperandArgument {
   VkDeviceAddress values;
-  VkDeviceAddress codes;
+  VkDeviceAddress packed;
   VkDeviceAddress steps;
   VkDeviceAddress squares;
 
   explicit OperandArgument(const OperandBuffers& buffers)
       : values(buffers.values.address),
-        codes(buffers.codes.address),
+        packed(buffers.packed.address),
         steps(buffers.steps.address),
         squares(buffers.squares.address) {}
 };
@@ -21,6 +21,13 @@ struct OperandArgument {
 // The bits of FORMS in operand.glsl.
 constexpr size_t kValuesForm = 1;
 constexpr size_t kCodesForm = 2;
+constexpr size_t kHalvesForm = 4;
+
+struct CopyArguments {
+  VkDeviceAddress from;
+  VkDeviceAddress to;
+  VkDeviceAddress parts;
+};
 
 struct PrepareArguments {
   OperandArgument operand;
@@ -49,7 +56,10 @@ struct ProductArguments {
 struct DeltaNetArguments {
   OperandArgument next;
   VkDeviceAddress projected;
+  VkDeviceAddress scanned;
   VkDeviceAddress cells;
+  VkDeviceAddress batch;
+  VkDeviceAddress places;
   VkDeviceAddress segments;
   VkDeviceAddress taps;
   VkDeviceAddress decay_rate;
@@ -62,8 +72,9 @@ struct AttentionArguments {
   OperandArgument next;
   VkDeviceAddress projected;
   VkDeviceAddress partials;
-  VkDeviceAddress grid;
+  VkDeviceAddress batch;
   VkDeviceAddress places;
+  VkDeviceAddress runs;
   VkDeviceAddress pages;
   VkDeviceAddress rope;
   VkDeviceAddress query_norm;
@@ -75,6 +86,13 @@ struct AttentionArguments {
 struct SummaryArguments {
   VkDeviceAddress logits;
   VkDeviceAddress summaries;
+  uint32_t vocabulary;
+};
+
+struct ShortlistArguments {
+  VkDeviceAddress logits;
+  VkDeviceAddress summaries;
+  VkDeviceAddress shortlists;
   uint32_t vocabulary;
 };
 

@@ -12,24 +12,23 @@ std::vector<double> measure_read_bandwidth(const DeviceInfo& device_info, size_t
   const Device device(device_info);
   const Buffer memory(device, size, Buffer::Home::kDevice);
   Pipelines pipelines(device);
+  ThreadPool pool(1);
   device.run_once([&](VkCommandBuffer commands) {
     device.api().vkCmdFillBuffer(commands, memory.whole().buffer, 0, size, 0x5a17c3e9);
   });
 
   std::vector<double> rates;
   for (const size_t in_flight : {size_t{4}, kMaxInFlight}) {
+    const Dispatch read{{"read_memory", {kThreads, in_flight}},
+                        packed(std::array{memory.whole().address, memory.whole().address}),
+                        {size / (kThreads * in_flight * 16), 1, 1}};
+    pipelines.compile({&read, 1}, pool);
     const Owned<VkCommandBuffer> commands = device.record([&](VkCommandBuffer recording) {
-      for (size_t pass = 0; pass < passes; ++pass) {
-        pipelines.dispatch(recording, {"read_memory", {kThreads, in_flight}},
-                           std::array{memory.whole().address, memory.whole().address},
-                           {size / (kThreads * in_flight * 16), 1, 1});
-        pipelines.barrier(recording);
-      }
+      for (size_t pass = 0; pass < passes; ++pass) pipelines.record(recording, read);
     });
     for (int round = 0; round < 3; ++round) {
       const Stopwatch watch;
-      device.submit(commands.get());
-      device.wait();
+      device.finish_with(commands.get());
       rates.push_back(static_cast<double>(passes * size) / watch.seconds());
     }
   }

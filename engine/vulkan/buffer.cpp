@@ -32,30 +32,25 @@ Buffer::Buffer(const Device& device, size_t bytes, Home home) {
          format_bytes(device.max_allocation()));
   }
   const VolkDeviceTable& api = device.api();
-  const bool on_device = home == Home::kDevice;
-  VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
-                          .size = bytes,
-                          .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
-  if (on_device) {
-    info.usage |= VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT |
-                  VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
-  }
+  const VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+                                .size = bytes,
+                                .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
+                                         VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT |
+                                         VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT};
   buffer_ = device.create(api.vkCreateBuffer, info, api.vkDestroyBuffer, "vkCreateBuffer");
 
   VkMemoryRequirements needs;
   api.vkGetBufferMemoryRequirements(device.handle(), buffer_.get(), &needs);
   const VkMemoryAllocateFlagsInfo addressed{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO, nullptr,
                                             VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
-  const VkMemoryAllocateInfo allocation{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, on_device ? &addressed : nullptr,
+  const VkMemoryAllocateInfo allocation{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &addressed,
                                         needs.size, memory_type(device, needs.memoryTypeBits, home)};
   memory_ = device.create(api.vkAllocateMemory, allocation, api.vkFreeMemory, "vkAllocateMemory");
   check(api.vkBindBufferMemory(device.handle(), buffer_.get(), memory_.get(), 0), "vkBindBufferMemory");
 
-  whole_ = {buffer_.get(), 0, bytes};
-  if (on_device) {
-    const VkBufferDeviceAddressInfo which{VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO, nullptr, buffer_.get()};
-    whole_.address = api.vkGetBufferDeviceAddress(device.handle(), &which);
-  } else {
+  const VkBufferDeviceAddressInfo which{VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO, nullptr, buffer_.get()};
+  whole_ = {buffer_.get(), 0, bytes, api.vkGetBufferDeviceAddress(device.handle(), &which)};
+  if (home == Home::kHost) {
     void* mapped = nullptr;
     check(api.vkMapMemory(device.handle(), memory_.get(), 0, VK_WHOLE_SIZE, 0, &mapped), "vkMapMemory");
     whole_.host = static_cast<uint8_t*>(mapped);

@@ -33,7 +33,8 @@ class Owned {
 // An open device with one compute queue. It outlives everything made from it.
 class Device {
  public:
-  explicit Device(const DeviceInfo& info);
+  // Only what the tier needs is switched on.
+  explicit Device(const DeviceInfo& info, Tier tier = Tier::kPortable);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
 
@@ -41,6 +42,9 @@ class Device {
   VkDevice handle() const { return handle_.get(); }
   const VolkDeviceTable& api() const { return api_; }
   size_t max_allocation() const { return max_allocation_; }
+  // 0 if the queue has no timestamps.
+  double seconds_a_tick() const { return seconds_a_tick_; }
+  uint32_t tick_bits() const { return tick_bits_; }
 
   // Calls a vkCreate or vkAllocate function, and pairs the result with its destroyer.
   template <class Info, class Handle>
@@ -53,18 +57,23 @@ class Device {
 
   Owned<VkCommandBuffer> record(const std::function<void(VkCommandBuffer)>& commands) const;
   void submit(VkCommandBuffer commands) const;
-  // For everything submitted so far.
-  void wait() const;
+  // Submits, and waits for all that was submitted. Waking from a driver's wait can cost a tenth of a decode step, so
+  // this polls around the time at which the work is expected to end.
+  void finish_with(VkCommandBuffer commands, double expected_seconds = 0) const;
   // Records, submits and waits.
   void run_once(const std::function<void(VkCommandBuffer)>& commands) const;
 
  private:
   VkPhysicalDevice physical_;
+  bool polls_;  // A software device needs the core for itself.
   VolkDeviceTable api_{};
   Owned<VkDevice> handle_;
   VkQueue queue_ = VK_NULL_HANDLE;
   Owned<VkCommandPool> pool_;
+  Owned<VkFence> finished_;
   size_t max_allocation_ = 0;
+  double seconds_a_tick_ = 0;
+  uint32_t tick_bits_ = 0;
 };
 
 }  // namespace shohin::vulkan

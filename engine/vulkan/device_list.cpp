@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "vulkan/instance.h"
 
 namespace shohin::vulkan {
@@ -22,6 +24,38 @@ void describe_memory(VkPhysicalDevice device, DeviceInfo& info) {
   }
 }
 
+size_t usable_subgroup(const VkPhysicalDeviceVulkan11Properties& basic, const VkPhysicalDeviceVulkan13Properties& control,
+                       const VkPhysicalDeviceVulkan13Features& features) {
+  const bool usable = features.subgroupSizeControl == VK_TRUE && features.computeFullSubgroups == VK_TRUE &&
+                      (control.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
+                      (basic.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) != 0;
+  const uint32_t size = usable ? std::clamp(32U, control.minSubgroupSize, control.maxSubgroupSize) : 0;
+  return size >= 8 && size <= 64 ? size : 0;
+}
+
+size_t matrix_side(VkPhysicalDevice device, size_t subgroup) {
+  if (subgroup == 0 || !has_extension(device, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) return 0;
+  // Older copies of volk do not know this call.
+  const auto list = reinterpret_cast<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(
+      vkGetInstanceProcAddr(Instance::get().handle(), "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
+  uint32_t count = 0;
+  if (list == nullptr || list(device, &count, nullptr) != VK_SUCCESS) return 0;
+  std::vector<VkCooperativeMatrixPropertiesKHR> kinds(count, {VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
+  list(device, &count, kinds.data());
+  const auto has = [&](size_t side, VkComponentTypeKHR sums) {
+    return std::ranges::any_of(kinds, [&](const VkCooperativeMatrixPropertiesKHR& kind) {
+      return kind.MSize == side && kind.NSize == side && kind.KSize == side && kind.scope == VK_SCOPE_SUBGROUP_KHR &&
+             kind.AType == VK_COMPONENT_TYPE_FLOAT16_KHR && kind.BType == kind.AType && kind.CType == sums &&
+             kind.ResultType == sums;
+    });
+  };
+  for (const size_t side : {size_t{16}, size_t{8}}) {
+    if (4 * side >= subgroup && has(side, VK_COMPONENT_TYPE_FLOAT32_KHR) && has(side, VK_COMPONENT_TYPE_FLOAT16_KHR))
+      return side;
+  }
+  return 0;
+}
+
 DeviceInfo describe(VkPhysicalDevice device, size_t index) {
   VkPhysicalDeviceProperties basic;
   vkGetPhysicalDeviceProperties(device, &basic);
@@ -41,7 +75,9 @@ DeviceInfo describe(VkPhysicalDevice device, size_t index) {
   VkPhysicalDeviceVulkan13Properties properties_1_3{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_PROPERTIES};
   VkPhysicalDeviceVulkan12Properties properties_1_2{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES,
                                                     has_1_3 ? &properties_1_3 : nullptr};
-  VkPhysicalDeviceProperties2 properties{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &properties_1_2};
+  VkPhysicalDeviceVulkan11Properties properties_1_1{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES,
+                                                    &properties_1_2};
+  VkPhysicalDeviceProperties2 properties{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &properties_1_1};
   vkGetPhysicalDeviceProperties2(device, &properties);
   VkPhysicalDeviceVulkan13Features features_1_3{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES};
   VkPhysicalDeviceVulkan12Features features_1_2{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
@@ -53,6 +89,10 @@ DeviceInfo describe(VkPhysicalDevice device, size_t index) {
   info.integer_dot = features_1_3.shaderIntegerDotProduct == VK_TRUE;
   info.fast_integer_dot =
       info.integer_dot && properties_1_3.integerDotProduct4x8BitPackedMixedSignednessAccelerated == VK_TRUE;
+  info.subgroup = usable_subgroup(properties_1_1, properties_1_3, features_1_3);
+  if (features_1_2.shaderFloat16 == VK_TRUE && features_1_2.vulkanMemoryModel == VK_TRUE)
+    info.matrix_side = matrix_side(device, info.subgroup);
+  info.shared_bytes = basic.limits.maxComputeSharedMemorySize;
   describe_memory(device, info);
   if (features_1_2.bufferDeviceAddress != VK_TRUE) info.unusable_because = "it lacks buffer device addresses";
   if (basic.limits.maxComputeWorkGroupInvocations < kNeededThreads ||

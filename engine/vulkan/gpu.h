@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "model/backend.h"
+#include "platform/strings.h"
 #include "platform/thread_pool.h"
 
 // The Vulkan backend as the rest of the engine sees it, with no Vulkan type.
@@ -21,6 +22,9 @@ struct DeviceInfo {
   bool discrete = false;  // With memory of its own. Any other device shares the CPU's.
   bool integer_dot = false;
   bool fast_integer_dot = false;
+  size_t subgroup = 0;     // A size that a pipeline can insist on, with shuffles. 0 if there is none of 8 or more.
+  size_t matrix_side = 0;  // Of cooperative matrices of halves with sums in f32, or 0.
+  size_t shared_bytes = 0;
   size_t memory_bytes = 0;
   size_t free_bytes = 0;
 };
@@ -33,11 +37,23 @@ struct DeviceList {
 // Never fails: a machine without a loader or a driver has an empty list.
 DeviceList list_devices();
 
+// Each tier has the kernels of those below it too, and uses them where they are faster.
+enum class Tier : uint8_t { kPortable, kDot, kMatrix };
+
+std::string_view name_of(Tier tier);
+// The one to use by default comes first.
+std::vector<Tier> tiers_of(const DeviceInfo& device);
+
 struct Target {
   DeviceInfo device;
-  bool integer_dot = false;  // Or else the portable twins.
+  Tier tier = Tier::kPortable;
+  // "auto" keeps a hardware device's measured choices in the user's cache. A number takes that one of each product's
+  // shapes unmeasured, and "off" is 0. Anything else is the file to keep measured choices in.
+  std::string tuning = "auto";
 
-  std::string_view kernels() const { return integer_dot ? "dot" : "portable"; }
+  std::optional<size_t> fixed_shape() const { return tuning == "off" ? 0 : parse_unsigned(tuning); }
+  bool pins_tuning() const { return tuning != "auto" && !fixed_shape(); }
+  std::string_view kernels() const { return name_of(tier); }
 };
 
 struct GpuMemoryUse {

@@ -32,6 +32,7 @@ class Instance {
   // Fails if there is no loader or no driver.
   static Instance& get();
 
+  VkInstance handle() const { return handle_; }
   const std::vector<VkPhysicalDevice>& devices() const { return devices_; }
   // Fails with what the validation layer has reported since the last call, if anything.
   void raise_validation_errors();

@@ -3,39 +3,45 @@
 #include <algorithm>
 #include <array>
 
-#include "vulkan/tuning.h"
-
 namespace shohin::vulkan {
 namespace {
 
 constexpr size_t kMaxPieceBytes = size_t{256} << 20;
 constexpr size_t kMaxPieceTiles = 65535;  // The least that Vulkan guarantees for a dispatch.
+constexpr size_t kBandRows = 32;
 constexpr size_t kUnitBytes = 16;
 
-// For each byte of codes, those codes with one in each byte.
+// The place in its unit of the byte that holds one of a field's 16 columns.
+constexpr size_t unit_byte(size_t column) { return column % 8 / 2 * 4 + column % 2 * 2 + column / 8; }
+
+// For each of a field's bytes of codes, and each value of it, those codes at the bottom of their bytes of the unit.
 template <size_t kBits>
-constexpr std::array<uint64_t, 256> kSpread = [] {
-  std::array<uint64_t, 256> table{};
-  for (uint64_t byte = 0; byte < table.size(); ++byte) {
-    for (size_t i = 0; i < 8 / kBits; ++i) table[byte] |= (byte >> kBits * i & ((1U << kBits) - 1)) << 8 * i;
+constexpr auto kSpread = [] {
+  std::array<std::array<std::array<uint64_t, 2>, 256>, 2 * kBits> table{};
+  for (size_t column = 0; column < 16; ++column) {
+    for (uint64_t byte = 0; byte < 256; ++byte) {
+      const uint64_t code = byte >> column * kBits % 8 & ((1U << kBits) - 1);
+      table[column * kBits / 8][byte][unit_byte(column) / 8] |= code << unit_byte(column) % 8 * 8;
+    }
   }
   return table;
 }();
 
-// Moves weight 16 * k + i of a unit to field k of byte i.
-void transpose_unit(const uint8_t* codes, size_t bits, uint8_t* unit) {
+template <size_t kBits>
+void transpose_unit(const uint8_t* codes, uint8_t* unit) {
   std::array<uint64_t, 2> halves{};
-  for (size_t half = 0; half < 2; ++half) {
-    if (bits == 1) {
-      for (size_t k = 0; k < 8; ++k) halves[half] |= kSpread<1>[codes[2 * k + half]] << k;
-    } else {
-      for (size_t k = 0; k < 4; ++k) {
-        const uint8_t* pair = codes + 4 * k + 2 * half;
-        halves[half] |= (kSpread<2>[pair[0]] | kSpread<2>[pair[1]] << 32) << 2 * k;
-      }
-    }
+  for (size_t i = 0; i < kUnitBytes; ++i) {
+    const std::array<uint64_t, 2>& spread = kSpread<kBits>[i % (2 * kBits)][codes[i]];
+    for (size_t half = 0; half < 2; ++half) halves[half] |= spread[half] << i / (2 * kBits) * kBits;
   }
   std::memcpy(unit, halves.data(), kUnitBytes);
+}
+
+size_t choose_tile_rows(Epilogue epilogue, bool low_bit) {
+  // A kernel that writes an operand must own a whole group of 32 results.
+  if (epilogue == Epilogue::kSwiglu) return 64;
+  // Conventional matrices that only store can be as short as ssm_alpha, and need enough workgroups all the same.
+  return epilogue == Epilogue::kAdd || low_bit ? 32 : 4;
 }
 
 }  // namespace
@@ -82,12 +88,17 @@ void Matrix::pack_tile(size_t tile, uint8_t* weights, uint8_t* scales) const {
       continue;
     }
     folded.fold(*stack_, source_row(tile, row));
-    for (size_t unit = 0; unit < folded.codes.size() / kUnitBytes; ++unit) {
-      transpose_unit(&folded.codes[unit * kUnitBytes], format_->bits, weights + (unit * tile_rows_ + row) * kUnitBytes);
+    const auto place = [row](size_t index, size_t count) {
+      return (row / kBandRows * count + index) * kBandRows + row % kBandRows;
+    };
+    const size_t units = folded.codes.size() / kUnitBytes;
+    for (size_t unit = 0; unit < units; ++unit) {
+      const uint8_t* codes = &folded.codes[unit * kUnitBytes];
+      uint8_t* to = weights + place(unit, units) * kUnitBytes;
+      format_->bits == 1 ? transpose_unit<1>(codes, to) : transpose_unit<2>(codes, to);
     }
-    for (size_t group = 0; group < folded.scales.size(); ++group) {
-      store_unaligned(scales + (group * tile_rows_ + row) * sizeof(uint16_t), folded.scales[group]);
-    }
+    for (size_t group = 0; group < folded.scales.size(); ++group)
+      store_unaligned(scales + place(group, folded.scales.size()) * sizeof(uint16_t), folded.scales[group]);
   }
 }
 

@@ -11,8 +11,8 @@ namespace shohin::vulkan {
 // What a product does with its results. The values are those of shaders/product.glsl.
 enum class Epilogue : uint8_t { kStore, kSwiglu, kAdd };
 
-// A stack in the GPU's layout: tiles of rows, each the work of one workgroup. shaders/low_bit.glsl describes a low-bit
-// tile; a conventional one is the file's rows.
+// A stack in the GPU's layout: tiles of rows, the least that a workgroup takes. shaders/low_bit.glsl describes low-bit
+// rows; conventional ones are as in the file.
 class Matrix {
  public:
   // Consecutive tiles that lie in one allocation and run as one dispatch.

@@ -1,5 +1,7 @@
 #include "vulkan/pipelines.h"
 
+#include <set>
+
 #include "platform/files.h"
 
 namespace shohin {
@@ -25,7 +27,7 @@ std::string checked_content(const std::string& stored) {
 
 Pipelines::Pipelines(const Device& device) : device_(device) {
   const VolkDeviceTable& api = device.api();
-  const VkPushConstantRange arguments{VK_SHADER_STAGE_COMPUTE_BIT, 0, kMaxArgumentBytes};
+  const VkPushConstantRange arguments{VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(Dispatch::arguments)};
   const VkPipelineLayoutCreateInfo layout{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
                                           .pushConstantRangeCount = 1,
                                           .pPushConstantRanges = &arguments};
@@ -33,7 +35,7 @@ Pipelines::Pipelines(const Device& device) : device_(device) {
 
   std::string cached;
   try {
-    cached = checked_content(read_file(cache_path(), kMaxCacheBytes));
+    cached = checked_content(read_file(cache_path("pipelines"), kMaxCacheBytes));
   } catch (const Error&) {
     cached.clear();
   }
@@ -43,10 +45,10 @@ Pipelines::Pipelines(const Device& device) : device_(device) {
   cache_ = device.create(api.vkCreatePipelineCache, cache, api.vkDestroyPipelineCache, "vkCreatePipelineCache");
 }
 
-std::filesystem::path Pipelines::cache_path() const {
+std::filesystem::path Pipelines::cache_path(std::string_view stem) const {
   VkPhysicalDeviceProperties properties;
   vkGetPhysicalDeviceProperties(device_.physical(), &properties);
-  std::string name = "pipelines-";
+  std::string name = fmt::format("{}-", stem);
   for (const uint8_t byte : properties.pipelineCacheUUID) name += fmt::format("{:02x}", byte);
   return user_cache_folder() / "shohin" / name;
 }
@@ -60,8 +62,8 @@ void Pipelines::save_cache() {
   saved_bytes_ = size;
   content.resize(size);
   try {
-    std::filesystem::create_directories(cache_path().parent_path());
-    AtomicFile file(cache_path());
+    std::filesystem::create_directories(cache_path("pipelines").parent_path());
+    AtomicFile file(cache_path("pipelines"));
     file.write(bytes_of(std::array{checksum(content)}));
     file.write(bytes_of(content));
     file.commit();
@@ -70,15 +72,17 @@ void Pipelines::save_cache() {
   }
 }
 
-Owned<VkPipeline> Pipelines::compile(const Kernel& kernel) {
+void Pipelines::load_module(std::string_view shader) {
+  Owned<VkShaderModule>& module = modules_[shader];
+  if (module.get() != VK_NULL_HANDLE) return;
+  const Bytes code = embedded_shader(std::string(shader) + ".spv");
+  const VkShaderModuleCreateInfo info{VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr, 0, code.size(),
+                                      reinterpret_cast<const uint32_t*>(code.data())};
   const VolkDeviceTable& api = device_.api();
-  Owned<VkShaderModule>& module = modules_[kernel.shader];
-  if (module.get() == VK_NULL_HANDLE) {
-    const Bytes code = embedded_shader(std::string(kernel.shader) + ".spv");
-    const VkShaderModuleCreateInfo info{VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr, 0, code.size(),
-                                        reinterpret_cast<const uint32_t*>(code.data())};
-    module = device_.create(api.vkCreateShaderModule, info, api.vkDestroyShaderModule, "vkCreateShaderModule");
-  }
+  module = device_.create(api.vkCreateShaderModule, info, api.vkDestroyShaderModule, "vkCreateShaderModule");
+}
+
+Owned<VkPipeline> Pipelines::make_pipeline(const Kernel& kernel) const {
   std::vector<uint32_t> values;
   std::vector<VkSpecializationMapEntry> entries;
   for (uint32_t id = 0; id < kernel.constants.size(); ++id) {
@@ -87,47 +91,56 @@ Owned<VkPipeline> Pipelines::compile(const Kernel& kernel) {
   }
   const VkSpecializationInfo specialization{static_cast<uint32_t>(entries.size()), entries.data(), 4 * values.size(),
                                             values.data()};
-  const VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-                                         .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO, nullptr, 0,
-                                                   VK_SHADER_STAGE_COMPUTE_BIT, module.get(), "main", &specialization},
-                                         .layout = layout_.get()};
+  const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroup{
+      VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO, nullptr,
+      static_cast<uint32_t>(kernel.subgroup)};
+  VkComputePipelineCreateInfo info{
+      .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+      .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO, nullptr, 0, VK_SHADER_STAGE_COMPUTE_BIT,
+                modules_.at(kernel.shader).get(), "main", &specialization},
+      .layout = layout_.get()};
+  if (kernel.subgroup > 0) {
+    info.stage.pNext = &subgroup;
+    info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+  }
   VkPipeline pipeline = VK_NULL_HANDLE;
-  check(api.vkCreateComputePipelines(device_.handle(), cache_.get(), 1, &info, nullptr, &pipeline),
+  check(device_.api().vkCreateComputePipelines(device_.handle(), cache_.get(), 1, &info, nullptr, &pipeline),
         "vkCreateComputePipelines");
   return {pipeline, [this](VkPipeline done) { device_.api().vkDestroyPipeline(device_.handle(), done, nullptr); }};
 }
 
-void Pipelines::bind(VkCommandBuffer commands, const Kernel& kernel, const void* arguments, size_t bytes) {
-  Owned<VkPipeline>& pipeline = pipelines_[kernel];
-  if (pipeline.get() == VK_NULL_HANDLE) pipeline = compile(kernel);
-  device_.api().vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline.get());
-  device_.api().vkCmdPushConstants(commands, layout_.get(), VK_SHADER_STAGE_COMPUTE_BIT, 0,
-                                   static_cast<uint32_t>(bytes), arguments);
+void Pipelines::compile(std::span<const Dispatch> dispatches, ThreadPool& pool) {
+  std::set<Kernel> missing;
+  for (const Dispatch& dispatch : dispatches) {
+    if (!pipelines_.contains(dispatch.kernel)) missing.insert(dispatch.kernel);
+  }
+  const std::vector<Kernel> kernels(missing.begin(), missing.end());
+  for (const Kernel& kernel : kernels) load_module(kernel.shader);
+  std::vector<Owned<VkPipeline>> made(kernels.size());
+  pool.for_each(kernels.size(), [&](size_t i, size_t) { made[i] = make_pipeline(kernels[i]); });
+  for (size_t i = 0; i < kernels.size(); ++i) pipelines_[kernels[i]] = std::move(made[i]);
 }
 
-void Pipelines::launch(VkCommandBuffer commands, const Grid& grid) const {
-  device_.api().vkCmdDispatch(commands, static_cast<uint32_t>(grid[0]), static_cast<uint32_t>(grid[1]),
-                              static_cast<uint32_t>(grid[2]));
-}
-
-void Pipelines::launch(VkCommandBuffer commands, const Region& grid) const {
-  device_.api().vkCmdDispatchIndirect(commands, grid.buffer, grid.offset);
-}
-
-void Pipelines::barrier(VkCommandBuffer commands) const {
+void Pipelines::record(VkCommandBuffer commands, const Dispatch& dispatch) const {
+  const VolkDeviceTable& api = device_.api();
+  api.vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipelines_.at(dispatch.kernel).get());
+  api.vkCmdPushConstants(commands, layout_.get(), VK_SHADER_STAGE_COMPUTE_BIT, 0,
+                         static_cast<uint32_t>(dispatch.arguments.size()), dispatch.arguments.data());
+  if (dispatch.indirect_grid.size > 0) {
+    api.vkCmdDispatchIndirect(commands, dispatch.indirect_grid.buffer, dispatch.indirect_grid.offset);
+  } else {
+    api.vkCmdDispatch(commands, static_cast<uint32_t>(dispatch.grid[0]), static_cast<uint32_t>(dispatch.grid[1]),
+                      static_cast<uint32_t>(dispatch.grid[2]));
+  }
+  if (dispatch.next == Dispatch::Next::kRunsBeside) return;
+  const bool grids = dispatch.next == Dispatch::Next::kReadsGrids;
   const VkMemoryBarrier barrier{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, VK_ACCESS_SHADER_WRITE_BIT,
-                                VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT};
-  device_.api().vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
-                                     VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, 0, 1, &barrier, 0, nullptr, 0, nullptr);
-}
-
-void Pipelines::transfer_barrier(VkCommandBuffer commands) const {
-  constexpr VkPipelineStageFlags kStages = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
-  const VkMemoryBarrier barrier{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr,
-                                VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT,
-                                VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT};
-  device_.api().vkCmdPipelineBarrier(commands, kStages, kStages | VK_PIPELINE_STAGE_DRAW_INDIRECT_BIT, 0, 1, &barrier,
-                                     0, nullptr, 0, nullptr);
+                                VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT |
+                                    (grids ? VkAccessFlags{VK_ACCESS_INDIRECT_COMMAND_READ_BIT} : 0)};
+  const VkPipelineStageFlags stages =
+      VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | (grids ? VkPipelineStageFlags{VK_PIPELINE_STAGE_DRAW_INDIRECT_BIT} : 0);
+  api.vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, stages, 0, 1, &barrier, 0, nullptr, 0,
+                           nullptr);
 }
 
 }  // namespace shohin::vulkan

@@ -2,21 +2,154 @@
 
 #include <algorithm>
 
-namespace shohin::vulkan {
+#include "vulkan/timestamps.h"
 
-size_t choose_tile_rows(Epilogue epilogue, bool low_bit) {
-  // A kernel that writes an operand must own a whole group of 32 results.
-  if (epilogue == Epilogue::kSwiglu) return 64;
-  // Conventional matrices that only store can be as short as ssm_alpha, and need enough workgroups all the same.
-  return epilogue == Epilogue::kAdd || low_bit ? 32 : 4;
+namespace shohin::vulkan {
+namespace {
+
+// A change to the product shaders or their shapes outdates what was measured before it.
+constexpr std::string_view kCacheStem = "tuning-1";
+constexpr size_t kRounds = 3;
+
+std::string subject_of(size_t rows, Tier family, const std::string& product) {
+  return fmt::format("{}, batch {}, {}", product, rows, name_of(family));
 }
 
-// The best of a sweep on an H100 and an H200. Two rows a thread halve the loads of activations. A product that adds has
-// few tiles, so one token needs larger workgroups to fill the device.
-ProductShape choose_product_shape(const Matrix& matrix, size_t batch_rows, bool integer_dot) {
-  if (!matrix.format()) return {256, std::max<size_t>(1, matrix.tile_rows() / 16), std::min<size_t>(batch_rows, 4), 1};
-  if (batch_rows > 1) return {256, 2, std::min<size_t>(batch_rows, integer_dot ? 8 : 4), 1};
-  return {matrix.epilogue() == Epilogue::kAdd ? 512U : 256U, 2, 1, integer_dot ? 2U : 1U};
+const ProductShape* find_shape(std::span<const ProductShape> shapes, const std::string& name) {
+  const auto found = std::ranges::find(shapes, name, &ProductShape::name);
+  return found != shapes.end() ? &*found : nullptr;
+}
+
+}  // namespace
+
+Tuner::Tuner(const Target& target, const Device& device, Pipelines& pipelines, const Residents& residents,
+             ThreadPool& pool)
+    : device_(device), pipelines_(pipelines), residents_(residents), pool_(pool), fixed_shape_(target.fixed_shape().value_or(0)) {
+  if (target.fixed_shape() || residents.capacity.exact) return;
+  if (target.pins_tuning()) {
+    file_.emplace(target.tuning, TimingFile::Owner::kUser);
+  } else if (!target.device.software && device.seconds_a_tick() > 0) {
+    file_.emplace(pipelines.cache_path(kCacheStem), TimingFile::Owner::kCache);
+  }
+}
+
+// The first is the choice without tuning.
+std::vector<Tier> Tuner::families_for(size_t rows) const {
+  const Abilities& abilities = residents_.abilities;
+  if (abilities.matrix_side == 0 || rows == 1) return {abilities.vector_tier};
+  if (rows <= 2 && abilities.vector_tier == Tier::kDot) return {Tier::kDot};
+  if (rows > 8 && abilities.weights_in_registers()) return {Tier::kMatrix};
+  return {Tier::kMatrix, abilities.vector_tier};
+}
+
+std::vector<Dispatch> Tuner::products(const KernelChoice& choice, bool head) const {
+  std::vector<Dispatch> all;
+  for (const auto& [index, resident] : residents_.blocks) {
+    if (head != (resident.block->kind == BlockKind::kHead)) continue;
+    for (Dispatch& dispatch : block_dispatches(residents_, index, {0, residents_.model.blocks().size()}, choice)) {
+      dispatch.next = Dispatch::Next::kWaits;
+      if (!dispatch.variant.empty()) all.push_back(std::move(dispatch));
+    }
+  }
+  return all;
+}
+
+std::map<std::string, Tuner::Options> Tuner::options_of(size_t rows, Tier family, bool head) const {
+  std::map<std::string, Options> options;
+  const auto note = [&options](const std::string& product, std::span<const ProductShape> shapes) {
+    options[product].shapes.assign(shapes.begin(), shapes.end());
+    ++options[product].matrices;
+    return shapes.front();
+  };
+  products({rows, family, note}, head);
+  return options;
+}
+
+// Products take turns as they do in the model, so that none finds its weights in a cache.
+void Tuner::measure(size_t rows, Tier family, bool head, const std::map<std::string, Options>& options) {
+  const size_t samples = std::clamp<size_t>(kLargeBatch / rows, 1, 6);
+  std::vector<std::vector<Dispatch>> trials;
+  for (size_t turn = 0; std::ranges::any_of(options, [turn](const auto& o) { return turn < o.second.shapes.size(); }); ++turn) {
+    const auto pick = [turn](const std::string&, std::span<const ProductShape> shapes) {
+      return shapes[std::min(turn, shapes.size() - 1)];
+    };
+    std::map<std::string, size_t> taken;
+    std::vector<Dispatch>& trial = trials.emplace_back(products({rows, family, pick}, head));
+    std::erase_if(trial, [&](const Dispatch& dispatch) {
+      const auto wanted = options.find(dispatch.name);
+      return wanted == options.end() || turn >= wanted->second.shapes.size() || ++taken[dispatch.name] > samples;
+    });
+  }
+  std::vector<Dispatch> all;
+  for (const std::vector<Dispatch>& trial : trials) all.insert(all.end(), trial.begin(), trial.end());
+  pipelines_.compile(all, pool_);
+
+  // Products read only the counts of rows there.
+  const Region& header = residents_.workspace.batch.header;
+  device_.run_once([&](VkCommandBuffer commands) {
+    device_.api().vkCmdFillBuffer(commands, header.buffer, header.offset, header.size, static_cast<uint32_t>(rows));
+  });
+  // Rounds go over all the trials, so that a clock that is still rising favours none.
+  std::map<std::string, std::map<std::string, double>> fastest;
+  for (size_t round = 0; round < kRounds; ++round) {
+    for (const std::vector<Dispatch>& trial : trials) {
+      const Timestamps timestamps(device_, trial.size());
+      device_.run_once([&](VkCommandBuffer commands) { timestamps.record(commands, pipelines_, trial, 0); });
+      const std::vector<double> seconds = timestamps.seconds();
+      std::map<std::pair<std::string, std::string>, std::pair<double, size_t>> totals;
+      for (size_t i = 0; i < trial.size(); ++i) {
+        auto& [total, calls] = totals[{trial[i].name, trial[i].variant}];
+        total += seconds[i];
+        ++calls;
+      }
+      for (const auto& [which, sum] : totals) {
+        const double each = sum.first / static_cast<double>(sum.second);
+        double& known = fastest[which.first].try_emplace(which.second, each).first->second;
+        known = std::min(known, each);
+      }
+    }
+  }
+  for (const auto& [product, variants] : fastest) {
+    const auto best = std::ranges::min_element(variants, {}, [](const auto& variant) { return variant.second; });
+    file_.value().set(subject_of(rows, family, product), {best->second, best->first});
+  }
+  file_.value().save();
+}
+
+// With the seconds that all its products take.
+std::pair<KernelChoice, double> Tuner::best_of(size_t rows, Tier family, bool head) {
+  const std::map<std::string, Options> options = options_of(rows, family, head);
+  std::map<std::string, Options> unknown = options;
+  std::erase_if(unknown, [&](const auto& entry) {
+    const auto timing = file_->find(subject_of(rows, family, entry.first));
+    return timing && find_shape(entry.second.shapes, timing->variant) != nullptr;
+  });
+  if (!unknown.empty()) measure(rows, family, head, unknown);
+
+  std::map<std::string, std::string> winners;
+  double seconds = 0;
+  for (const auto& [product, option] : options) {
+    const TimingFile::Timing timing = file_.value().find(subject_of(rows, family, product)).value();
+    winners[product] = timing.variant;
+    seconds += timing.seconds * static_cast<double>(option.matrices);
+  }
+  // Two matrices of one name can differ in where their results go, and so in the shapes that fit them.
+  const auto pick = [winners](const std::string& product, std::span<const ProductShape> shapes) {
+    const ProductShape* winner = find_shape(shapes, winners.at(product));
+    return winner != nullptr ? *winner : shapes.front();
+  };
+  return {{rows, family, pick}, seconds};
+}
+
+const KernelChoice& Tuner::choose(size_t rows, bool head) {
+  if (const auto known = choices_.find({rows, head}); known != choices_.end()) return known->second;
+  const std::vector<Tier> families = families_for(rows);
+  const auto fixed = [this](const std::string&, std::span<const ProductShape> shapes) { return shapes[fixed_shape_ % shapes.size()]; };
+  if (!file_) return choices_[{rows, head}] = {rows, families.front(), fixed};
+  std::vector<std::pair<KernelChoice, double>> timed;
+  timed.reserve(families.size());
+  for (const Tier family : families) timed.push_back(best_of(rows, family, head));
+  return choices_[{rows, head}] = std::ranges::min_element(timed, {}, &std::pair<KernelChoice, double>::second)->first;
 }
 
 }  // namespace shohin::vulkan

@@ -1,18 +1,37 @@
 #pragma once
 
-#include "vulkan/matrix.h"
+#include "model/timing_file.h"
+#include "vulkan/block_dispatches.h"
 
-// How products are cut into workgroups and threads. Results are right for any choice that product.glsl's rules allow.
 namespace shohin::vulkan {
 
-struct ProductShape {
-  size_t threads = 0;
-  size_t thread_rows = 0;
-  size_t tokens = 0;
-  size_t in_flight = 0;
-};
+// Chooses the products' kernels for a bucket when it is first used, by timing them on the model's own matrices.
+class Tuner {
+ public:
+  Tuner(const Target& target, const Device& device, Pipelines& pipelines, const Residents& residents, ThreadPool& pool);
 
-size_t choose_tile_rows(Epilogue epilogue, bool low_bit);
-ProductShape choose_product_shape(const Matrix& matrix, size_t batch_rows, bool integer_dot);
+  // For the head, or else for all other blocks. It may overwrite the workspace.
+  const KernelChoice& choose(size_t rows, bool head);
+
+ private:
+  struct Options {
+    std::vector<ProductShape> shapes;
+    size_t matrices = 0;
+  };
+
+  std::vector<Tier> families_for(size_t rows) const;
+  std::vector<Dispatch> products(const KernelChoice& choice, bool head) const;
+  std::map<std::string, Options> options_of(size_t rows, Tier family, bool head) const;
+  void measure(size_t rows, Tier family, bool head, const std::map<std::string, Options>& options);
+  std::pair<KernelChoice, double> best_of(size_t rows, Tier family, bool head);
+
+  const Device& device_;
+  Pipelines& pipelines_;
+  const Residents& residents_;
+  ThreadPool& pool_;
+  size_t fixed_shape_;
+  std::optional<TimingFile> file_;  // None if tuning is off.
+  std::map<std::pair<size_t, bool>, KernelChoice> choices_;
+};
 
 }  // namespace shohin::vulkan

@@ -1,13 +1,11 @@
 #include <algorithm>
-#include <tuple>
 
-#include "vulkan/recorder.h"
+#include "platform/stopwatch.h"
+#include "vulkan/mixer_dispatches.h"
+#include "vulkan/program.h"
 
 namespace shohin::vulkan {
 namespace {
-
-// Weights times rows in one submission: a fraction of a second on the slowest GPU, well inside any watchdog.
-constexpr size_t kMaxSubmissionWork = 200'000'000'000;
 
 // Adds up what a layout would take.
 struct Tally {
@@ -19,9 +17,9 @@ struct Tally {
   }
 };
 
-size_t host_batch_bytes(const Model& model, std::span<const size_t> blocks, const Capacity& capacity) {
+size_t mailbox_bytes(const Model& model, std::span<const size_t> blocks, const Capacity& capacity) {
   Tally tally;
-  lay_out_batch(model, blocks, capacity, std::ref(tally));
+  lay_out_mailbox(model, blocks, capacity, std::ref(tally));
   return tally.bytes;
 }
 
@@ -44,17 +42,17 @@ class VulkanBackend final : public Backend {
  public:
   VulkanBackend(const Model& model, std::span<const size_t> blocks, const Capacity& capacity, const Target& target,
                 ThreadPool& pool, const MemoryUse& memory)
-      : model_(model),
-        capacity_(capacity),
-        integer_dot_(target.integer_dot),
-        device_(target.device),
+      : pool_(pool),
+        device_(target.device, target.tier),
         arena_(device_, memory.total() - memory.kv),
         kv_pages_(device_, memory.kv / capacity.pages, capacity.pages),
         transfer_(device_),
-        host_buffer_(device_, host_batch_bytes(model, blocks, capacity), Buffer::Home::kHost),
-        pipelines_(device_) {
+        host_buffer_(device_, mailbox_bytes(model, blocks, capacity), Buffer::Home::kHost),
+        pipelines_(device_),
+        residents_{model, capacity, find_abilities(target, capacity.exact, device_, pipelines_, transfer_, pool)},
+        tuner_(target, device_, pipelines_, residents_, pool) {
     Tally used;
-    host_ = lay_out_batch(model, blocks, capacity, [&](size_t bytes) {
+    residents_.mailbox = lay_out_mailbox(model, blocks, capacity, [&](size_t bytes) {
       const Region part = host_buffer_.whole().part(used.bytes, bytes);
       used(bytes);
       return part;
@@ -84,29 +82,49 @@ class VulkanBackend final : public Backend {
   ~VulkanBackend() override { device_.api().vkDeviceWaitIdle(device_.handle()); }
 
   void run(const Batch& batch, BlockRange range, std::span<float> residual, const BlockTap& tap) override {
-    write_batch(model_.config(), batch, residual, kv_pages_, host_);
-    const bool has_head = range.end > model_.head_index();
-    const Recorder::Shape shape{range, bucket_of(batch.rows), has_head ? bucket_of(batch.head_rows.size()) : 0};
-    const auto fetch_residual = [&] { std::memcpy(residual.data(), host_.residual.host, residual.size_bytes()); };
+    const bool has_head = range.end > residents_.model.head_index();
+    const Program::Mode mode = tap ? Program::Mode::kTapped : profile_ ? Program::Mode::kTimed : Program::Mode::kPlain;
+    const Program::Shape shape{range.first, range.end, bucket_of(batch.rows), has_head ? bucket_of(batch.head_rows.size()) : 0, mode};
+    Program& program = programs_.try_emplace(shape, shape, device_, pipelines_, residents_, tuner_, pool_).first->second;
+    dispatches_ += program.dispatches();
+
+    const Stopwatch watch;
+    const BatchBuffers& host = residents_.mailbox.batch;
+    write_batch(residents_.model.config(), batch, residual, query_tile(residents_, shape.rows), kv_pages_, host);
+    const auto fetch_residual = [&] { std::memcpy(residual.data(), host.residual.host, residual.size_bytes()); };
     size_t index = range.first;
-    const Program& chosen = program(shape, tap != nullptr);
-    dispatches_ += chosen.dispatches;
-    for (const Owned<VkCommandBuffer>& commands : chosen.submissions) {
-      device_.submit(commands.get());
-      if (!tap) continue;
-      device_.wait();
-      fetch_residual();
+    program.run([&] {
+      if (index != residents_.model.head_index()) fetch_residual();
       tap(index++);
-    }
-    device_.wait();
+    });
     if (!has_head) fetch_residual();
+    if (mode != Program::Mode::kTimed) return;
+    profile_->seconds += watch.seconds();
+    ++profile_->runs;
+    program.add_times(batch, *profile_);
   }
 
   Logits logits(size_t head_row) const override {
-    const size_t vocabulary = model_.config().vocabulary;
+    const size_t vocabulary = residents_.model.config().vocabulary;
     const size_t runs = ceil_div(vocabulary, kLogitRun);
-    return {{reinterpret_cast<const float*>(host_.logits.host) + head_row * vocabulary, vocabulary},
-            {reinterpret_cast<const RunSummary*>(host_.summaries.host) + head_row * runs, runs}};
+    const auto row_of = [&](const HeadBuffers& all) {
+      return HeadBuffers{all.logits.part(head_row * vocabulary * sizeof(float), vocabulary * sizeof(float)),
+                         all.summaries.part(head_row * runs * sizeof(RunSummary), runs * sizeof(RunSummary))};
+    };
+    const HeadBuffers from = row_of(residents_.workspace.head);
+    const HeadBuffers to = row_of(residents_.mailbox.head);
+    device_.run_once([&](VkCommandBuffer commands) {
+      record_copy(device_, commands, from.logits, to.logits);
+      record_copy(device_, commands, from.summaries, to.summaries);
+    });
+    return {{reinterpret_cast<const float*>(to.logits.host), vocabulary},
+            {reinterpret_cast<const RunSummary*>(to.summaries.host), runs}};
+  }
+
+  std::optional<Shortlist> shortlist(size_t head_row) const override {
+    const auto& record = reinterpret_cast<const ShortlistRecord*>(residents_.mailbox.shortlists.host)[head_row];
+    if (record.count > ShortlistRecord::kCapacity) return {};
+    return Shortlist{std::span(record.candidates).first(record.count), record.floor, record.row};
   }
 
   void read_cell(size_t block, size_t index, std::span<uint8_t> into) override {
@@ -125,97 +143,45 @@ class VulkanBackend final : public Backend {
     });
   }
 
-  size_t key_run() const override { return 4; }
+  size_t key_run() const override { return 16; }
   size_t dispatches_so_far() const override { return dispatches_; }
 
- private:
-  struct Program {
-    std::vector<Owned<VkCommandBuffer>> submissions;  // With a tap there is one for each block.
-    size_t dispatches = 0;
-  };
+  Profile profile(const std::function<void()>& work) override {
+    profile_.emplace();
+    try {
+      work();
+    } catch (...) {
+      profile_.reset();
+      throw;
+    }
+    return std::exchange(profile_, {}).value();
+  }
 
+ private:
   Region cell(const ResidentBlock& resident, size_t index) {
-    const size_t bytes = cell_bytes(model_.config(), resident.block->kind, capacity_);
+    const size_t bytes = cell_bytes(residents_.model.config(), resident.block->kind, residents_.capacity);
     if (resident.block->kind == BlockKind::kAttention) return kv_pages_.page(index).part(resident.page_offset, bytes);
     return resident.cells.part(index * bytes, bytes);
   }
 
-  const Program& program(const Recorder::Shape& shape, bool tapped) {
-    Program& known = programs_[{shape.range.first, shape.range.end, shape.rows, shape.head_rows, tapped}];
-    if (known.submissions.empty()) {
-      known = record_program(shape, tapped);
-      pipelines_.save_cache();
-    }
-    return known;
-  }
-
-  Program record_program(const Recorder::Shape& shape, bool tapped) {
-    Recorder recorder(model_, capacity_, integer_dot_, residents_, pipelines_, shape);
-    Program recorded;
-    const size_t before = pipelines_.recorded_so_far();
-    for (size_t index = shape.range.first; index < shape.range.end;) {
-      recorded.submissions.push_back(device_.record([&](VkCommandBuffer commands) {
-        if (index == shape.range.first) record_upload(commands, shape.rows);
-        size_t work = 0;
-        do {
-          for (const Stack* stack : model_.blocks()[index].stacks()) work += stack->rows * stack->columns * shape.rows;
-          recorder.record(commands, index++);
-        } while (index < shape.range.end && !tapped && work < kMaxSubmissionWork);
-        if (tapped || index == shape.range.end) record_download(commands, shape, index > model_.head_index());
-      }));
-    }
-    recorded.dispatches = pipelines_.recorded_so_far() - before;
-    return recorded;
-  }
-
-  // The part of a per-row buffer that this many rows use.
-  Region first_rows(const Region& region, size_t rows) const {
-    return region.part(0, region.size / bucket_of(capacity_.batch_rows) * rows);
-  }
-
-  void record_upload(VkCommandBuffer commands, size_t rows) {
-    const BatchBuffers& batch = residents_.workspace.batch;
-    const size_t page_bytes = std::min(rows, capacity_.slots) * capacity_.pages * sizeof(VkDeviceAddress);
-    record_copy(device_, commands, host_.header, batch.header);
-    record_copy(device_, commands, host_.segments, batch.segments);
-    record_copy(device_, commands, host_.pages.part(0, page_bytes), batch.pages);
-    record_copy(device_, commands, first_rows(host_.places, rows), batch.places);
-    record_copy(device_, commands, first_rows(host_.rope, rows), batch.rope);
-    record_copy(device_, commands, first_rows(host_.residual, rows), batch.residual);
-    pipelines_.transfer_barrier(commands);
-  }
-
-  void record_download(VkCommandBuffer commands, const Recorder::Shape& shape, bool logits) {
-    const BatchBuffers& batch = residents_.workspace.batch;
-    pipelines_.transfer_barrier(commands);
-    if (logits) {
-      const size_t bytes = shape.head_rows * model_.config().vocabulary * sizeof(float);
-      record_copy(device_, commands, batch.logits.part(0, bytes), host_.logits);
-      record_copy(device_, commands, batch.summaries, host_.summaries);
-    } else {
-      record_copy(device_, commands, first_rows(batch.residual, shape.rows), host_.residual);
-    }
-  }
-
-  const Model& model_;
-  Capacity capacity_;
-  bool integer_dot_;
+  ThreadPool& pool_;
   Device device_;
   Arena arena_;
   KvPages kv_pages_;
   Transfer transfer_;
   Buffer host_buffer_;
-  BatchBuffers host_;
   Pipelines pipelines_;
   Residents residents_;
-  std::map<std::tuple<size_t, size_t, size_t, size_t, bool>, Program> programs_;
+  Tuner tuner_;
+  std::map<Program::Shape, Program> programs_;
+  std::optional<Profile> profile_;
   size_t dispatches_ = 0;
 };
 
 }  // namespace
 
 GpuMemoryUse plan_memory(const Model& model, std::span<const size_t> blocks, const Capacity& capacity) {
-  GpuMemoryUse use{cell_memory(model, blocks, capacity), Transfer::kBytes + host_batch_bytes(model, blocks, capacity)};
+  GpuMemoryUse use{cell_memory(model, blocks, capacity), Transfer::kBytes + mailbox_bytes(model, blocks, capacity)};
   Tally weights;
   const auto count = [&weights](const std::vector<float>& values) { return weights(values.size() * sizeof(float)); };
   for (const auto& [width, signs] : model.rotation().signs) count(signs);

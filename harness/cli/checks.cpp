@@ -40,6 +40,8 @@ class Bench final : public CheckCommand {
     add_engine();
     speed::Options& options = add_bench({});
     add_counts(flags(), "-d,--n-depth", options.depths, "Tokens in the context before each test");
+    add_counts(flags(), "--sequences", options.sequences, "Numbers of sequences that generate together");
+    flags().add_flag("--profile", options.profile, "Also time each GPU kernel, with its bandwidth");
     const auto take_format = [this](const std::string& format) {
       if (format != "md" && format != "json") fail("-o is '{}', not md or json", format);
       as_llama_bench_ = format == "json";
@@ -50,6 +52,7 @@ class Bench final : public CheckCommand {
  private:
   void show(const results::Run& run) override {
     as_llama_bench_ ? print(findings().llama_bench_json + "\n") : CheckCommand::show(run);
+    if (!as_llama_bench_ && !wants_json()) print(findings().profiles);
   }
 
   bool as_llama_bench_ = false;
@@ -71,6 +74,7 @@ std::unique_ptr<Command> make_parity(CLI::App& program) {
   command->add_engine();
   parity::Options& options = command->add_parity();
   add_count(command->flags(), "-d,--n-depth", options.depth, 0, kMaxTokenCount, "Check blocks after this many tokens");
+  add_counts(command->flags(), "--batches", options.batches, "More batch sizes to check blocks at, such as 2,4,16,32");
   command->add_beyond();
   return command;
 }

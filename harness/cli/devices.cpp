@@ -13,9 +13,9 @@ namespace {
 
 // The one that is chosen by default comes first.
 std::vector<std::string> kernels_of(const vulkan::DeviceInfo& device) {
-  if (!device.integer_dot) return {"portable"};
-  return device.fast_integer_dot ? std::vector<std::string>{"dot", "portable"}
-                                 : std::vector<std::string>{"portable", "dot"};
+  std::vector<std::string> names;
+  for (const vulkan::Tier tier : vulkan::tiers_of(device)) names.emplace_back(name_of(tier));
+  return names;
 }
 
 std::string note_on(const vulkan::DeviceInfo& device) {

@@ -1,6 +1,7 @@
 #include "harness/cli/flags.h"
 
 #include <limits>
+#include <map>
 
 #include "platform/files.h"
 #include "platform/strings.h"
@@ -16,6 +17,20 @@ KvType parse_kv_type(std::string_view flag, std::string_view text) {
     if (lowercase(text) == name_of(type) || lowercase(text) + "_0" == name_of(type)) return type;
   }
   fail("{} is '{}', not f16, q8_0, q4_0 or f32", flag, text);
+}
+
+// A bare number is in MiB, as llama.cpp's sizes are.
+size_t parse_size(std::string_view flag, const std::string& text) {
+  constexpr double kMib = 1 << 20;
+  constexpr double kLargest = 1e15;
+  static const std::map<std::string, double> units = {{"", kMib},  {"m", kMib},         {"mib", kMib},        {"mb", 1e6},
+                                                      {"gb", 1e9}, {"g", 1024 * kMib}, {"gib", 1024 * kMib}};
+  char* end = nullptr;
+  const double number = std::strtod(text.c_str(), &end);
+  const auto unit = units.find(lowercase(trim(end)));
+  const bool valid = end != text.c_str() && unit != units.end() && number >= 0 && number * unit->second <= kLargest;
+  if (!valid) fail("{} is '{}'; it must be a size such as 3.5GB, 4GiB or 3500 (MiB)", flag, text);
+  return static_cast<size_t>(number * unit->second);
 }
 
 }  // namespace
@@ -64,7 +79,7 @@ void add_counts(CLI::App& flags, const std::string& names, std::vector<size_t>& 
     for (const std::string_view item : split(text, ", ")) values.push_back(parse_count(flag, item, 0, kMaxTokenCount));
     if (values.empty() || values.size() > kMaxListLength) fail("{} takes 1 to {} numbers", flag, kMaxListLength);
   };
-  add_text(flags, names, description, take)->type_name("N,...")->default_str(std::to_string(values.front()));
+  add_text(flags, names, description, take)->type_name("N,...")->default_str(fmt::format("{}", fmt::join(values, ",")));
 }
 
 CLI::Option* add_model(CLI::App& flags, std::string& model) {
@@ -104,7 +119,10 @@ void add_engine_flags(CLI::App& flags, EngineOptions& options, bool* reference) 
                options.gpu_layers = text == "all" || text == "-1" ? kAll : parse_count("-ngl", text, 0, kAll);
            })
       ->type_name("N");
-  flags.add_option("--place", options.place, "Rules such as deltanet=cpu,attention=gpu or 0-15=gpu");
+  flags.add_option("--place", options.place, "Rules such as deltanet=cpu,attention=gpu or 0-15=gpu; auto measures, and takes the fastest that fits");
+  add_text(flags, "--gpu-memory", "The most to take on the GPU, such as 3.5GB or 3500MiB; by default what is free",
+           [&options](const std::string& text) { options.gpu_memory = parse_size("--gpu-memory", text); })
+      ->type_name("SIZE");
   add_threads(flags, options.threads);
   add_count(flags, "-c,--ctx-size", options.context, 0, kMaxTokenCount, "Tokens of context; by default 4096");
   add_count(flags, "-b,--batch-size", options.batch, 1, EngineOptions::kMaxBatch, "Tokens in one prefill batch");
@@ -113,7 +131,9 @@ void add_engine_flags(CLI::App& flags, EngineOptions& options, bool* reference) 
   add_text(flags, "--cache-type-v", "Or -ctv. The same for values",
            [&options](const std::string& text) { options.values = parse_kv_type("-ctv", text); });
   flags.add_option("--cpu-kernels", options.cpu_kernels, "auto, or a tier that devices lists");
-  flags.add_option("--gpu-kernels", options.gpu_kernels, "auto, dot or portable");
+  flags.add_option("--gpu-kernels", options.gpu_kernels, "auto, matrix, dot or portable");
+  flags.add_option("--gpu-tuning", options.gpu_tuning,
+                   "auto keeps measured kernel shapes in the cache, and a file pins them; off or a number takes fixed ones");
 }
 
 TextInput::TextInput(CLI::App& flags)

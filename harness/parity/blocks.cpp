@@ -1,6 +1,7 @@
 // The scenarios of the blocks part and the exact part.
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "harness/parity/block_comparison.h"
 
@@ -39,20 +40,25 @@ std::vector<size_t> compared_tokens(const Engine& engine, size_t in_every_block,
 
 }  // namespace
 
-EngineOptions options_for_blocks(const Model& model, EngineOptions options, size_t depth) {
-  constexpr size_t kLaterTokens = kSmallBatch + 1 + kRaggedRows;
+EngineOptions options_for_blocks(const Model& model, EngineOptions options, const Options& parity) {
+  const size_t depth = parity.depth;
+  const size_t later_tokens = std::accumulate(parity.batches.begin(), parity.batches.end(), kSmallBatch + 1 + kRaggedRows);
   const size_t longest = model.config().context_length;
   options.slots = kSlots;
   options.batch = std::max(std::min(options.batch, longest / 2), kRaggedRows);
-  if (depth > longest || depth + options.batch + kLaterTokens > longest) {
+  for (const size_t batch : parity.batches) {
+    if (batch == 0 || batch > options.batch) fail("--batches has {}; each must be from 1 to -b, {}", batch, options.batch);
+  }
+  if (depth > longest || depth + options.batch + later_tokens > longest) {
     fail("a depth of {} and a batch of {} do not fit in the model's context of {}", depth, options.batch, longest);
   }
   // The other parts use this engine too, whatever context the user serves with.
-  options.context = std::max(std::min(Options::kMaxTokens, longest), depth + options.batch + kLaterTokens);
+  options.context = std::max(std::min(Options::kMaxTokens, longest), depth + options.batch + later_tokens);
   return options;
 }
 
-results::Check check_blocks(const Pair& pair, size_t depth) {
+results::Check check_blocks(const Pair& pair, const Options& options) {
+  const size_t depth = options.depth;
   Engine& engine = pair.engine;
   const size_t batch = engine.plan().capacity.batch_rows;
   for (size_t slot = 0; slot < kSlots; ++slot) engine.reset(slot);
@@ -67,12 +73,19 @@ results::Check check_blocks(const Pair& pair, size_t depth) {
   comparison.run({fmt::format("batch {}", kSmallBatch),
                   {{0, kSmallBatch}},
                   compared_tokens(engine, pair.thorough ? kFewTokens : 0, 2)});
+  std::string more;
+  for (const size_t size : options.batches) {
+    std::vector<size_t> compared = compared_tokens(engine, 0, size % 4);
+    compared.back() = std::min(size, kMaxHeadRows);
+    comparison.run({fmt::format("batch {}", size), {{0, size}}, compared});
+    more += fmt::format("{}, ", size);
+  }
   comparison.run({"batch 1", {{0, 1}}, compared_tokens(engine, 1, 0)});
   engine.fork(0, 2);
   comparison.run({"ragged", {kRagged.begin(), kRagged.end()}, compared_tokens(engine, 0, 3)});
-  return comparison.finish(fmt::format("all {} blocks at batch 1{}; {}, one of each sort, at {}{} and ragged; depth {}",
+  return comparison.finish(fmt::format("all {} blocks at batch 1{}; {}, one of each sort, at {}{}{} and ragged; depth {}",
                                        engine.model().blocks().size(), pair.thorough ? " and 8" : "",
-                                       one_of_each_sort(engine, 0).size(), pair.thorough ? "" : "8, ", batch, depth));
+                                       one_of_each_sort(engine, 0).size(), pair.thorough ? "" : "8, ", more, batch, depth));
 }
 
 results::Check check_briefly(const Pair& pair) {

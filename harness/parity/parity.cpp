@@ -52,14 +52,14 @@ void check_input(const Model& model, const Model& base, const EngineOptions& eng
                  std::span<const Token> text) {
   require_same_shape(model, base);
   if (text.empty()) fail("the text for parity has no tokens");
-  make_plan(model, options_for_blocks(model, engine_options, options.depth)).require_memory();
+  make_plan(model, options_for_blocks(model, engine_options, options)).require_memory();
 }
 
 void run(const Model& model, const Model& base, const EngineOptions& engine_options, const Options& options,
          std::span<const Token> text, Progress& progress, const std::function<void(results::Check)>& report,
          const std::function<void(Engine&)>& with_engine) {
   check_input(model, base, engine_options, options, text);
-  const Plan plan = make_plan(model, options_for_blocks(model, engine_options, options.depth));
+  const Plan plan = make_plan(model, options_for_blocks(model, engine_options, options));
   progress.say(plan.describe());
   const reference::Model reference(base.file(), plan.threads);
 
@@ -78,7 +78,7 @@ void run(const Model& model, const Model& base, const EngineOptions& engine_opti
   {
     Engine engine(model, plan);
     const Pair pair{engine, reference, text, progress, thorough};
-    report(check_blocks(pair, options.depth));
+    report(check_blocks(pair, options));
     logits = check_logits(pair, logit_tokens);
     if (with_engine) with_engine(engine);
   }

@@ -38,13 +38,17 @@ class Timer {
   Timer(Engine& engine, const Options& options, const lab::Sensors& sensors, Progress& progress)
       : engine_(engine), options_(options), sensors_(sensors), progress_(progress) {}
 
-  // Seconds to run this many random tokens, `step` at a time.
-  double run(size_t tokens, size_t step) {
-    std::vector<Token> random_tokens(tokens);
+  // Seconds to run this many random tokens in each sequence, `step` at a time.
+  double run(size_t tokens, size_t step, size_t sequences = 1) {
+    std::vector<Token> random_tokens(tokens * sequences);
     for (Token& token : random_tokens) token = static_cast<Token>(random_() % engine_.model().config().vocabulary);
+    std::vector<Request> requests(sequences);
     const Stopwatch watch;
     for (size_t done = 0; done < tokens; done += step) {
-      engine_.predict_next(0, std::span(random_tokens).subspan(done, std::min(step, tokens - done)), {});
+      const size_t count = std::min(step, tokens - done);
+      for (size_t slot = 0; slot < sequences; ++slot)
+        requests[slot] = {slot, std::span(random_tokens).subspan(slot * tokens + done, count), {count - 1}, {.top = 1}};
+      engine_.forward(requests);
     }
     return watch.seconds();
   }
@@ -73,16 +77,24 @@ class Timer {
       progress_.say("bench: " + test.name());
       const size_t tokens = test.prompt + test.generation;
       const size_t step = test.prompt > 0 ? tokens : 1;
+      const auto rewind = [&] {
+        for (size_t slot = 0; slot < engine_.plan().capacity.slots; ++slot) engine_.reset(slot);
+        engine_.restore(0, start);
+        for (size_t slot = 1; slot < test.sequences; ++slot) engine_.fork(0, slot);
+      };
       // A GPU records its commands for each batch size on first use. The CPU needs only its threads woken.
-      engine_.restore(0, start);
-      run(engine_.plan().gpu ? step : std::min(step, kProbeTokens), step);
+      rewind();
+      run(engine_.plan().gpu ? step : std::min(step, kProbeTokens), step, test.sequences);
       for (size_t repeat = 0; repeat < options_.repeats; ++repeat) {
         progress_.tick(fmt::format("bench: {}, repeat {} of {}", test.name(), repeat + 1, options_.repeats));
-        engine_.restore(0, start);
+        rewind();
         lab::Meter meter(sensors_);
-        test.seconds.push_back(run(tokens, step));
+        test.seconds.push_back(run(tokens, step, test.sequences));
         test.readings.push_back(meter.stop());
       }
+      rewind();
+      if (options_.profile) test.profile = engine_.profile([&] { run(tokens, step, test.sequences); });
+      rewind();
     }
   }
 
@@ -133,13 +145,14 @@ class Timer {
 }  // namespace
 
 std::string Test::name() const {
-  return fmt::format("{}{}{}", prompt > 0 ? "pp" : "tg", prompt + generation,
+  return fmt::format("{}{}{}{}", prompt > 0 ? "pp" : "tg", prompt + generation,
+                     sequences > 1 ? fmt::format(" x{}", sequences) : "",
                      depth > 0 ? fmt::format(" @ d{}", depth) : "");
 }
 
 std::vector<double> Test::rates() const {
   std::vector<double> per_second = seconds;
-  for (double& value : per_second) value = static_cast<double>(prompt + generation) / value;
+  for (double& value : per_second) value = static_cast<double>(sequences * (prompt + generation)) / value;
   return per_second;
 }
 
@@ -152,8 +165,19 @@ Plan plan_for(const Model& model, EngineOptions engine_options, const Options& o
   if (needed > limit)
     fail("these tests need a context of {}, and {} has {}", needed, engine_options.context != 0 ? "-c" : "the model",
          limit);
-  if (engine_options.context == 0 && needed > EngineOptions::kDefaultContext) engine_options.context = needed;
-  return make_plan(model, engine_options);
+  for (const size_t sequences : options.sequences) {
+    if (sequences == 0 || sequences > EngineOptions::kMaxSlots)
+      fail("--sequences has {}; each must be from 1 to {}", sequences, EngineOptions::kMaxSlots);
+  }
+  engine_options.slots = std::max(engine_options.slots, longest(options.sequences));
+  // Sequences share the tokens of the depth.
+  const size_t together = needed + (longest(options.sequences) - 1) * generation;
+  if (engine_options.context != 0 && together > limit)
+    fail("these tests need a context of {}, and -c has {}", together, limit);
+  if (engine_options.context == 0 && together > std::min(EngineOptions::kDefaultContext, limit)) engine_options.context = together;
+  Plan plan = make_plan(model, engine_options);
+  if (options.profile && !plan.gpu) fail("--profile times the GPU's kernels, and this plan has no block on a GPU");
+  return plan;
 }
 
 Measurements measure(const Model& model, const Plan& plan, const Options& options, std::string_view text,
@@ -172,8 +196,10 @@ Measurements measure(const Model& model, const Plan& plan, const Options& option
   std::vector<Test> lengths;
   lengths.reserve(options.prompts.size() + options.generations.size());
   for (const size_t prompt : options.prompts) lengths.push_back({.prompt = timer.affordable(prompt, true)});
-  for (const size_t generation : options.generations)
-    lengths.push_back({.generation = timer.affordable(generation, false)});
+  for (const size_t generation : options.generations) {
+    const size_t length = timer.affordable(generation, false);
+    for (const size_t sequences : options.sequences) lengths.push_back({.generation = length, .sequences = sequences});
+  }
   const size_t prompt = lengths.front().prompt;
   const size_t generation = lengths[options.prompts.size()].generation;
   std::erase_if(lengths, [](const Test& test) { return test.prompt + test.generation == 0; });

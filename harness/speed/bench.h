@@ -19,6 +19,9 @@ struct Options {
   std::vector<size_t> generations = {128};
   std::vector<size_t> depths = {0};
   size_t repeats = 5;
+  // Each generation length is a test at each of these numbers of sequences, which step together.
+  std::vector<size_t> sequences = {1};
+  bool profile = false;
   // Lengths are halved, and tests named accordingly, until a test's repeats should fit in this.
   std::optional<double> seconds_a_test;
 };
@@ -28,8 +31,10 @@ struct Test {
   size_t prompt = 0;
   size_t generation = 0;
   size_t depth = 0;
+  size_t sequences = 1;
   std::vector<double> seconds;
   std::vector<lab::Meter::Reading> readings;  // For each of those.
+  std::optional<Profile> profile;  // Of one more repeat.
 
   std::string name() const;
   std::vector<double> rates() const;
@@ -68,6 +73,11 @@ Measurements measure(const Model& model, const Plan& plan, const Options& option
 
 // Weights, recurrent state read and written, and the KV of `context` tokens: all that one decode step moves there.
 size_t bytes_a_token(const Model& model, const Plan& plan, Place place, size_t context);
+
+// Of a test that has a profile.
+results::Check profile_check(const Test& test);
+// A table for each test that has a profile.
+std::string describe_profiles(const Measurements& measurements);
 
 // One check for each row of the table. They pass by having been measured: speeds are recorded, not judged.
 std::vector<results::Check> to_checks(const Model& model, const Measurements& measurements);

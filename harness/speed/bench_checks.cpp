@@ -25,12 +25,15 @@ void add_bytes(Check& check, const std::string& metric, std::string_view subject
   check.samples.push_back({metric, std::string(subject), static_cast<double>(bytes), "bytes"});
 }
 
+bool is_single_decode(const Test& test) { return test.generation > 0 && test.sequences == 1; }
+
 Check rate_check(const Test& test) {
   const std::vector<double> rates = test.rates();
   Check check = measured(test.name(), fmt::format("{:.2f} ± {:.2f} tokens/s, mean of {}", results::mean(rates),
                                                   results::standard_deviation(rates), rates.size()));
   add_samples(check, test.prompt > 0 ? "pp" : "tg",
-              fmt::format("{} tokens at depth {}", test.prompt + test.generation, test.depth), rates, "tokens/s");
+              fmt::format("{} tokens at depth {}{}", test.prompt + test.generation, test.depth,
+                          test.sequences > 1 ? fmt::format(" in each of {} sequences", test.sequences) : ""), rates, "tokens/s");
   for (size_t i = 0; i < test.readings.size(); ++i) check.samples[i].throttled = test.readings[i].throttled;
   return check;
 }
@@ -86,7 +89,7 @@ Check request_check(const RequestTiming& timing) {
 // Devices take turns, so their shares add up to the share of the limit that this placement has.
 Check bandwidth_check(const Model& model, const Measurements& measurements) {
   const auto& tests = measurements.tests;
-  const auto decode = std::find_if(tests.begin(), tests.end(), [](const Test& test) { return test.generation > 0; });
+  const auto decode = std::ranges::find_if(tests, is_single_decode);
   Check check = measured("bandwidth", "");
   std::vector<std::string> parts;
   double share = 0;
@@ -128,11 +131,14 @@ Check memory_check(const Measurements& measurements) {
 std::vector<Check> to_checks(const Model& model, const Measurements& measurements) {
   std::vector<Check> checks;
   checks.reserve(measurements.tests.size() + 5);
-  for (const Test& test : measurements.tests) checks.push_back(rate_check(test));
+  for (const Test& test : measurements.tests) {
+ checks.push_back(rate_check(test));
+ if (test.profile) checks.push_back(profile_check(test));
+}
   if (!measurements.request.first_token_seconds.empty()) checks.push_back(request_check(measurements.request));
   checks.push_back(bandwidth_check(model, measurements));
   checks.push_back(memory_check(measurements));
-  const auto decode = std::ranges::find_if(measurements.tests, [](const Test& test) { return test.generation > 0; });
+  const auto decode = std::ranges::find_if(measurements.tests, is_single_decode);
   if (decode == measurements.tests.end()) return checks;
   checks.push_back(counts_check(model, measurements));
   if (measurements.idle_watts) checks.push_back(energy_check(*decode, *measurements.idle_watts));

@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "suites/unit/support.h"
 
 namespace shohin::test {
@@ -65,6 +67,34 @@ TEST_P(Sequences, RestoreForkAndResetGiveTheSameBits) {
   engine.reset(1);
   engine.forward(std::array{Request{1, tokens(0, 72)}});
   EXPECT_EQ(go_on(engine, 1, 72), expected);
+}
+
+// A GPU hands over a short list of candidates, which must not change what is chosen.
+TEST_P(Sequences, CandidatesAreThoseOfTheWholeRow) {
+  Engine engine = make_engine();
+  const std::vector<float> row = engine.predict_next(0, tokens(0, 1), {}).logits;
+  std::vector<Token> best_first(row.size());
+  std::iota(best_first.begin(), best_first.end(), 0);
+  std::ranges::stable_sort(best_first, std::greater(), [&](Token token) { return row[static_cast<size_t>(token)]; });
+  const auto chosen = [&](const Selection& selection) {
+    engine.reset(0);
+    std::vector<Token> top;
+    for (const Candidate& candidate : engine.predict_next(0, tokens(0, 1), selection).top) top.push_back(candidate.token);
+    return top;
+  };
+  for (const size_t count : {size_t{1}, size_t{40}, size_t{700}})
+    EXPECT_THAT(chosen({.top = count}), testing::ElementsAreArray(best_first.data(), count));
+  const Token worst = best_first.back();
+  EXPECT_THAT(chosen({.top = 2, .adjustments = std::array{Adjustment{worst, 1000}}}), testing::ElementsAre(worst, best_first[0]));
+  EXPECT_THAT(chosen({.top = 1, .adjustments = std::array{Adjustment{best_first[0], -1000}}}), testing::ElementsAre(best_first[1]));
+  std::vector<uint32_t> allowed(ceil_div(row.size(), 32));
+  for (const Token token : {worst, best_first[0]}) allowed[static_cast<size_t>(token) / 32] |= 1U << token % 32;
+  EXPECT_THAT(chosen({.top = 5, .allowed = allowed}), testing::ElementsAre(best_first[0], worst));
+
+  double total = 0;
+  for (const float logit : row) total += std::exp(double{logit});
+  engine.reset(0);
+  EXPECT_NEAR(engine.predict_next(0, tokens(0, 1), {.top = 1, .with_log_sum_exp = true}).log_sum_exp, std::log(total), 1e-4);
 }
 
 INSTANTIATE_TEST_SUITE_P(Backends, Sequences,

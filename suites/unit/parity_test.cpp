@@ -101,6 +101,24 @@ std::vector<Case> models() {
   return cases;
 }
 
+// Tuning may choose any shape on some device, so each has its turn. A batch of 70 reaches the large batches' kernels.
+std::vector<Case> gpu_shapes() {
+  const auto with = [](const char* kernels, size_t shape, size_t batch) {
+    Setting setting = on_vulkan(kernels, fmt::format("{}_{}_batch_{}", kernels, shape, batch));
+    setting.options.gpu_tuning = std::to_string(shape);
+    setting.options.batch = batch;
+    return setting;
+  };
+  std::vector<Case> cases;
+  for (const size_t shape : {size_t{1}, size_t{2}, size_t{3}}) {
+    cases.push_back({"Q1_0", with(shape == 2 ? "portable" : "dot", shape, 70), [] { return narrow(Type::kQ1_0); }});
+    cases.push_back({"Q2_0", with(shape == 2 ? "dot" : "portable", shape, 70), [] { return narrow(Type::kQ2_0); }});
+  }
+  cases.push_back({"tiny_at_depth", with("matrix", 0, 70), [] { return blueprint("tiny"); }, 100});
+  cases.push_back({"Q2_0", with("matrix", 1, 70), [] { return narrow(Type::kQ2_0); }});
+  return cases;
+}
+
 std::vector<Case> kv_types() {
   std::vector<Case> cases;
   for (Setting setting : {on_cpu("portable"), on_cpu(), on_vulkan("portable")}) {
@@ -128,6 +146,7 @@ std::vector<Case> placements() {
 
 INSTANTIATE_TEST_SUITE_P(Formats, Parity, testing::ValuesIn(formats()), testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Models, Parity, testing::ValuesIn(models()), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(GpuShapes, Parity, testing::ValuesIn(gpu_shapes()), testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(KvTypes, Parity, testing::ValuesIn(kv_types()), testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Placements, Parity, testing::ValuesIn(placements()), testing::PrintToStringParamName());
 

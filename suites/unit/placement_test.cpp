@@ -1,3 +1,6 @@
+#include <random>
+
+#include "runtime/fastest_placement.h"
 #include "suites/unit/support.h"
 
 namespace shohin::test {
@@ -70,6 +73,32 @@ TEST_F(Placements, APlanThatCannotFitIsRefusedWithFigures) {
             "the plan needs 2.02 GB of GPU memory and 1.50 GB are free: a context of about 1808 fits (-c)");
   plan.gpu_memory.weights *= 2;
   EXPECT_THAT(error_of([&] { plan.require_memory(); }), HasSubstr("no context fits"));
+}
+
+TEST(FastestPlaces, MatchATrialOfEveryPlacement) {
+  constexpr size_t kBlocks = 9;
+  for (uint32_t seed = 0; seed < 30; ++seed) {
+    std::mt19937 random(seed);
+    const auto draw = [&](size_t most) { return random() % most; };
+    std::vector<BlockCost> blocks(kBlocks);
+    for (BlockCost& block : blocks) block = {static_cast<double>(draw(50)), static_cast<double>(draw(30)), 1 + draw(40)};
+    const auto round_trip = static_cast<double>(draw(20));
+    const size_t room = draw(200);
+    const auto seconds_of = [&](const std::function<bool(size_t)>& on_gpu) {
+      double seconds = 0;
+      size_t bytes = 0;
+      for (size_t i = 0; i < kBlocks; ++i) {
+        seconds += on_gpu(i) ? blocks[i].gpu_seconds + (i > 0 && on_gpu(i - 1) ? 0 : round_trip) : blocks[i].cpu_seconds;
+        bytes += on_gpu(i) ? blocks[i].gpu_bytes : 0;
+      }
+      return bytes <= room ? seconds : 1e9;
+    };
+    double best = 1e9;
+    for (size_t bits = 0; bits < size_t{1} << kBlocks; ++bits)
+      best = std::min(best, seconds_of([bits](size_t i) { return (bits >> i & 1) != 0; }));
+    const std::vector<Place> places = fastest_places(blocks, round_trip, room);
+    EXPECT_EQ(seconds_of([&](size_t i) { return places.at(i) == Place::kGpu; }), best) << "seed " << seed;
+  }
 }
 
 TEST(Plans, SayWhenWeightsOutgrowTheirFile) {

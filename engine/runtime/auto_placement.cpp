@@ -1,0 +1,165 @@
+#include "runtime/auto_placement.h"
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+#include "cpu/cpu_backend.h"
+#include "model/timing_file.h"
+#include "platform/files.h"
+#include "platform/machine.h"
+#include "platform/stopwatch.h"
+#include "runtime/fastest_placement.h"
+
+namespace shohin {
+namespace {
+
+// Enough layers to have every kind of block, and to outgrow the caches.
+constexpr size_t kSampledLayers = 8;
+constexpr size_t kTimedSteps = 7;
+constexpr Capacity kOneToken{.batch_rows = 1, .slots = 1, .pages = 1};
+constexpr double kNever = std::numeric_limits<double>::infinity();
+
+double middle_of(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
+}
+
+size_t weight_bytes(const Block& block) {
+  size_t bytes = 0;
+  for (const Stack* stack : block.stacks()) bytes += gguf::encoded_bytes(stack->type, stack->rows * stack->columns);
+  return bytes;
+}
+
+class BlockTimes {
+ public:
+  BlockTimes(const Model& model, const Plan& plan)
+      : model_(model),
+        plan_(plan),
+        gpu_(plan.gpu.value()),
+        file_(gpu_.pins_tuning() ? TimingFile(gpu_.tuning, TimingFile::Owner::kUser)
+                                 : TimingFile(user_cache_folder() / "shohin" / "block-times-1", TimingFile::Owner::kCache)),
+        sample_(affordable_sample()) {
+    const auto is_known = [this](size_t block) {
+      return file_.find(subject(block, Place::kCpu)) && file_.find(subject(block, Place::kGpu));
+    };
+    if (std::ranges::all_of(sample_, is_known) && (sample_.empty() || file_.find(round_trip_subject()))) return;
+    ThreadPool pool(plan.threads);
+    model.file().naming_errors([&] {
+      measure(*cpu::make_backend(model, sample_, kOneToken, *plan.cpu_kernels, pool), Place::kCpu);
+      measure(*vulkan::make_backend(model, sample_, kOneToken, gpu_, pool), Place::kGpu);
+    });
+    file_.save();
+  }
+
+  double round_trip() const { return file_.find(round_trip_subject()).value_or(TimingFile::Timing{}).seconds; }
+
+  // In proportion to a sampled block of its kind, by the bytes that it moves with half of a slot's context filled.
+  double seconds(const Block& block, Place place) const {
+    const auto twin = std::ranges::find(sample_, block.kind, [this](size_t i) { return model_.blocks()[i].kind; });
+    if (twin == sample_.end()) return place == Place::kGpu ? kNever : 0;
+    const size_t pages = block.kind == BlockKind::kAttention ? plan_.context / plan_.capacity.slots / kPageTokens / 2 : 0;
+    const size_t bytes = weight_bytes(block) + pages * cell_bytes(model_.config(), block.kind, plan_.capacity);
+    return file_.find(subject(*twin, place)).value().seconds * static_cast<double>(bytes) /
+           static_cast<double>(weight_bytes(model_.blocks()[*twin]));
+  }
+
+ private:
+  // Measuring keeps to the GPU's memory too, and there the later blocks give way.
+  std::vector<size_t> affordable_sample() const {
+    const auto fits = [this](std::span<const size_t> blocks) {
+      return vulkan::plan_memory(model_, blocks, kOneToken).device.total() <= gpu_.device.free_bytes;
+    };
+    for (size_t layers = std::min(kSampledLayers, model_.config().layers); layers > 0; --layers) {
+      std::vector<size_t> blocks(2 * layers);
+      std::iota(blocks.begin(), blocks.end(), 0);
+      if (!fits(blocks)) continue;
+      blocks.push_back(model_.head_index());
+      if (!fits(blocks)) blocks.pop_back();
+      return blocks;
+    }
+    return {};
+  }
+
+  std::string device_name(Place place) const {
+    if (place == Place::kGpu) return fmt::format("{}, {}", gpu_.device.name, gpu_.kernels());
+    return fmt::format("{}, {} threads, {}", machine::cpu_name().value_or("cpu"), plan_.threads, plan_.cpu_kernels->name);
+  }
+
+  std::string subject(size_t index, Place place) const {
+    const Block& block = model_.blocks()[index];
+    return fmt::format("{} of {} bytes{} on {}", name_of(block.kind), weight_bytes(block),
+                       block.inputs.front().rotated ? ", rotated," : "", device_name(place));
+  }
+
+  std::string round_trip_subject() const { return "a round trip to " + device_name(Place::kGpu); }
+
+  // Each takes its turn, so that none finds its weights in a cache.
+  std::vector<double> time_in_turn(Backend& backend, std::span<const BlockRange> ranges) const {
+    const uint32_t page = 0;
+    Batch batch{.rows = 1, .segments = {{.rows = 1, .pages = {&page, 1}}}, .head_rows = {0}};
+    batch.rope.resize(model_.config().attention.rope.dimensions);
+    std::vector<std::vector<double>> times(ranges.size());
+    for (size_t step = 0; step < kTimedSteps; ++step) {
+      for (size_t i = 0; i < ranges.size(); ++i) {
+        std::vector<float> residual(model_.config().embedding, 1);
+        const Stopwatch watch;
+        backend.run(batch, ranges[i], residual, {});
+        times[i].push_back(watch.seconds());
+      }
+      // From here on a DeltaNet block reads its state.
+      batch.segments.front().first_position = 1;
+    }
+    std::vector<double> medians(ranges.size());
+    std::ranges::transform(times, medians.begin(), middle_of);
+    return medians;
+  }
+
+  void measure(Backend& backend, Place place) {
+    std::vector<BlockRange> ranges;
+    ranges.reserve(sample_.size());
+    for (const size_t block : sample_) ranges.push_back({block, block + 1});
+    const std::vector<double> alone = time_in_turn(backend, ranges);
+    double round_trip = 0;
+    if (place == Place::kGpu) {
+      // Run as one, the layers save all round trips but one.
+      const size_t count = sample_.size() / 2 * 2;
+      const double together = time_in_turn(backend, std::array{BlockRange{0, count}}).front();
+      const double apart = std::accumulate(alone.begin(), alone.begin() + static_cast<ptrdiff_t>(count), 0.0);
+      round_trip = std::clamp((apart - together) / static_cast<double>(count - 1), 0.0, std::ranges::min(alone));
+      file_.set(round_trip_subject(), {round_trip});
+    }
+    std::map<std::string, std::vector<double>> by_subject;
+    for (size_t i = 0; i < sample_.size(); ++i) by_subject[subject(sample_[i], place)].push_back(alone[i] - round_trip);
+    for (const auto& [name, times] : by_subject) file_.set(name, {middle_of(times)});
+  }
+
+  const Model& model_;
+  const Plan& plan_;
+  const vulkan::Target& gpu_;
+  TimingFile file_;
+  std::vector<size_t> sample_;
+};
+
+}  // namespace
+
+Placement measured_placement(const Model& model, const Plan& plan) {
+  const BlockTimes times(model, plan);
+  std::vector<size_t> layers(model.head_index());
+  std::iota(layers.begin(), layers.end(), 0);
+  const size_t shared_scratch = vulkan::plan_memory(model, layers, plan.capacity).device.scratch;
+  layers.push_back(model.head_index());
+  const size_t head_scratch = vulkan::plan_memory(model, layers, plan.capacity).device.scratch - shared_scratch;
+
+  std::vector<BlockCost> costs;
+  for (const size_t index : layers) {
+    const Block& block = model.blocks()[index];
+    MemoryUse use = vulkan::plan_memory(model, {&index, 1}, plan.capacity).device;
+    use.scratch = block.kind == BlockKind::kHead ? head_scratch : 0;
+    costs.push_back({times.seconds(block, Place::kCpu), times.seconds(block, Place::kGpu), use.total()});
+  }
+  const size_t free = plan.gpu.value().device.free_bytes;
+  return {model, fastest_places(costs, times.round_trip(), free - std::min(free, shared_scratch))};
+}
+
+}  // namespace shohin

@@ -1,0 +1,88 @@
+#include "vulkan/program.h"
+
+#include <algorithm>
+
+#include "platform/stopwatch.h"
+
+namespace shohin::vulkan {
+namespace {
+
+// Weights times rows in one submission: a fraction of a second on the slowest GPU, well inside any watchdog.
+constexpr size_t kMaxSubmissionWork = 200'000'000'000;
+
+// The first submissions are short, and the device runs each while the host hands over the next. MoltenVK encodes every
+// command again at each submission.
+bool is_early_break(size_t blocks_done) { return blocks_done == 6 || blocks_done == 32; }
+
+}  // namespace
+
+Program::Program(const Shape& shape, const Device& device, Pipelines& pipelines, const Residents& residents,
+                 Tuner& tuner, ThreadPool& pool)
+    : device_(device), mode_(shape.mode) {
+  std::vector<size_t> ends;
+  dispatches_.push_back(fetch_batch(residents, shape.rows));
+  size_t work = 0;
+  for (size_t index = shape.first_block; index < shape.end_block; ++index) {
+    const bool head = index == residents.model.head_index();
+    const KernelChoice& choice = tuner.choose(head ? shape.head_rows : shape.rows, head);
+    for (Dispatch& dispatch : block_dispatches(residents, index, {shape.first_block, shape.end_block}, choice)) {
+      work += dispatch.work.weights * choice.rows;
+      dispatches_.push_back(std::move(dispatch));
+    }
+    const bool returns = shape.mode == Mode::kTapped || index + 1 == shape.end_block;
+    if (returns && !head) dispatches_.push_back(return_residual(residents, shape.rows));
+    if (!head) first_of_head_ = dispatches_.size();
+    if (returns || work >= kMaxSubmissionWork || is_early_break(index + 1 - shape.first_block)) {
+      ends.push_back(dispatches_.size());
+      work = 0;
+    }
+  }
+  pipelines.compile(dispatches_, pool);
+  pipelines.save_cache();
+
+  if (shape.mode == Mode::kTimed) timestamps_.emplace(device, dispatches_.size());
+  size_t first = 0;
+  for (const size_t end : ends) {
+    const std::span<const Dispatch> part = std::span(dispatches_).subspan(first, end - first);
+    submissions_.push_back(device.record([&](VkCommandBuffer commands) {
+      if (timestamps_) return timestamps_->record(commands, pipelines, part, first);
+      for (const Dispatch& dispatch : part) pipelines.record(commands, dispatch);
+    }));
+    first = end;
+  }
+}
+
+void Program::run(const std::function<void()>& after_block) {
+  if (mode_ == Mode::kTapped) {
+    for (const Owned<VkCommandBuffer>& commands : submissions_) {
+      device_.finish_with(commands.get());
+      after_block();
+    }
+    return;
+  }
+  for (size_t i = 0; i + 1 < submissions_.size(); ++i) device_.submit(submissions_[i].get());
+  const Stopwatch watch;
+  device_.finish_with(submissions_.back().get(), last_seconds_);
+  last_seconds_ = watch.seconds();
+}
+
+void Program::add_times(const Batch& batch, Profile& profile) const {
+  size_t positions = 0;
+  for (const Segment& segment : batch.segments) positions += segment.first_position + segment.rows;
+  const std::vector<double> seconds = timestamps_.value().seconds();
+  for (size_t i = 0; i < dispatches_.size(); ++i) {
+    const Dispatch& dispatch = dispatches_[i];
+    const std::string variant = dispatch.variant.empty() ? "" : fmt::format("{} {}", dispatch.kernel.shader, dispatch.variant);
+    auto time = std::ranges::find_if(profile.kernels, [&](const KernelTime& known) {
+      return known.name == dispatch.name && known.variant == variant;
+    });
+    if (time == profile.kernels.end()) time = profile.kernels.insert(time, {dispatch.name, variant});
+    const Work& work = dispatch.work;
+    ++time->calls;
+    time->seconds += seconds[i];
+    time->bytes += work.bytes + work.bytes_a_sequence * batch.segments.size() + work.bytes_a_position * positions;
+    time->operations += 2 * work.weights * (i < first_of_head_ ? batch.rows : batch.head_rows.size());
+  }
+}
+
+}  // namespace shohin::vulkan

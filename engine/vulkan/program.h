@@ -1,0 +1,43 @@
+#pragma once
+
+#include "vulkan/timestamps.h"
+#include "vulkan/tuning.h"
+
+namespace shohin::vulkan {
+
+// The command buffers of a range of blocks for one bucket of batch sizes.
+class Program {
+ public:
+  // A tap ends a submission after each block, and a timed program has timestamps. Neither changes the kernels.
+  enum class Mode : uint8_t { kPlain, kTapped, kTimed };
+
+  struct Shape {
+    size_t first_block = 0;
+    size_t end_block = 0;
+    size_t rows = 0;
+    size_t head_rows = 0;
+    Mode mode = Mode::kPlain;
+
+    auto operator<=>(const Shape&) const = default;
+  };
+
+  Program(const Shape& shape, const Device& device, Pipelines& pipelines, const Residents& residents, Tuner& tuner,
+          ThreadPool& pool);
+
+  // A tapped program calls back after each block.
+  void run(const std::function<void()>& after_block);
+  size_t dispatches() const { return dispatches_.size(); }
+  // After a timed program has run this batch.
+  void add_times(const Batch& batch, Profile& profile) const;
+
+ private:
+  const Device& device_;
+  Mode mode_;
+  double last_seconds_ = 0;
+  std::vector<Dispatch> dispatches_;
+  size_t first_of_head_ = 0;
+  std::optional<Timestamps> timestamps_;
+  std::vector<Owned<VkCommandBuffer>> submissions_;
+};
+
+}  // namespace shohin::vulkan

@@ -1,0 +1,19 @@
+// Square cooperative matrices of halves, with sums in f32.
+#extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_memory_scope_semantics : require
+#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#include "subgroup.glsl"
+
+layout(constant_id = 12) const uint SUBGROUP = 32;
+layout(constant_id = 13) const uint SIDE = 16;  // 8 or 16
+
+#define Left coopmat<float16_t, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseA>
+#define Right coopmat<float16_t, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseB>
+#define Sums coopmat<float, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseAccumulator>
+#define HalfSums coopmat<float16_t, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseAccumulator>
+const int BY_ROWS = gl_CooperativeMatrixLayoutRowMajor;
+const int BY_COLUMNS = gl_CooperativeMatrixLayoutColumnMajor;
+
+// The end of a loop that is unrolled only for large matrices. Software devices have small ones, and would take minutes
+// to compile the unrolled code, so there the compiler is kept from knowing it.
+uint loop_end(uint count) { return SIDE == 8 ? count * min(gl_NumWorkGroups.z, 1) : count; }

@@ -1,0 +1,52 @@
+// What the DeltaNet kernels share. deltanet.comp does all the work of a small batch, and is the portable twin of the
+// three that share a large one: deltanet_inputs, deltanet_scan and deltanet_outputs.
+#include "common.glsl"
+#include "operand.glsl"
+
+layout(constant_id = 2) const uint SIZE = 128;
+layout(constant_id = 3) const uint KEY_HEADS = 1;
+layout(constant_id = 4) const uint VALUE_HEADS = 1;
+layout(constant_id = 5) const bool GROUPS_HEADS = false;
+const uint QUADS = SIZE / 4;
+const uint WIDTH = VALUE_HEADS * SIZE;
+const uint CHANNELS = 2 * KEY_HEADS * SIZE + WIDTH;
+const uint PROJECTED = CHANNELS + WIDTH + 2 * VALUE_HEADS;
+const uint SCANNED = CHANNELS + 2 * VALUE_HEADS;
+const uint QUERY = 0, KEY = 1, VALUE = 2, GATE = 3;
+
+layout(push_constant) uniform Arguments {
+  Operand next;
+  ConstFloats projected;
+  Floats scanned;  // For each row: q, k and v, then each head's decay and beta. The scan's results replace v.
+  Floats cells;
+  BatchHeader batch;
+  Places places;
+  ConstWords4 segments;  // Slot, first row, rows, first position. An unused one has no rows.
+  ConstFloats taps;
+  ConstFloats decay_rate;
+  ConstFloats decay_bias;
+  ConstFloats head_norm;
+  float epsilon;
+};
+
+uint first_channel(uint part, uint head) {
+  return (part < VALUE ? part * KEY_HEADS + head % KEY_HEADS : 2 * KEY_HEADS + (part - VALUE) * VALUE_HEADS + head) * SIZE;
+}
+uint output_column(uint head) {
+  return (GROUPS_HEADS ? head % KEY_HEADS * (VALUE_HEADS / KEY_HEADS) + head / KEY_HEADS : head) * SIZE;
+}
+uint cell_of(uint slot, uint head) { return (slot * VALUE_HEADS + head) * (SIZE + 9) * SIZE; }
+uint history_of(uint cell, uint part, uint tap) { return cell + (SIZE + 3 * tap + part) * SIZE; }
+
+// A GPU's logarithm is only accurate to an absolute error near 1, so small results come from the series.
+float softplus(float x) {
+  const float e = exp(-abs(x));
+  const float series = e * (1 - e * (1.0 / 2 - e * (1.0 / 3 - e * (1.0 / 4 - e * (1.0 / 5 - e / 6)))));
+  return max(x, 0) + (e < 0.1 ? series : log(1 + e));
+}
+
+vec2 decay_and_beta(uint row, uint head) {
+  const uint at = row * PROJECTED + CHANNELS + WIDTH + head;
+  return vec2(exp(decay_rate.at[head] * softplus(projected.at[at] + decay_bias.at[head])),
+              sigmoid(projected.at[at + VALUE_HEADS]));
+}

@@ -1,0 +1,58 @@
+#version 460
+// The convolution, the L2 norms and the gates, for ROWS rows. LANES threads share a head of q, k or v.
+#include "deltanet.glsl"
+#include "subgroup.glsl"
+
+layout(constant_id = 6) const uint LANES = 32;
+layout(constant_id = 7) const uint ROWS = 8;
+const uint EACH = QUADS / LANES;
+const uint ALL_HEADS = CHANNELS / SIZE;
+
+// The input of `back` rows before this one, which may have come in an earlier batch.
+vec4 earlier_input(uint row, Place place, uint back, uint head, uint quad) {
+  if (back <= place.earlier_rows) return ConstFloats4(projected).at[(row - back) * (PROJECTED / 4) + head * QUADS + quad];
+  if (back > place.position) return vec4(0);
+  const uint part = min(head / KEY_HEADS, VALUE);
+  const uint cell = cell_of(place.slot, head - part * KEY_HEADS);
+  return ConstFloats4(cells).at[history_of(cell, part, 3 + place.earlier_rows - back) / 4 + quad];
+}
+
+void main() {
+  const uint lane = gl_LocalInvocationID.x % LANES;
+  const uint wanted_head = gl_GlobalInvocationID.x / LANES;
+  const uint head = min(wanted_head, ALL_HEADS - 1);
+  const uint first_row = gl_WorkGroupID.y * ROWS;
+  const uint end_row = min(first_row + ROWS, batch.rows);
+  for (uint i = gl_GlobalInvocationID.x; i < ROWS * VALUE_HEADS; i += gl_NumWorkGroups.x * THREADS) {
+    const uint row = first_row + i / VALUE_HEADS;
+    if (row < end_row)
+      Floats2(scanned).at[(row * SCANNED + CHANNELS) / 2 + i % VALUE_HEADS] = decay_and_beta(row, i % VALUE_HEADS);
+  }
+
+  vec4 weights[EACH][4];
+  vec4 window[EACH][4];
+  [[unroll]] for (uint i = 0; i < EACH; ++i) {
+    [[unroll]] for (uint tap = 0; tap < 4; ++tap)
+      weights[i][tap] = ConstFloats4(taps).at[tap * (CHANNELS / 4) + head * QUADS + i * LANES + lane];
+  }
+  for (uint row = first_row; row < end_row; ++row) {
+    const Place place = places.at[row];
+    const bool starts = row == first_row || place.earlier_rows == 0;
+    vec4 results[EACH];
+    float squares = 0;
+    [[unroll]] for (uint i = 0; i < EACH; ++i) {
+      vec4 sum = vec4(0);
+      [[unroll]] for (uint tap = 0; tap < 4; ++tap) {
+        window[i][tap] = tap == 3 || starts ? earlier_input(row, place, 3 - tap, head, i * LANES + lane) : window[i][(tap + 1) % 4];
+        sum += window[i][tap] * weights[i][tap];
+      }
+      results[i] = silu(sum);
+      squares += dot(results[i], results[i]);
+    }
+    const float unit = inversesqrt(sum_over(LANES, squares) + epsilon);
+    const float factor = head < KEY_HEADS ? unit * inversesqrt(float(SIZE)) : head < 2 * KEY_HEADS ? unit : 1;
+    [[unroll]] for (uint i = 0; i < EACH; ++i) {
+      if (wanted_head == head) Floats4(scanned).at[row * (SCANNED / 4) + head * QUADS + i * LANES + lane] = results[i] * factor;
+    }
+  }
+}

@@ -1,0 +1,36 @@
+#version 460
+// The gated norm of the scan's results, which makes the output product's operand. LANES threads share a head.
+#include "deltanet.glsl"
+#include "subgroup.glsl"
+
+layout(constant_id = 6) const uint LANES = 8;
+const uint EACH = QUADS / LANES;
+const uint OWN_HEADS = THREADS / LANES;
+const uint STAGED = OWN_HEADS * SIZE;
+#include "operand_writer.glsl"
+
+void main() {
+  const uint row = gl_WorkGroupID.y;
+  if (row >= batch.rows) return;
+  const uint lane = gl_LocalInvocationID.x % LANES;
+  const uint own = gl_LocalInvocationID.x / LANES;
+  const uint wanted_head = gl_WorkGroupID.x * OWN_HEADS + own;
+  const uint head = min(wanted_head, VALUE_HEADS - 1);
+  vec4 results[EACH];
+  float squares = 0;
+  [[unroll]] for (uint i = 0; i < EACH; ++i) {
+    const uint quad = i * LANES + lane;
+    const vec4 result = ConstFloats4(scanned).at[(row * SCANNED + first_channel(VALUE, head)) / 4 + quad];
+    const vec4 gate = ConstFloats4(projected).at[(row * PROJECTED + first_channel(GATE, head)) / 4 + quad];
+    squares += dot(result, result);
+    results[i] = result * ConstFloats4(head_norm).at[quad] * silu(gate);
+  }
+  const float scale = inversesqrt(sum_over(LANES, squares) / float(SIZE) + epsilon);
+  [[unroll]] for (uint i = 0; i < EACH; ++i) {
+    const uint column = 4 * (i * LANES + lane);
+    if (wanted_head == head) write_quad(next, own * SIZE + column, row * WIDTH + output_column(head) + column, results[i] * scale);
+  }
+  barrier();
+  if (wanted_head == head && lane < SIZE / 32)
+    pack_group(next, own * SIZE / 32 + lane, row, WIDTH, output_column(head) + 32 * lane);
+}

@@ -1,0 +1,32 @@
+// The walk of a thread over its units. The including shader defines add_unit().
+#include "product.glsl"
+#include "low_bit.glsl"
+#include "product_threads.glsl"
+
+layout(constant_id = 9) const uint IN_FLIGHT = 1;  // Units that a thread loads before it uses the first.
+
+// Adds to `sums` each row's unit times the operand, whose first token's values start at `first_index`.
+void add_unit(uvec4 codes[THREAD_ROWS], float row_scales[THREAD_ROWS], uint first_index);
+
+uvec2 row_and_lane() { return uvec2(gl_LocalInvocationID.x % ROW_THREADS, gl_LocalInvocationID.x / ROW_THREADS); }
+
+void accumulate(uint row, uint lane, uint first_token) {
+  [[dont_unroll]] for (uint first = lane; first < UNITS; first += IN_FLIGHT * LANES) {
+    uvec4 codes[IN_FLIGHT][THREAD_ROWS];
+    uint scale_pairs[IN_FLIGHT][THREAD_ROWS];
+    [[unroll]] for (uint i = 0; i < IN_FLIGHT; ++i) {
+      const uint unit = min(first + i * LANES, UNITS - 1);
+      [[unroll]] for (uint r = 0; r < THREAD_ROWS; ++r) {
+        codes[i][r] = ConstWords4(weights).at[unit_index(row + r * ROW_THREADS, unit)];
+        scale_pairs[i][r] = scale_pair(row + r * ROW_THREADS, unit);
+      }
+    }
+    [[unroll]] for (uint i = 0; i < IN_FLIGHT; ++i) {
+      const bool inside = first + i * LANES < UNITS;
+      float row_scales[THREAD_ROWS];
+      [[unroll]] for (uint r = 0; r < THREAD_ROWS; ++r)
+        row_scales[r] = inside ? unpackHalf2x16(scale_pairs[i][r] >> 16 * (row % 2)).x : 0;
+      add_unit(codes[i], row_scales, first_token * COLUMNS + min(first + i * LANES, UNITS - 1) * UNIT_COLUMNS);
+    }
+  }
+}
