@@ -58,15 +58,15 @@ if(NOT SHOHIN_ENGINE_ONLY)
 endif()
 
 shohin_library(runtime
-  SOURCES runtime/auto_placement.cpp runtime/engine.cpp runtime/engine_state.cpp runtime/fastest_placement.cpp
-          runtime/generate.cpp runtime/page_pool.cpp runtime/placement.cpp runtime/plan.cpp runtime/prediction.cpp
-          runtime/sampler.cpp
+  SOURCES runtime/auto_placement.cpp runtime/drafter.cpp runtime/engine.cpp runtime/engine_state.cpp
+          runtime/fastest_placement.cpp runtime/generate.cpp runtime/page_pool.cpp runtime/placement.cpp
+          runtime/plan.cpp runtime/prediction.cpp runtime/sampler.cpp
   USES shohin_cpu shohin_vulkan)
 
 if(NOT SHOHIN_ENGINE_ONLY)
   shohin_library(conversation
     SOURCES conversation/completion.cpp conversation/conversation.cpp conversation/reply.cpp runtime/batcher.cpp
-            runtime/batcher_admission.cpp runtime/prefix_cache.cpp runtime/scheduler.cpp
+            runtime/batcher_admission.cpp runtime/batcher_drafts.cpp runtime/prefix_cache.cpp runtime/scheduler.cpp
     USES shohin_chat shohin_runtime)
   shohin_cold(shohin_conversation)
 endif()

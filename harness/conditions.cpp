@@ -90,7 +90,8 @@ results::Conditions engine_conditions(const Model& model, const Plan& plan) {
                        {"gpu.driver", plan.gpu->device.driver},
                        {"gpu.api", plan.gpu->device.api_version},
                        {"gpu.software", plan.gpu->device.software ? "true" : "false"}});
-    if (plan.gpu->tuning != "auto") conditions["engine.gpu_tuning"] = plan.gpu->pins_tuning() ? "pinned" : plan.gpu->tuning;
+    if (plan.gpu->tuning != "auto")
+      conditions["engine.gpu_tuning"] = plan.gpu->pins_tuning() ? "pinned" : plan.gpu->tuning;
   }
   return conditions;
 }

@@ -100,8 +100,10 @@ void TerminalChat::answer(const std::string& question) {
   }
   show_("\n");
   const Tally& tally = total.tally;
-  aside(fmt::format("[TTFT {:.0f} ms, {:.1f} tokens/s, {} tokens, {} of {} prompt tokens cached, {}]\n",
-                    1e3 * tally.first_token, tally.decode_rate(), tally.generated, tally.cached, tally.prompt,
+  const std::string drafts =
+      tally.drafted > 0 ? fmt::format("{} of {} guesses right, ", tally.accepted, tally.drafted) : "";
+  aside(fmt::format("[TTFT {:.0f} ms, {:.1f} tokens/s, {} tokens, {} of {} prompt tokens cached, {}{}]\n",
+                    1e3 * tally.first_token, tally.decode_rate(), tally.generated, tally.cached, tally.prompt, drafts,
                     completion.done() ? name_of(total.finish) : "interrupted"));
   messages.push_back({{"role", "assistant"}, {"content", text.content}, {"reasoning_content", text.reasoning}});
   messages_ = std::move(messages);

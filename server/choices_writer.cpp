@@ -9,15 +9,17 @@ double ratio(double amount, double each) { return each > 0 ? amount / each : 0; 
 Json timings_of(const Tally& tally) {
   const size_t computed = tally.prefilled - tally.cached;
   const double prefill_rate = ratio(static_cast<double>(computed), tally.prefill_seconds());
-  return {{"cache_n", tally.cached},
-          {"prompt_n", computed},
-          {"prompt_ms", 1e3 * tally.prefill_seconds()},
-          {"prompt_per_token_ms", ratio(1e3, prefill_rate)},
-          {"prompt_per_second", prefill_rate},
-          {"predicted_n", tally.generated},
-          {"predicted_ms", 1e3 * tally.decode_seconds()},
-          {"predicted_per_token_ms", ratio(1e3, tally.decode_rate())},
-          {"predicted_per_second", tally.decode_rate()}};
+  Json timings = {{"cache_n", tally.cached},
+                  {"prompt_n", computed},
+                  {"prompt_ms", 1e3 * tally.prefill_seconds()},
+                  {"prompt_per_token_ms", ratio(1e3, prefill_rate)},
+                  {"prompt_per_second", prefill_rate},
+                  {"predicted_n", tally.generated},
+                  {"predicted_ms", 1e3 * tally.decode_seconds()},
+                  {"predicted_per_token_ms", ratio(1e3, tally.decode_rate())},
+                  {"predicted_per_second", tally.decode_rate()}};
+  if (tally.drafted > 0) timings.update({{"draft_n", tally.drafted}, {"draft_n_accepted", tally.accepted}});
+  return timings;
 }
 
 Json numbered(size_t index, const Json& choice, Finish finish) {

@@ -47,6 +47,8 @@ void Metrics::observe(const Tally& before, const Update& update) {
   sums_.prefilled += now.prefilled - before.prefilled;
   sums_.generated += now.generated - before.generated;
   sums_.reasoning += now.reasoning - before.reasoning;
+  sums_.drafted += now.drafted - before.drafted;
+  sums_.accepted += now.accepted - before.accepted;
   prefill_seconds_ += now.prefill_seconds() - before.prefill_seconds();
   decode_seconds_ += now.decode_seconds() - before.decode_seconds();
   if (update.finish != Finish::kNotYet) since_fault_.reset();
@@ -81,6 +83,8 @@ std::string Metrics::text(const Batcher::Load& load, size_t pages) const {
       single("llamacpp:requests_deferred", "Replies that wait for a slot.", load.waiting) +
       single("shohin_cached_tokens_total", "Prompt tokens taken from the prefix cache.", sums_.cached) +
       single("shohin_reasoning_tokens_total", "Generated tokens that were reasoning.", sums_.reasoning) +
+      single("shohin_drafted_tokens_total", "Guessed tokens that were run.", sums_.drafted) +
+      single("shohin_accepted_tokens_total", "Guessed tokens that were right.", sums_.accepted) +
       single("shohin_non_finite_logits_total", "Requests that failed on logits that were not finite.", non_finite_) +
       single("shohin_preemptions_total", "Replies that gave up their slot for want of KV pages.", load.preemptions) +
       single("shohin_cached_prefixes", "Entries of the prefix cache.", load.cached_prefixes) +

@@ -22,7 +22,8 @@ layout(push_constant) uniform Arguments {
   Floats4 partials;
   BatchHeader batch;
   Places places;
-  ConstWords2 runs;  // Of rows of one sequence, which a workgroup of attention_matrix.comp takes: the first, and how many.
+  ConstWords2
+      runs;  // Of rows of one sequence, which a workgroup of attention_matrix.comp takes: the first, and how many.
   PageTable pages;
   ConstFloats rope;
   ConstFloats query_norm;
@@ -41,4 +42,6 @@ uint values_of(uint kv_head) { return keys_of(kv_head) + PAGE_TOKENS * row_words
 uint quad_index(bool is_key, uint position, uint quad) {
   return is_key ? (quad / 4 * PAGE_TOKENS + position) * 4 + quad % 4 : position * QUADS + quad;
 }
-uint partial_of(uint row, uint split, uint head) { return ((row * batch.attention_grid.y + split) * HEADS + head) * PARTIAL_QUADS; }
+uint partial_of(uint row, uint split, uint head) {
+  return ((row * batch.attention_grid.y + split) * HEADS + head) * PARTIAL_QUADS;
+}

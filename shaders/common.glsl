@@ -1,5 +1,6 @@
 // Buffers reach shaders as addresses in push constants, so there are no descriptors.
-// Only the shaders that include subgroup.glsl use subgroups or 16-bit types, and each of those has a twin that does not.
+// Only the shaders that include subgroup.glsl use subgroups or 16-bit types, and each of those has a twin that does
+// not.
 #extension GL_EXT_buffer_reference : require
 #extension GL_EXT_control_flow_attributes : require
 

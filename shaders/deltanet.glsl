@@ -30,7 +30,8 @@ layout(push_constant) uniform Arguments {
 };
 
 uint first_channel(uint part, uint head) {
-  return (part < VALUE ? part * KEY_HEADS + head % KEY_HEADS : 2 * KEY_HEADS + (part - VALUE) * VALUE_HEADS + head) * SIZE;
+  return (part < VALUE ? part * KEY_HEADS + head % KEY_HEADS : 2 * KEY_HEADS + (part - VALUE) * VALUE_HEADS + head) *
+         SIZE;
 }
 uint output_column(uint head) {
   return (GROUPS_HEADS ? head % KEY_HEADS * (VALUE_HEADS / KEY_HEADS) + head / KEY_HEADS : head) * SIZE;

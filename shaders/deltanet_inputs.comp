@@ -10,7 +10,8 @@ const uint ALL_HEADS = CHANNELS / SIZE;
 
 // The input of `back` rows before this one, which may have come in an earlier batch.
 vec4 earlier_input(uint row, Place place, uint back, uint head, uint quad) {
-  if (back <= place.earlier_rows) return ConstFloats4(projected).at[(row - back) * (PROJECTED / 4) + head * QUADS + quad];
+  if (back <= place.earlier_rows)
+    return ConstFloats4(projected).at[(row - back) * (PROJECTED / 4) + head * QUADS + quad];
   if (back > place.position) return vec4(0);
   const uint part = min(head / KEY_HEADS, VALUE);
   const uint cell = cell_of(place.slot, head - part * KEY_HEADS);
@@ -43,7 +44,8 @@ void main() {
     [[unroll]] for (uint i = 0; i < EACH; ++i) {
       vec4 sum = vec4(0);
       [[unroll]] for (uint tap = 0; tap < 4; ++tap) {
-        window[i][tap] = tap == 3 || starts ? earlier_input(row, place, 3 - tap, head, i * LANES + lane) : window[i][(tap + 1) % 4];
+        window[i][tap] =
+            tap == 3 || starts ? earlier_input(row, place, 3 - tap, head, i * LANES + lane) : window[i][(tap + 1) % 4];
         sum += window[i][tap] * weights[i][tap];
       }
       results[i] = silu(sum);
@@ -52,7 +54,8 @@ void main() {
     const float unit = inversesqrt(sum_over(LANES, squares) + epsilon);
     const float factor = head < KEY_HEADS ? unit * inversesqrt(float(SIZE)) : head < 2 * KEY_HEADS ? unit : 1;
     [[unroll]] for (uint i = 0; i < EACH; ++i) {
-      if (wanted_head == head) Floats4(scanned).at[row * (SCANNED / 4) + head * QUADS + i * LANES + lane] = results[i] * factor;
+      if (wanted_head == head)
+        Floats4(scanned).at[row * (SCANNED / 4) + head * QUADS + i * LANES + lane] = results[i] * factor;
     }
   }
 }

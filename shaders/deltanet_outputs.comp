@@ -28,7 +28,8 @@ void main() {
   const float scale = inversesqrt(sum_over(LANES, squares) / float(SIZE) + epsilon);
   [[unroll]] for (uint i = 0; i < EACH; ++i) {
     const uint column = 4 * (i * LANES + lane);
-    if (wanted_head == head) write_quad(next, own * SIZE + column, row * WIDTH + output_column(head) + column, results[i] * scale);
+    if (wanted_head == head)
+      write_quad(next, own * SIZE + column, row * WIDTH + output_column(head) + column, results[i] * scale);
   }
   barrier();
   if (wanted_head == head && lane < SIZE / 32)

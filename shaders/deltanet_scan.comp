@@ -72,7 +72,8 @@ float scattered_sum(float values[CHUNK], uint lane) {
   [[unroll]] for (uint stride = CHUNK / 2; stride > 0; stride /= 2) {
     const bool upper = (lane & stride) != 0;
     [[unroll]] for (uint i = 0; i < stride; ++i)
-      values[i] = (upper ? values[i + stride] : values[i]) + subgroupShuffleXor(upper ? values[i] : values[i + stride], stride);
+      values[i] =
+          (upper ? values[i + stride] : values[i]) + subgroupShuffleXor(upper ? values[i] : values[i + stride], stride);
   }
   [[unroll]] for (uint stride = CHUNK; stride < LANES; stride *= 2)
     values[0] += subgroupShuffleXor(values[0], stride);

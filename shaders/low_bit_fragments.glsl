@@ -31,7 +31,8 @@ Fragment load_fragment(uint first_row, uint unit) {
 f16vec2 weight_pair(Fragment fragment, uint i, uint field, uint upper) {
   const uint own_scale = fragment.scale_pairs[i] >> 16 * (gl_SubgroupInvocationID / 4 % 2) & 0xffff;
   const uint word = fragment.codes[i];
-  if (BITS == 1) return unpackFloat2x16(word << 15 - 8 * upper - field & 0x80008000u ^ (own_scale ^ 0x8000u) * 0x10001u);
+  if (BITS == 1)
+    return unpackFloat2x16(word << 15 - 8 * upper - field & 0x80008000u ^ (own_scale ^ 0x8000u) * 0x10001u);
   // Under this exponent the field's lowest bit is worth 1.
   const uint exponent = (25 - 2 * field) * 0x04000400u;
   const f16vec2 raised = unpackFloat2x16(word >> 8 * upper & 0x00030003u << 2 * field | exponent);
@@ -45,7 +46,8 @@ Left weights_of(Fragment fragment, uint column) {
   if (IN_REGISTERS) {
     matrix = Left(0);
     [[unroll]] for (uint i = 0; i < matrix.length() / 2; ++i) {
-      const f16vec2 pair = weight_pair(fragment, (QUARTERS >> 2 * i & 1) % WORDS, column / 16, QUARTERS >> 2 * i + 1 & 1);
+      const f16vec2 pair =
+          weight_pair(fragment, (QUARTERS >> 2 * i & 1) % WORDS, column / 16, QUARTERS >> 2 * i + 1 & 1);
       matrix[2 * i] = pair.x;
       matrix[2 * i + 1] = pair.y;
     }

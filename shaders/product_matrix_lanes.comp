@@ -1,5 +1,6 @@
 #version 460
-// Low-bit weights times a few tokens of halves, by cooperative matrices. Each subgroup has a lane and a share of the rows.
+// Low-bit weights times a few tokens of halves, by cooperative matrices. Each subgroup has a lane and a share of the
+// rows.
 #include "product.glsl"
 #include "low_bit_fragments.glsl"
 

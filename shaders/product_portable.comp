@@ -2,7 +2,8 @@
 // Low-bit weights times f32 activations: for devices without a fast integer dot product, and for exact mode.
 #include "low_bit_threads.glsl"
 
-// From a word whose lowest field is the one wanted. A 2-bit code at the top of the mantissa of 4.0 is its weight plus 5.
+// From a word whose lowest field is the one wanted. A 2-bit code at the top of the mantissa of 4.0 is its weight
+// plus 5.
 float weight_of(uint word, uint c, float scale) {
   const uint at_top = word << 32 - BITS - 8 * byte_of(c);
   if (BITS == 1) return uintBitsToFloat(at_top & 0x80000000u ^ floatBitsToUint(-scale));

@@ -6,7 +6,7 @@
 #include "product_threads.glsl"
 
 layout(constant_id = 9) const uint IN_FLIGHT = 1;  // Units that a thread loads before it uses the first.
-const uint NIBBLES = 32;  // Of a unit, and so the threads of a lane.
+const uint NIBBLES = 32;                           // Of a unit, and so the threads of a lane.
 const uint NIBBLE_FIELDS = 4 / BITS;
 const uint TABLE_STRIDE = 17;  // The spare float puts neighbouring tables on different banks.
 
@@ -61,7 +61,8 @@ void accumulate(uint row, uint lane, uint first_token) {
       if (first + i * LANES >= UNITS) break;
       share_table(values[i]);
       [[unroll]] for (uint r = 0; r < THREAD_ROWS; ++r) {
-        const float scale = first + i * LANES + lane < UNITS ? unpackHalf2x16(scale_pairs[i][r] >> 16 * (row % 2)).x : 0;
+        const float scale =
+            first + i * LANES + lane < UNITS ? unpackHalf2x16(scale_pairs[i][r] >> 16 * (row % 2)).x : 0;
         sums[0][r] = fma(scale, look_up(codes[i][r], lane), sums[0][r]);
       }
     }

@@ -1,7 +1,11 @@
 #version 460
 // Lists every logit of a row that reaches a floor, straight into the host's memory. The row's runs are dealt into
-// GROUPS, and the floor is the top of the WANTED-th best group: at least that many logits reach it, and seldom many more.
+// GROUPS, and the floor is the top of the WANTED-th best group: at least that many logits reach it, and seldom many
+// more.
+#extension GL_KHR_memory_scope_semantics : require
 #include "common.glsl"
+
+#define take_place(counter) atomicAdd(counter, 1u, gl_ScopeWorkgroup, gl_StorageSemanticsNone, gl_SemanticsRelaxed)
 
 layout(constant_id = 1) const uint RUN = 256;
 layout(constant_id = 2) const uint WANTED = 64;
@@ -46,7 +50,7 @@ void main() {
   }
   barrier();
   for (uint run = t; run < runs; run += THREADS) {
-    if (summaries.at[row * runs + run].x >= least) listed_runs[min(atomicAdd(run_count, 1), CAPACITY - 1)] = run;
+    if (summaries.at[row * runs + run].x >= least) listed_runs[min(take_place(run_count), CAPACITY - 1)] = run;
   }
   [[unroll]] for (uint stride = GROUPS / 2; stride > 0; stride /= 2) {
     if (t < stride) groups[t] = joined(groups[t], groups[t + stride]);
@@ -65,7 +69,7 @@ void main() {
     }
     [[unroll]] for (uint i = 0; i < IN_FLIGHT; ++i) {
       if (tokens[i] >= vocabulary || values[i] < least) continue;
-      const uint place = atomicAdd(count, 1);
+      const uint place = take_place(count);
       if (place < CAPACITY) shortlists.at[record + 2 + place] = uvec2(tokens[i], floatBitsToUint(values[i]));
     }
   }

@@ -29,11 +29,11 @@ if(NOT SHOHIN_ENGINE_ONLY)
 
   # Tests put its folder in front of the real loader.
   find_library(SHOHIN_VULKAN_LOADER libvulkan.so.1)
-  add_library(losing_loader SHARED cli/losing_loader.cpp)
-  target_link_libraries(losing_loader PRIVATE vulkan_headers ${CMAKE_DL_LIBS})
-  target_compile_definitions(losing_loader PRIVATE REAL_LOADER="${SHOHIN_VULKAN_LOADER}")
-  set_target_properties(losing_loader PROPERTIES OUTPUT_NAME vulkan SUFFIX .so.1 NO_SONAME ON
-                                                 LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/losing_loader")
+  add_library(watching_loader SHARED cli/watching_loader.cpp)
+  target_link_libraries(watching_loader PRIVATE vulkan_headers ${CMAKE_DL_LIBS})
+  target_compile_definitions(watching_loader PRIVATE REAL_LOADER="${SHOHIN_VULKAN_LOADER}")
+  set_target_properties(watching_loader PROPERTIES OUTPUT_NAME vulkan SUFFIX .so.1 NO_SONAME ON
+                                                 LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/watching_loader")
 
   find_package(benchmark 1.6 REQUIRED)
   add_executable(micro_benchmarks micro/kernels_benchmark.cpp)

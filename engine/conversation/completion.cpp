@@ -55,6 +55,11 @@ class Completion::ReplyJob final : public Job {
     return next;
   }
 
+  void drafted(size_t guesses, size_t accepted) override {
+    tally_.drafted += guesses;
+    tally_.accepted += accepted;
+  }
+
   void end(const std::exception_ptr& failure) override {
     if (failure) return post({.kind = Update::Kind::kFailure, .failure = failure});
     post_tokens();

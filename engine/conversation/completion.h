@@ -13,6 +13,8 @@ struct Tally {
   size_t prefilled = 0;  // The cached tokens included.
   size_t generated = 0;
   size_t reasoning = 0;  // Among those generated.
+  size_t drafted = 0;
+  size_t accepted = 0;  // Among those drafted. Each saved a step.
   double begun = 0;
   double first_token = 0;
   double latest = 0;

@@ -11,7 +11,8 @@ size_t cell_bytes(const Config& config, BlockKind kind, const Capacity& capacity
 }
 
 size_t cell_count(BlockKind kind, const Capacity& capacity) {
-  return kind == BlockKind::kAttention ? capacity.pages : capacity.slots + capacity.snapshots;
+  return kind == BlockKind::kAttention ? capacity.pages
+                                       : capacity.slots + capacity.snapshots + (capacity.rewinds ? 1 : 0);
 }
 
 MemoryUse cell_memory(const Model& model, std::span<const size_t> blocks, const Capacity& capacity) {

@@ -45,6 +45,7 @@ struct Capacity {
   KvType keys = KvType::kF16;
   KvType values = KvType::kF16;
   size_t snapshots = 0;  // Slots after the others, which hold a sequence and never run it.
+  bool rewinds = false;  // One more recurrent state, the last, keeps a sequence's while guessed tokens run.
 
   // Of one KV head in one page.
   size_t key_bytes(const AttentionConfig& shape) const { return kPageTokens * kv_row_bytes(keys, shape.head_size); }

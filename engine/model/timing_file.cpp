@@ -22,7 +22,8 @@ std::map<std::string, TimingFile::Timing> TimingFile::read() const {
       const std::string_view value = sides.size() == 2 ? sides[1] : "";
       const size_t by = value.find(" by ");
       const auto nanoseconds = parse_unsigned(trim(value.substr(0, by)));
-      if (!nanoseconds) fail("{} is not a tuning file: '{:.80}' is not 'kernel = nanoseconds by variant'", path_.string(), line);
+      if (!nanoseconds)
+        fail("{} is not a tuning file: '{:.80}' is not 'kernel = nanoseconds by variant'", path_.string(), line);
       timings[std::string(sides[0])] = {static_cast<double>(*nanoseconds) / 1e9,
                                         std::string(by == std::string_view::npos ? "" : trim(value.substr(by + 4)))};
     }
@@ -47,7 +48,8 @@ void TimingFile::save() {
   timings_.merge(read());
   std::string text;
   for (const auto& [subject, timing] : timings_) {
-    text += fmt::format("{} = {:.0f}{}{}\n", subject, timing.seconds * 1e9, timing.variant.empty() ? "" : " by ", timing.variant);
+    text += fmt::format("{} = {:.0f}{}{}\n", subject, timing.seconds * 1e9, timing.variant.empty() ? "" : " by ",
+                        timing.variant);
   }
   try {
     if (owner_ == Owner::kCache) std::filesystem::create_directories(path_.parent_path());

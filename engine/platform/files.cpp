@@ -12,6 +12,7 @@
 #include <system_error>
 
 #include "platform/fail.h"
+#include "platform/machine.h"
 
 namespace shohin {
 namespace {
@@ -117,6 +118,9 @@ MappedFile::MappedFile(const fs::path& path) : file_(mappable(path), FileHandle:
   void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file_.descriptor(), 0);
   if (address == MAP_FAILED) fail("cannot map {}: {}", path.string(), last_error());
   bytes_ = {static_cast<const uint8_t*>(address), size};
+  // With room for a few copies, the next load may as well find the file in the cache.
+  constexpr size_t kCopies = 3;
+  drops_cache_ = machine::available_memory().value_or(SIZE_MAX) / kCopies < size;
 }
 
 MappedFile::~MappedFile() {
@@ -130,6 +134,10 @@ void MappedFile::release(Bytes part) const {
   const size_t first = start / kReach * kReach;
   const size_t end = std::min(round_up(start + part.size(), kReach), bytes_.size());
   madvise(const_cast<uint8_t*>(bytes_.data()) + first, end - first, MADV_DONTNEED);
+#ifdef POSIX_FADV_DONTNEED
+  if (drops_cache_)
+    posix_fadvise(file_.descriptor(), static_cast<off_t>(first), static_cast<off_t>(end - first), POSIX_FADV_DONTNEED);
+#endif
 }
 
 std::vector<uint8_t> MappedFile::copy(Bytes part) const {

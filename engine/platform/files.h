@@ -45,7 +45,8 @@ class MappedFile {
   ~MappedFile();
 
   Bytes bytes() const { return bytes_; }
-  // Takes these pages out of the process's resident set. They stay readable.
+  // Takes these pages out of the process's resident set, and out of the system's cache too if memory is short: a
+  // Jetson's driver does not count that cache as free. They stay readable.
   void release(Bytes part) const;
   // Reads a part without making its pages resident.
   std::vector<uint8_t> copy(Bytes part) const;
@@ -53,6 +54,7 @@ class MappedFile {
  private:
   FileHandle file_;
   Bytes bytes_;
+  bool drops_cache_ = false;
 };
 
 // Writes beside the target and renames on commit(), so that a failure leaves what was there before.

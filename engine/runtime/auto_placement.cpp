@@ -37,8 +37,9 @@ class BlockTimes {
       : model_(model),
         plan_(plan),
         gpu_(plan.gpu.value()),
-        file_(gpu_.pins_tuning() ? TimingFile(gpu_.tuning, TimingFile::Owner::kUser)
-                                 : TimingFile(user_cache_folder() / "shohin" / "block-times-1", TimingFile::Owner::kCache)),
+        file_(gpu_.pins_tuning()
+                  ? TimingFile(gpu_.tuning, TimingFile::Owner::kUser)
+                  : TimingFile(user_cache_folder() / "shohin" / "block-times-1", TimingFile::Owner::kCache)),
         sample_(affordable_sample()) {
     const auto is_known = [this](size_t block) {
       return file_.find(subject(block, Place::kCpu)) && file_.find(subject(block, Place::kGpu));
@@ -58,7 +59,8 @@ class BlockTimes {
   double seconds(const Block& block, Place place) const {
     const auto twin = std::ranges::find(sample_, block.kind, [this](size_t i) { return model_.blocks()[i].kind; });
     if (twin == sample_.end()) return place == Place::kGpu ? kNever : 0;
-    const size_t pages = block.kind == BlockKind::kAttention ? plan_.context / plan_.capacity.slots / kPageTokens / 2 : 0;
+    const size_t pages =
+        block.kind == BlockKind::kAttention ? plan_.context / plan_.capacity.slots / kPageTokens / 2 : 0;
     const size_t bytes = weight_bytes(block) + pages * cell_bytes(model_.config(), block.kind, plan_.capacity);
     return file_.find(subject(*twin, place)).value().seconds * static_cast<double>(bytes) /
            static_cast<double>(weight_bytes(model_.blocks()[*twin]));
@@ -83,7 +85,8 @@ class BlockTimes {
 
   std::string device_name(Place place) const {
     if (place == Place::kGpu) return fmt::format("{}, {}", gpu_.device.name, gpu_.kernels());
-    return fmt::format("{}, {} threads, {}", machine::cpu_name().value_or("cpu"), plan_.threads, plan_.cpu_kernels->name);
+    return fmt::format("{}, {} threads, {}", machine::cpu_name().value_or("cpu"), plan_.threads,
+                       plan_.cpu_kernels->name);
   }
 
   std::string subject(size_t index, Place place) const {

@@ -7,8 +7,8 @@
 namespace shohin {
 namespace {
 
-// A reply may be given a few tokens at once, such as the end of its reasoning.
-constexpr size_t kMostDecodedTokens = 8;
+// A reply may be given a few tokens at once, such as the end of its reasoning, or have to run some again.
+constexpr size_t kMostDecodedTokens = kMaxHeadRows;
 
 }  // namespace
 
@@ -16,6 +16,7 @@ Batcher::Batcher(Engine& engine, double prefill_seconds)
     : engine_(engine),
       cache_(engine),
       pace_(prefill_seconds, engine.plan().capacity.batch_rows),
+      drafter_(engine.plan().drafts, engine.is_recurrent()),
       free_slots_(engine.plan().capacity.slots) {
   std::iota(free_slots_.rbegin(), free_slots_.rend(), 0);
 }
@@ -32,8 +33,15 @@ void Batcher::step() {
   make_room();
   size_t rows = 0;
   for (const Task& task : running_) rows += task.chunk;
+  const std::vector<Token> draft = speculates() ? draft_for(running_.front()) : std::vector<Token>{};
+  const bool is_timed = speculates() && (rows == 1 || !draft.empty());
   const Stopwatch watch;
-  run_chunks();
+  if (draft.empty()) {
+    run_chunks();
+  } else {
+    attempt(std::array{running_.begin()}, [&] { verify(running_.begin(), draft); });
+  }
+  if (is_timed) drafter_.observe_step(rows + draft.size(), watch.seconds());
   if (prefills && rows > 0) pace_.observe(rows, watch.seconds());
 }
 
@@ -94,19 +102,20 @@ Request Batcher::request_for(Task& task) const {
   return request;
 }
 
+// One job's fault ends that job alone.
+bool Batcher::attempt(std::span<const Tasks::iterator> tasks, const std::function<void()>& action) {
+  try {
+    action();
+    return true;
+  } catch (const DeviceLost&) {
+    throw;
+  } catch (const std::exception&) {
+    for (const Tasks::iterator task : tasks) finish(task, std::current_exception());
+    return false;
+  }
+}
+
 void Batcher::run_chunks() {
-  // One job's fault ends that job alone.
-  const auto attempt = [this](std::span<const Tasks::iterator> tasks, const auto& action) {
-    try {
-      action();
-      return true;
-    } catch (const DeviceLost&) {
-      throw;
-    } catch (const std::exception&) {
-      for (const Tasks::iterator task : tasks) finish(task, std::current_exception());
-      return false;
-    }
-  };
   std::vector<Tasks::iterator> tasks;
   std::vector<Request> requests;
   for (auto next = running_.begin(); next != running_.end();) {
@@ -133,7 +142,7 @@ void Batcher::advance(Tasks::iterator task, std::span<const Prediction> predicti
   task->replying = true;
   const std::vector<Token> next = task->job->take(predictions.front());
   if (next.empty()) return finish(task, nullptr);
-  task->tokens.insert(task->tokens.end(), next.begin(), next.end());
+  extend(*task, next);
 }
 
 void Batcher::vacate(Tasks::iterator task, Tasks& to) {
@@ -144,7 +153,7 @@ void Batcher::vacate(Tasks::iterator task, Tasks& to) {
 
 // What was computed is kept, also of a cancelled prefill: a client that gave up usually tries again.
 void Batcher::finish(Tasks::iterator task, const std::exception_ptr& failure) {
-  const std::span<const Token> done = std::span(task->tokens).first(engine_.length(task->slot));
+  const std::span<const Token> done = std::span(task->tokens).first(failure ? 0 : engine_.length(task->slot));
   const Prompt& prompt = task->job->prompt();
   if (failure) {
     cache_.forget(task->tokens);

@@ -50,6 +50,7 @@ class Batcher {
     size_t chunk = 0;  // Tokens to run in this step.
     bool begun = false;
     bool replying = false;
+    Drafter::Match match;
   };
   using Tasks = std::list<Task>;
 
@@ -60,12 +61,19 @@ class Batcher {
   void start(Tasks::iterator task, const PrefixCache::Match& match);
   void make_room();
 
+  // batcher_drafts.cpp
+  bool speculates() const;
+  std::vector<Token> draft_for(const Task& task) const;
+  void verify(Tasks::iterator task, std::span<const Token> draft);
+  void extend(Task& task, std::span<const Token> tokens);
+
   size_t remaining(const Task& task) const { return task.tokens.size() - engine_.length(task.slot); }
   static bool scoring(const Task& task) { return task.job->prompt().scored_top && !task.replying; }
   void drop_cancelled();
   bool choose_chunks();
   size_t longest_chunk(const Task& task) const;
   Request request_for(Task& task) const;
+  bool attempt(std::span<const Tasks::iterator> tasks, const std::function<void()>& action);
   void run_chunks();
   void advance(Tasks::iterator task, std::span<const Prediction> predictions);
   void vacate(Tasks::iterator task, Tasks& to);
@@ -74,6 +82,7 @@ class Batcher {
   Engine& engine_;
   PrefixCache cache_;
   PrefillPace pace_;
+  Drafter drafter_;
   Tasks waiting_;
   Tasks running_;  // Oldest first.
   std::vector<size_t> free_slots_;

@@ -126,7 +126,8 @@ std::vector<std::vector<Prediction>> Engine::forward(std::span<const Request> re
   reserve_pages(requests);
   std::vector<std::vector<Prediction>> predictions(requests.size());
   const auto take = [&](size_t request, size_t head_row) {
-    predictions[request].push_back(predict(backend_of(model_.head_index()), head_row, requests[request], predictions[request].size()));
+    predictions[request].push_back(
+        predict(backend_of(model_.head_index()), head_row, requests[request], predictions[request].size()));
   };
   try {
     Pending pending;
@@ -159,6 +160,32 @@ std::vector<Prediction> Engine::predict_each(size_t slot, std::span<const Token>
   Request request{slot, tokens, std::vector<size_t>(tokens.size())};
   std::iota(request.wanted.begin(), request.wanted.end(), 0);
   return std::move(forward({&request, 1}).front());
+}
+
+void Engine::try_out(size_t slot, std::span<const Token> tokens, size_t guesses) {
+  const size_t most = std::min(kMaxHeadRows, plan_.capacity.batch_rows);
+  if (!plan_.capacity.rewinds || guesses >= tokens.size() || tokens.size() > most)
+    fail("a trial takes up to {} tokens, not all guessed, and a plan with drafts", most);
+  length_before_trial_ = length(slot);
+  if (is_recurrent()) copy_cell(BlockKind::kDeltaNet, slot, rewind_cell());
+  Request request{slot, tokens, std::vector<size_t>(guesses + 1), {.top = 1}};
+  std::iota(request.wanted.begin(), request.wanted.end(), tokens.size() - guesses - 1);
+  forward({&request, 1});
+}
+
+Prediction Engine::tried_prediction(size_t guesses, const Selection& selection) const {
+  check_selection(selection, model_.config().vocabulary);
+  Prediction prediction = predict(backend_of(model_.head_index()), guesses, {.selection = selection}, 0);
+  if (prediction.failure) std::rethrow_exception(prediction.failure);
+  return prediction;
+}
+
+void Engine::take_back(size_t slot, size_t guesses) {
+  if (guesses == 0) return;
+  if (is_recurrent()) copy_cell(BlockKind::kDeltaNet, rewind_cell(), slot);
+  Sequence& s = sequences_.at(slot);
+  s.length = is_recurrent() ? length_before_trial_ : s.length - guesses;
+  s.pages.shorten(ceil_div(s.length, kPageTokens));
 }
 
 void Engine::add_segment(Pending& pending, const Request& request, size_t request_index, size_t first, size_t count) {

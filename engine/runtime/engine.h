@@ -50,6 +50,14 @@ class Engine {
   // One sequence's whole row of logits after each token.
   std::vector<Prediction> predict_each(size_t slot, std::span<const Token> tokens);
 
+  // Runs tokens of which the last are guesses, in one batch. The plan must have drafts.
+  void try_out(size_t slot, std::span<const Token> tokens, size_t guesses);
+  // Until the next run: the prediction that follows so many of those guesses.
+  Prediction tried_prediction(size_t guesses, const Selection& selection) const;
+  // Undoes the last of them. Recurrent state cannot go back in part, so with it all of try_out() is undone.
+  void take_back(size_t slot, size_t guesses);
+  bool is_recurrent() const { return state_bytes() > 0; }
+
   // The GPU's dispatches and the CPU's parallel loops.
   size_t dispatches_so_far() const;
   // The GPU's kernels, as `work` runs them.
@@ -95,6 +103,7 @@ class Engine {
   Backend& backend_of(size_t block) const { return *backends_[static_cast<size_t>(plan_.placement[block])]; }
   std::vector<size_t> recurrent_blocks() const;
   size_t state_bytes() const { return cell_bytes(model_.config(), BlockKind::kDeltaNet, plan_.capacity); }
+  size_t rewind_cell() const { return cell_count(BlockKind::kDeltaNet, plan_.capacity) - 1; }
   void copy_cell(BlockKind kind, size_t from, size_t to);
   void check(std::span<const Request> requests) const;
   void reserve_pages(std::span<const Request> requests);
@@ -108,6 +117,7 @@ class Engine {
   std::shared_ptr<PagePool> page_pool_;
   std::vector<Sequence> sequences_;
   std::vector<float> residual_;
+  size_t length_before_trial_ = 0;
 };
 
 }  // namespace shohin

@@ -36,6 +36,8 @@ class Job {
   virtual Selection selection() = 0;
   // Gives the tokens to append, or none if the reply is over. They stay within the context.
   virtual std::vector<Token> take(const Prediction& prediction) = 0;
+  // After the calls of take() for a step that ran guessed tokens.
+  virtual void drafted(size_t /*guesses*/, size_t /*accepted*/) {}
 
   // The last call, whether the job finished, was cancelled or failed.
   virtual void end(const std::exception_ptr& failure) = 0;

@@ -34,8 +34,8 @@ PageList& PageList::operator=(PageList other) noexcept {
 
 void PageList::replace_last() { pool_->release(std::exchange(pages_.back(), pool_->take())); }
 
-void PageList::clear() {
-  for (; !pages_.empty(); pages_.pop_back()) pool_->release(pages_.back());
+void PageList::shorten(size_t pages) {
+  for (; pages_.size() > pages; pages_.pop_back()) pool_->release(pages_.back());
 }
 
 }  // namespace shohin

@@ -39,7 +39,8 @@ class PageList {
   // The pool must have a free page for either.
   void append() { pages_.push_back(pool_->take()); }
   void replace_last();
-  void clear();
+  void shorten(size_t pages);
+  void clear() { shorten(0); }
 
  private:
   std::shared_ptr<PagePool> pool_;

@@ -34,7 +34,8 @@ std::vector<size_t> mixers_of_layers(const Model& model, std::string_view subjec
 
 Rule parse_rule(const Model& model, std::string_view text) {
   const std::vector<std::string_view> sides = split(text, "=");
-  if (sides.size() != 2) fail("--place: '{}' is not a rule such as deltanet=cpu or 0-15=gpu, and auto stands alone", text);
+  if (sides.size() != 2)
+    fail("--place: '{}' is not a rule such as deltanet=cpu or 0-15=gpu, and auto stands alone", text);
   const std::string_view subject = sides[0];
   if (sides[1] != "cpu" && sides[1] != "gpu") fail("--place: '{}' in '{}' is neither cpu nor gpu", sides[1], text);
   Rule rule{mixers_of_layers(model, subject), sides[1] == "gpu" ? Place::kGpu : Place::kCpu, subject.ends_with("ffn")};

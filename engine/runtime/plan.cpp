@@ -91,6 +91,7 @@ Capacity capacity_for(const Model& model, const EngineOptions& options, size_t c
   const size_t snapshot_bytes = cell_memory(model, blocks, capacity).total();
   capacity.snapshots = std::min(options.cache_bytes / snapshot_bytes, EngineOptions::kMaxSnapshots);
   capacity.slots = options.slots;
+  capacity.rewinds = options.drafts.most_tokens > 0;
   // Each slot may have a page that is partly filled, and a copy of one that it shares.
   capacity.pages = ceil_div(context, kPageTokens) + 2 * options.slots - 1 + capacity.snapshots;
   return capacity;
@@ -113,9 +114,10 @@ std::string memory_row(std::string_view name, const MemoryUse& use) {
 void require_room(std::string_view where, size_t needed, size_t free, size_t kv, size_t context) {
   if (needed <= free) return;
   const size_t fitting = needed - kv < free ? (free - (needed - kv)) / ceil_div(kv, context) : 0;
-  const std::string advice = fitting > 4 * kPageTokens
-                                 ? fmt::format("a context of about {} fits (-c)", fitting - 3 * kPageTokens)
-                                 : "no context fits; use a smaller file, fewer slots or another placement (--place auto)";
+  const std::string advice =
+      fitting > 4 * kPageTokens
+          ? fmt::format("a context of about {} fits (-c)", fitting - 3 * kPageTokens)
+          : "no context fits; use a smaller file, fewer slots or another placement (--place auto)";
   fail("the plan needs {} of {} memory and {} are free: {}", format_bytes(needed), where, format_bytes(free), advice);
 }
 
@@ -126,10 +128,10 @@ Plan make_plan(const Model& model, const EngineOptions& options) {
   const DeviceChoice choice = choose_device(options);
   const bool measures = lowercase(trim(options.place)) == "auto";
   if (measures && options.gpu_layers) fail("--place auto chooses the GPU's layers itself; leave out -ngl");
-  Plan plan{Placement(model, options.gpu_layers, measures ? "" : options.place, choice.device ? Place::kGpu : Place::kCpu)};
+  Plan plan{
+      Placement(model, options.gpu_layers, measures ? "" : options.place, choice.device ? Place::kGpu : Place::kCpu)};
   const bool wants_gpu = !plan.placement.blocks_on(Place::kGpu).empty();
-  const bool insists =
-      wants_gpu || options.backend == EngineOptions::Backend::kVulkan || !options.device.empty();
+  const bool insists = wants_gpu || options.backend == EngineOptions::Backend::kVulkan || !options.device.empty();
   if (!choice.device && insists) fail("a GPU was asked for, but {}; see `shohin devices`", choice.none_because);
   if (options.backend == EngineOptions::Backend::kAuto) plan.no_gpu_because = choice.none_because;
 
@@ -142,6 +144,7 @@ Plan make_plan(const Model& model, const EngineOptions& options) {
   require_within("the number of slots", options.slots, EngineOptions::kMaxSlots);
   require_within("the context", plan.context, longest * options.slots);
   plan.capacity = capacity_for(model, options, plan.context);
+  plan.drafts = options.drafts;
 
   if (choice.device && wants_gpu) {
     plan.gpu = {*choice.device, choose_gpu_tier(*choice.device, gpu_tier), options.gpu_tuning};
@@ -149,7 +152,8 @@ Plan make_plan(const Model& model, const EngineOptions& options) {
     if (measures) plan.placement = measured_placement(model, plan);
   }
   if (plan.gpu && plan.placement.blocks_on(Place::kGpu).empty()) {
-    plan.no_gpu_because = fmt::format("no block that fits in its {} is faster there", format_bytes(plan.gpu->device.free_bytes));
+    plan.no_gpu_because =
+        fmt::format("no block that fits in its {} is faster there", format_bytes(plan.gpu->device.free_bytes));
     plan.gpu.reset();
   }
   size_memory(model, plan);
@@ -186,6 +190,7 @@ std::string Plan::describe() const {
   std::string text = fmt::format("Plan: {}; context {} in {}{}, batch {}, {} {}", placement.description(), context,
                                  kv_types(), capacity.exact ? " (exact mode)" : "", capacity.batch_rows, capacity.slots,
                                  capacity.slots == 1 ? "slot" : "slots");
+  if (capacity.rewinds) text += fmt::format(", drafts of up to {}", drafts.most_tokens);
   text += capacity.snapshots > 0 ? fmt::format(", {} cached prefixes\n", capacity.snapshots) : "\n";
   text += fmt::format("  cpu: {}, {} threads, {} kernels\n", machine::cpu_name().value_or("unknown"), threads,
                       cpu_kernels->name);

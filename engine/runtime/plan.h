@@ -5,6 +5,7 @@
 
 #include "cpu/kernels.h"
 #include "model/backend.h"
+#include "runtime/drafter.h"
 #include "runtime/placement.h"
 #include "vulkan/gpu.h"
 
@@ -23,12 +24,12 @@ struct EngineOptions {
   Backend backend = Backend::kAuto;
   std::string device;  // An index or a part of a name.
   std::optional<size_t> gpu_layers;
-  std::string place;  // Rules, or "auto".
+  std::string place;                 // Rules, or "auto".
   std::optional<size_t> gpu_memory;  // The most bytes to take there.
   std::string cpu_kernels = "auto";
   std::string gpu_kernels = "auto";
   std::string gpu_tuning = "auto";  // See vulkan::Target.
-  size_t threads = 0;  // 0: one for each core.
+  size_t threads = 0;               // 0: one for each core.
   size_t context = 0;  // Tokens of KV, shared by the slots. 0: kDefaultContext, or the model's limit if that is less.
   size_t batch = 512;
   size_t slots = 1;
@@ -36,6 +37,7 @@ struct EngineOptions {
   KvType keys = KvType::kF16;
   KvType values = KvType::kF16;
   size_t cache_bytes = 0;  // For snapshots, each of which takes a recurrent state and a KV page.
+  DraftOptions drafts;
 };
 
 // Every choice that an engine is built from, made and sized before anything is allocated.
@@ -47,6 +49,7 @@ struct Plan {
   size_t threads = 0;
   size_t context = 0;
   Capacity capacity;
+  DraftOptions drafts;
   MemoryUse cpu_memory;
   MemoryUse gpu_memory;
   size_t repacking_growth = 0;  // By how much the matrices are larger in memory than in the file.

@@ -16,7 +16,9 @@ size_t probe_quarters(const Abilities& abilities, const Device& device, Pipeline
   const Region matrix = transfer.staging().part(0, kSide * kSide * sizeof(uint16_t));
   const Region held = transfer.staging().part(matrix.size, kThreads * kSide * sizeof(float));
   for (size_t i = 0; i < kSide * kSide; ++i) store_unaligned(matrix.host + 2 * i, float_to_half(static_cast<float>(i)));
-  const Dispatch probe{abilities.cooperative({"fragment_probe", {kThreads}}), packed(std::array{matrix.address, held.address}), {1, 1, 1}};
+  const Dispatch probe{abilities.cooperative({"fragment_probe", {kThreads}}),
+                       packed(std::array{matrix.address, held.address}),
+                       {1, 1, 1}};
   pipelines.compile({&probe, 1}, pool);
   device.run_once([&](VkCommandBuffer commands) { pipelines.record(commands, probe); });
   const auto index_of = [&held](size_t thread, size_t element) {

@@ -31,12 +31,14 @@ class BlockWriter {
     }
     if (block_.is_mixer()) {
       const auto own = block_.kind == BlockKind::kDeltaNet ? deltanet_dispatches : attention_dispatches;
-      for (Dispatch& dispatch : own(residents_, resident_, choice_.rows, mixed())) dispatches_.push_back(std::move(dispatch));
+      for (Dispatch& dispatch : own(residents_, resident_, choice_.rows, mixed()))
+        dispatches_.push_back(std::move(dispatch));
     }
     const bool needs_swiglu = block_.kind == BlockKind::kFeedForward && !fused_swiglu;
     const Matrix& output = resident_.matrices.back();
     if (needs_swiglu || block_.output.rotated) {
-      prepare(needs_swiglu ? Source::kSwiglu : Source::kPlain, block_.output.rotated, {workspace_.mixed, forms_for(output)});
+      prepare(needs_swiglu ? Source::kSwiglu : Source::kPlain, block_.output.rotated,
+              {workspace_.mixed, forms_for(output)});
       join();
     }
     if (gets_input_from_previous(index_ + 1)) {
@@ -112,8 +114,8 @@ class BlockWriter {
         .source_rows = workspace_.batch.header.address + offsetof(BatchBuffers::Header, head_rows),
         .width = static_cast<uint32_t>(width)};
     const Kernel kernel{"prepare",
-                        {columns > 1024 ? 512U : 256U, destination.forms, static_cast<size_t>(source), columns, hadamard,
-                         size_t{is_head()}}};
+                        {columns > 1024 ? 512U : 256U, destination.forms, static_cast<size_t>(source), columns,
+                         hadamard, size_t{is_head()}}};
     dispatches_.push_back({.kernel = kernel,
                            .arguments = packed(arguments),
                            .grid = {ceil_div(width, columns), choice_.rows, 1},
@@ -123,15 +125,22 @@ class BlockWriter {
 
   std::string product_name(const Matrix& matrix) const {
     const Stack& stack = matrix.stack();
-    return fmt::format("{}{} {}x{} {}", name_of(block_.kind), matrix.epilogue() == Epilogue::kAdd ? " out" : is_head() ? "" : " in",
+    return fmt::format("{}{} {}x{} {}", name_of(block_.kind),
+                       matrix.epilogue() == Epilogue::kAdd ? " out"
+                       : is_head()                         ? ""
+                                                           : " in",
                        stack.rows, stack.columns, gguf::info(stack.type).name);
   }
 
   void multiply(const Matrix& matrix, const Destination& next, const Region& next_norm) {
     const Stack& stack = matrix.stack();
     const bool adds = matrix.epilogue() == Epilogue::kAdd;
-    const OperandBuffers& operand = adds ? workspace_.mixed : stack.rotated ? workspace_.normed_rotated : workspace_.normed;
-    const Region& outputs = adds ? workspace_.batch.residual : is_head() ? workspace_.head.logits : workspace_.projected;
+    const OperandBuffers& operand = adds            ? workspace_.mixed
+                                    : stack.rotated ? workspace_.normed_rotated
+                                                    : workspace_.normed;
+    const Region& outputs = adds        ? workspace_.batch.residual
+                            : is_head() ? workspace_.head.logits
+                                        : workspace_.projected;
     const size_t stride = adds                                     ? config_.embedding
                           : matrix.epilogue() == Epilogue::kSwiglu ? config_.feed_forward
                                                                    : block_.projected_width();
@@ -139,7 +148,8 @@ class BlockWriter {
     const std::string name = product_name(matrix);
     const ProductShape shape = choice_.pick(name, shapes_for(product, residents_.abilities));
     for (const Matrix::Piece& piece : matrix.pieces()) {
-      const size_t rows = std::min(piece.tiles * matrix.tile_rows(), stack.rows - piece.first_tile * matrix.tile_rows());
+      const size_t rows =
+          std::min(piece.tiles * matrix.tile_rows(), stack.rows - piece.first_tile * matrix.tile_rows());
       const ProductArguments arguments{
           .operand = OperandArgument(operand),
           .next = OperandArgument(next.buffers),
@@ -152,13 +162,14 @@ class BlockWriter {
           .first_output = static_cast<uint32_t>(stack.first_output + piece.first_tile * matrix.tile_outputs()),
           .output_stride = static_cast<uint32_t>(stride),
           .epsilon = config_.epsilon};
-      dispatches_.push_back({.kernel = product_kernel(product, shape, next.forms, residents_.abilities),
-                             .arguments = packed(arguments),
-                             .grid = {choice_.rows / shape.tokens, ceil_div(rows, shape.tile), 1},
-                             .next = Dispatch::Next::kRunsBeside,
-                             .name = name,
-                             .variant = shape.name(),
-                             .work = {.bytes = piece.weights.size + piece.scales.size, .weights = rows * stack.columns}});
+      dispatches_.push_back(
+          {.kernel = product_kernel(product, shape, next.forms, residents_.abilities),
+           .arguments = packed(arguments),
+           .grid = {choice_.rows / shape.tokens, ceil_div(rows, shape.tile), 1},
+           .next = Dispatch::Next::kRunsBeside,
+           .name = name,
+           .variant = shape.name(),
+           .work = {.bytes = piece.weights.size + piece.scales.size, .weights = rows * stack.columns}});
     }
   }
 
@@ -166,17 +177,16 @@ class BlockWriter {
     const HeadBuffers& head = workspace_.head;
     const auto vocabulary = static_cast<uint32_t>(config_.vocabulary);
     const Kernel summarize{"summarize", {64, kLogitRun}};
-    dispatches_.push_back({.kernel = summarize,
-                           .arguments = packed(SummaryArguments{head.logits.address, head.summaries.address, vocabulary}),
-                           .grid = {ceil_div(vocabulary, kLogitRun), choice_.rows, 1},
-                           .name = "summarize"});
+    dispatches_.push_back(
+        {.kernel = summarize,
+         .arguments = packed(SummaryArguments{head.logits.address, head.summaries.address, vocabulary}),
+         .grid = {ceil_div(vocabulary, kLogitRun), choice_.rows, 1},
+         .name = "summarize"});
     const ShortlistArguments arguments{head.logits.address, head.summaries.address,
                                        residents_.mailbox.shortlists.address, vocabulary};
     const Kernel list{"shortlist", {512, kLogitRun, ShortlistRecord::kWanted, ShortlistRecord::kCapacity}};
-    dispatches_.push_back({.kernel = list,
-                           .arguments = packed(arguments),
-                           .grid = {choice_.rows, 1, 1},
-                           .name = "shortlist"});
+    dispatches_.push_back(
+        {.kernel = list, .arguments = packed(arguments), .grid = {choice_.rows, 1, 1}, .name = "shortlist"});
   }
 
   const Residents& residents_;
@@ -190,13 +200,15 @@ class BlockWriter {
   std::vector<Dispatch> dispatches_;
 };
 
-Dispatch copy_parts(const Residents& residents, size_t rows, const BatchBuffers& from, const BatchBuffers& to, size_t parts) {
+Dispatch copy_parts(const Residents& residents, size_t rows, const BatchBuffers& from, const BatchBuffers& to,
+                    size_t parts) {
   constexpr size_t kThreads = 256;
   constexpr size_t kMostWorkgroups = 256;
   const size_t workgroups = ceil_div(rows * residents.model.config().embedding / 4, kThreads);
   const Kernel kernel{"copy_parts", {kThreads}};
   return {.kernel = kernel,
-          .arguments = packed(CopyArguments{from.extents.address, to.extents.address, residents.mailbox.batch.extents.address}),
+          .arguments =
+              packed(CopyArguments{from.extents.address, to.extents.address, residents.mailbox.batch.extents.address}),
           .grid = {std::min(workgroups, kMostWorkgroups), parts, 1},
           .next = Dispatch::Next::kReadsGrids,
           .name = "copy_parts"};

@@ -5,8 +5,6 @@
 namespace shohin::vulkan {
 namespace {
 
-constexpr size_t kChunkBytes = size_t{256} << 20;
-
 uint32_t memory_type(const Device& device, uint32_t allowed, Buffer::Home home) {
   constexpr VkMemoryPropertyFlags kMappable =
       VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
@@ -43,8 +41,8 @@ Buffer::Buffer(const Device& device, size_t bytes, Home home) {
   api.vkGetBufferMemoryRequirements(device.handle(), buffer_.get(), &needs);
   const VkMemoryAllocateFlagsInfo addressed{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO, nullptr,
                                             VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
-  const VkMemoryAllocateInfo allocation{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &addressed,
-                                        needs.size, memory_type(device, needs.memoryTypeBits, home)};
+  const VkMemoryAllocateInfo allocation{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &addressed, needs.size,
+                                        memory_type(device, needs.memoryTypeBits, home)};
   memory_ = device.create(api.vkAllocateMemory, allocation, api.vkFreeMemory, "vkAllocateMemory");
   check(api.vkBindBufferMemory(device.handle(), buffer_.get(), memory_.get(), 0), "vkBindBufferMemory");
 
@@ -62,9 +60,14 @@ Region Arena::take(size_t bytes) {
   const size_t padded = round_up(bytes, kAlignment);
   auto chunk = std::find_if(chunks_.begin(), chunks_.end(),
                             [padded](const Chunk& c) { return c.buffer.whole().size - c.used >= padded; });
-  if (chunk == chunks_.end()) {
-    const size_t size = std::max(padded, std::min(kChunkBytes, expected_));
-    chunk = chunks_.insert(chunks_.end(), {Buffer(device_, size, Buffer::Home::kDevice)});
+  while (chunk == chunks_.end()) {
+    const size_t size = std::max(padded, std::min(chunk_bytes_, expected_));
+    try {
+      chunk = chunks_.insert(chunks_.end(), {Buffer(device_, size, Buffer::Home::kDevice)});
+    } catch (const OutOfMemory&) {
+      if (size == padded) throw;
+      chunk_bytes_ = size / 2;
+    }
   }
   expected_ -= std::min(expected_, padded);
   chunk->used += padded;

@@ -34,6 +34,7 @@ class Buffer {
 };
 
 // Hands out device memory from allocations of modest size, and keeps it until it is destroyed.
+// Some drivers refuse a large allocation while they have the room, so one that fails is tried again at half the size.
 class Arena {
  public:
   static constexpr size_t kAlignment = 256;
@@ -50,6 +51,7 @@ class Arena {
 
   const Device& device_;
   size_t expected_;
+  size_t chunk_bytes_ = size_t{256} << 20;
   std::vector<Chunk> chunks_;
 };
 

@@ -25,14 +25,16 @@ std::pair<uint32_t, uint32_t> compute_family(VkPhysicalDevice device) {
 void full_barrier(const VolkDeviceTable& api, VkCommandBuffer commands, VkPipelineStageFlags stages,
                   VkAccessFlags access) {
   const VkMemoryBarrier barrier{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr,
-                                VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT | VK_ACCESS_HOST_WRITE_BIT, access};
-  api.vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT | VK_PIPELINE_STAGE_HOST_BIT, stages, 0, 1, &barrier, 0, nullptr, 0,
-                           nullptr);
+                                VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT | VK_ACCESS_HOST_WRITE_BIT,
+                                access};
+  api.vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT | VK_PIPELINE_STAGE_HOST_BIT, stages, 0, 1,
+                           &barrier, 0, nullptr, 0, nullptr);
 }
 
 }  // namespace
 
-Device::Device(const DeviceInfo& info, Tier tier) : physical_(Instance::get().devices().at(info.index)), polls_(!info.software) {
+Device::Device(const DeviceInfo& info, Tier tier)
+    : physical_(Instance::get().devices().at(info.index)), polls_(!info.software) {
   const auto [family, tick_bits] = compute_family(physical_);
   const float priority = 1;
   const VkDeviceQueueCreateInfo queue{VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, nullptr, 0, family, 1, &priority};
@@ -66,7 +68,8 @@ Device::Device(const DeviceInfo& info, Tier tier) : physical_(Instance::get().de
   pool_ = create(api_.vkCreateCommandPool,
                  VkCommandPoolCreateInfo{VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, nullptr, 0, family},
                  api_.vkDestroyCommandPool, "vkCreateCommandPool");
-  finished_ = create(api_.vkCreateFence, VkFenceCreateInfo{VK_STRUCTURE_TYPE_FENCE_CREATE_INFO}, api_.vkDestroyFence, "vkCreateFence");
+  finished_ = create(api_.vkCreateFence, VkFenceCreateInfo{VK_STRUCTURE_TYPE_FENCE_CREATE_INFO}, api_.vkDestroyFence,
+                     "vkCreateFence");
 
   VkPhysicalDeviceVulkan11Properties limits{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES};
   VkPhysicalDeviceProperties2 properties{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &limits};
@@ -95,19 +98,25 @@ Owned<VkCommandBuffer> Device::record(const std::function<void(VkCommandBuffer)>
 }
 
 void Device::submit(VkCommandBuffer commands) const {
-  const VkSubmitInfo info{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
+  const VkSubmitInfo info{
+      .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
   check(api_.vkQueueSubmit(queue_, 1, &info, VK_NULL_HANDLE), "vkQueueSubmit");
 }
 
 void Device::finish_with(VkCommandBuffer commands, double expected_seconds) const {
   const Stopwatch watch;
   VkFence fence = finished_.get();
-  const VkSubmitInfo info{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
+  const VkSubmitInfo info{
+      .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
   check(api_.vkResetFences(handle(), 1, &fence), "vkResetFences");
   check(api_.vkQueueSubmit(queue_, 1, &info, fence), "vkQueueSubmit");
-  const auto wait = [&](uint64_t nanoseconds) { return api_.vkWaitForFences(handle(), 1, &fence, VK_TRUE, nanoseconds); };
+  const auto wait = [&](uint64_t nanoseconds) {
+    return api_.vkWaitForFences(handle(), 1, &fence, VK_TRUE, nanoseconds);
+  };
   const auto pending = [](VkResult result) { return result == VK_TIMEOUT || result == VK_NOT_READY; };
-  VkResult result = expected_seconds > 2 * kPollSeconds ? wait(static_cast<uint64_t>(1e9 * (expected_seconds - kPollSeconds))) : VK_NOT_READY;
+  VkResult result = expected_seconds > 2 * kPollSeconds
+                        ? wait(static_cast<uint64_t>(1e9 * (expected_seconds - kPollSeconds)))
+                        : VK_NOT_READY;
   while (pending(result) && polls_ && watch.seconds() < expected_seconds + kPollSeconds) {
     std::this_thread::yield();
     result = api_.vkGetFenceStatus(handle(), fence);
@@ -116,6 +125,8 @@ void Device::finish_with(VkCommandBuffer commands, double expected_seconds) cons
   Instance::get().raise_validation_errors();
 }
 
-void Device::run_once(const std::function<void(VkCommandBuffer)>& commands) const { finish_with(record(commands).get()); }
+void Device::run_once(const std::function<void(VkCommandBuffer)>& commands) const {
+  finish_with(record(commands).get());
+}
 
 }  // namespace shohin::vulkan

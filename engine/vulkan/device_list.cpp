@@ -24,7 +24,8 @@ void describe_memory(VkPhysicalDevice device, DeviceInfo& info) {
   }
 }
 
-size_t usable_subgroup(const VkPhysicalDeviceVulkan11Properties& basic, const VkPhysicalDeviceVulkan13Properties& control,
+size_t usable_subgroup(const VkPhysicalDeviceVulkan11Properties& basic,
+                       const VkPhysicalDeviceVulkan13Properties& control,
                        const VkPhysicalDeviceVulkan13Features& features) {
   const bool usable = features.subgroupSizeControl == VK_TRUE && features.computeFullSubgroups == VK_TRUE &&
                       (control.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&

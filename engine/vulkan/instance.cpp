@@ -1,5 +1,7 @@
 #include "vulkan/instance.h"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -15,6 +17,16 @@ bool lists(const std::vector<VkExtensionProperties>& extensions, std::string_vie
   return std::any_of(extensions.begin(), extensions.end(), [name](const auto& e) { return name == e.extensionName; });
 }
 
+// volk does not look where Homebrew puts it.
+bool open_homebrew_loader() {
+  const std::string prefix = environment("HOMEBREW_PREFIX");
+  void* loader =
+      dlopen(((prefix.empty() ? "/opt/homebrew" : prefix) + "/lib/libvulkan.1.dylib").c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* lookup = loader != nullptr ? dlsym(loader, "vkGetInstanceProcAddr") : nullptr;
+  if (lookup != nullptr) volkInitializeCustom(reinterpret_cast<PFN_vkGetInstanceProcAddr>(lookup));
+  return lookup != nullptr;
+}
+
 }  // namespace
 
 void check(VkResult result, const char* call) {
@@ -22,9 +34,10 @@ void check(VkResult result, const char* call) {
     case VK_SUCCESS:
       return;
     case VK_ERROR_OUT_OF_DEVICE_MEMORY:
-      fail("{}: the GPU is out of memory; lower -c or -b, or place fewer layers there with -ngl", call);
+      throw OutOfMemory(
+          fmt::format("{}: the GPU is out of memory; lower -c or -b, or use --place auto with --gpu-memory", call));
     case VK_ERROR_OUT_OF_HOST_MEMORY:
-      fail("{}: out of memory", call);
+      throw OutOfMemory(fmt::format("{}: out of memory", call));
     case VK_ERROR_DEVICE_LOST:
       throw DeviceLost(fmt::format("{}: the GPU was lost", call));
     case VK_ERROR_INCOMPATIBLE_DRIVER:
@@ -50,7 +63,7 @@ Instance& Instance::get() {
 }
 
 Instance::Instance() {
-  if (volkInitialize() != VK_SUCCESS) fail("the Vulkan loader (libvulkan) is not installed");
+  if (volkInitialize() != VK_SUCCESS && !open_homebrew_loader()) fail("the Vulkan loader (libvulkan) is not installed");
   const bool validate = environment("SHOHIN_VULKAN_VALIDATION") == "1";
   // The loader hides MoltenVK from an application that does not ask for it.
   const bool portability = lists(enumerate<VkExtensionProperties>([](uint32_t* count, VkExtensionProperties* items) {

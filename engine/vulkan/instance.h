@@ -10,6 +10,11 @@
 
 namespace shohin::vulkan {
 
+class OutOfMemory : public Error {
+ public:
+  using Error::Error;
+};
+
 // Fails with the call's name and the result's.
 void check(VkResult result, const char* call);
 

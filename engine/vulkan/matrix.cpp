@@ -6,7 +6,7 @@
 namespace shohin::vulkan {
 namespace {
 
-constexpr size_t kMaxPieceBytes = size_t{256} << 20;
+constexpr size_t kMaxPieceBytes = size_t{64} << 20;
 constexpr size_t kMaxPieceTiles = 65535;  // The least that Vulkan guarantees for a dispatch.
 constexpr size_t kBandRows = 32;
 constexpr size_t kUnitBytes = 16;
@@ -57,7 +57,7 @@ Matrix::Matrix(const Block& block, const Stack& stack) : stack_(&stack), format_
       tile_rows_ * (format_ ? stack.columns * format_->bits / 8 : gguf::encoded_bytes(stack.type, stack.columns));
   tile_scale_bytes_ = format_ ? tile_rows_ * stack.columns / format_->group * sizeof(uint16_t) : 0;
   const size_t tiles = ceil_div(stack.rows, tile_rows_);
-  const size_t piece_tiles = std::min(kMaxPieceTiles, kMaxPieceBytes / tile_weight_bytes_);
+  const size_t piece_tiles = std::min(kMaxPieceTiles, std::max<size_t>(1, kMaxPieceBytes / tile_weight_bytes_));
   for (size_t first = 0; first < tiles; first += piece_tiles)
     pieces_.push_back({first, std::min(piece_tiles, tiles - first)});
 }

@@ -15,7 +15,8 @@ size_t matrix_queries(const Residents& residents, size_t rows) {
   if (rows < kLargeBatch) return abilities.matrix_side;
   constexpr size_t kMostMatrices = 3;
   const size_t bytes_a_query = 2 * residents.model.config().attention.head_size + 6 * kPageTokens + 52;
-  return std::min(kMostMatrices, abilities.shared_bytes / bytes_a_query / abilities.matrix_side) * abilities.matrix_side;
+  return std::min(kMostMatrices, abilities.shared_bytes / bytes_a_query / abilities.matrix_side) *
+         abilities.matrix_side;
 }
 
 }  // namespace
@@ -46,13 +47,15 @@ std::vector<Dispatch> deltanet_dispatches(const Residents& residents, const Resi
                                     .epsilon = config.epsilon};
   // Those kernels read rows of `projected` in quads.
   const size_t subgroup = rows >= kLargeBatch && shape.value_heads % 2 == 0 ? residents.abilities.subgroup : 0;
-  const auto step = [&](std::string_view shader, size_t threads, std::initializer_list<size_t> own, Grid grid, Work work) {
+  const auto step = [&](std::string_view shader, size_t threads, std::initializer_list<size_t> own, Grid grid,
+                        Work work) {
     Kernel kernel{shader,
                   {threads, destination.forms, shape.head_size, shape.key_heads, shape.value_heads,
                    size_t{resident.block->groups_heads}},
                   subgroup};
     kernel.constants.insert(kernel.constants.end(), own);
-    return Dispatch{.kernel = kernel, .arguments = packed(arguments), .grid = grid, .name = std::string(shader), .work = work};
+    return Dispatch{
+        .kernel = kernel, .arguments = packed(arguments), .grid = grid, .name = std::string(shader), .work = work};
   };
   const size_t sequences = std::min(rows, residents.capacity.slots);
   const Work state{.bytes_a_sequence = 2 * cell_bytes(config, BlockKind::kDeltaNet, residents.capacity)};
@@ -86,7 +89,8 @@ std::vector<Dispatch> attention_dispatches(const Residents& residents, const Res
                                      .key_norm = resident.key_norm.address,
                                      .first_word = static_cast<uint32_t>(resident.page_offset / sizeof(uint32_t)),
                                      .epsilon = config.epsilon};
-  const auto step = [&](std::string_view shader, size_t threads, size_t forms, std::initializer_list<size_t> own, Grid grid) {
+  const auto step = [&](std::string_view shader, size_t threads, size_t forms, std::initializer_list<size_t> own,
+                        Grid grid) {
     Kernel kernel{shader,
                   {threads, forms, shape.head_size, shape.heads, shape.kv_heads, size_t{shape.gated},
                    bits_of(capacity.keys), bits_of(capacity.values)}};
@@ -103,11 +107,12 @@ std::vector<Dispatch> attention_dispatches(const Residents& residents, const Res
   scores.work.bytes_a_position = cell_bytes(config, BlockKind::kAttention, capacity) / kPageTokens;
   const size_t quads = shape.head_size / 4;
   const size_t merge_lanes = rows < 8 ? 8 : 1;
-  return {step("attention_store", quads, 0,
-               {shape.rope.dimensions, size_t{shape.rope.adjacent_pairs}, size_t{shape.normalizes_heads}},
-               {shape.heads + shape.kv_heads, rows, 1}),
-          scores,
-          step("attention_merge", merge_lanes * quads, destination.forms, {kMaxAttentionSplits}, {shape.heads, rows, 1})};
+  return {
+      step("attention_store", quads, 0,
+           {shape.rope.dimensions, size_t{shape.rope.adjacent_pairs}, size_t{shape.normalizes_heads}},
+           {shape.heads + shape.kv_heads, rows, 1}),
+      scores,
+      step("attention_merge", merge_lanes * quads, destination.forms, {kMaxAttentionSplits}, {shape.heads, rows, 1})};
 }
 
 }  // namespace shohin::vulkan

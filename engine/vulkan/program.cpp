@@ -72,7 +72,8 @@ void Program::add_times(const Batch& batch, Profile& profile) const {
   const std::vector<double> seconds = timestamps_.value().seconds();
   for (size_t i = 0; i < dispatches_.size(); ++i) {
     const Dispatch& dispatch = dispatches_[i];
-    const std::string variant = dispatch.variant.empty() ? "" : fmt::format("{} {}", dispatch.kernel.shader, dispatch.variant);
+    const std::string variant =
+        dispatch.variant.empty() ? "" : fmt::format("{} {}", dispatch.kernel.shader, dispatch.variant);
     auto time = std::ranges::find_if(profile.kernels, [&](const KernelTime& known) {
       return known.name == dispatch.name && known.variant == variant;
     });

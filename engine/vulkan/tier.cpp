@@ -2,7 +2,9 @@
 
 namespace shohin::vulkan {
 
-std::string_view name_of(Tier tier) { return tier == Tier::kMatrix ? "matrix" : tier == Tier::kDot ? "dot" : "portable"; }
+std::string_view name_of(Tier tier) {
+  return tier == Tier::kMatrix ? "matrix" : tier == Tier::kDot ? "dot" : "portable";
+}
 
 std::vector<Tier> tiers_of(const DeviceInfo& device) {
   std::vector<Tier> tiers = {Tier::kPortable};

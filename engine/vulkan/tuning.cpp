@@ -24,7 +24,11 @@ const ProductShape* find_shape(std::span<const ProductShape> shapes, const std::
 
 Tuner::Tuner(const Target& target, const Device& device, Pipelines& pipelines, const Residents& residents,
              ThreadPool& pool)
-    : device_(device), pipelines_(pipelines), residents_(residents), pool_(pool), fixed_shape_(target.fixed_shape().value_or(0)) {
+    : device_(device),
+      pipelines_(pipelines),
+      residents_(residents),
+      pool_(pool),
+      fixed_shape_(target.fixed_shape().value_or(0)) {
   if (target.fixed_shape() || residents.capacity.exact) return;
   if (target.pins_tuning()) {
     file_.emplace(target.tuning, TimingFile::Owner::kUser);
@@ -69,7 +73,8 @@ std::map<std::string, Tuner::Options> Tuner::options_of(size_t rows, Tier family
 void Tuner::measure(size_t rows, Tier family, bool head, const std::map<std::string, Options>& options) {
   const size_t samples = std::clamp<size_t>(kLargeBatch / rows, 1, 6);
   std::vector<std::vector<Dispatch>> trials;
-  for (size_t turn = 0; std::ranges::any_of(options, [turn](const auto& o) { return turn < o.second.shapes.size(); }); ++turn) {
+  for (size_t turn = 0; std::ranges::any_of(options, [turn](const auto& o) { return turn < o.second.shapes.size(); });
+       ++turn) {
     const auto pick = [turn](const std::string&, std::span<const ProductShape> shapes) {
       return shapes[std::min(turn, shapes.size() - 1)];
     };
@@ -144,7 +149,9 @@ std::pair<KernelChoice, double> Tuner::best_of(size_t rows, Tier family, bool he
 const KernelChoice& Tuner::choose(size_t rows, bool head) {
   if (const auto known = choices_.find({rows, head}); known != choices_.end()) return known->second;
   const std::vector<Tier> families = families_for(rows);
-  const auto fixed = [this](const std::string&, std::span<const ProductShape> shapes) { return shapes[fixed_shape_ % shapes.size()]; };
+  const auto fixed = [this](const std::string&, std::span<const ProductShape> shapes) {
+    return shapes[fixed_shape_ % shapes.size()];
+  };
   if (!file_) return choices_[{rows, head}] = {rows, families.front(), fixed};
   std::vector<std::pair<KernelChoice, double>> timed;
   timed.reserve(families.size());

@@ -84,8 +84,10 @@ class VulkanBackend final : public Backend {
   void run(const Batch& batch, BlockRange range, std::span<float> residual, const BlockTap& tap) override {
     const bool has_head = range.end > residents_.model.head_index();
     const Program::Mode mode = tap ? Program::Mode::kTapped : profile_ ? Program::Mode::kTimed : Program::Mode::kPlain;
-    const Program::Shape shape{range.first, range.end, bucket_of(batch.rows), has_head ? bucket_of(batch.head_rows.size()) : 0, mode};
-    Program& program = programs_.try_emplace(shape, shape, device_, pipelines_, residents_, tuner_, pool_).first->second;
+    const Program::Shape shape{range.first, range.end, bucket_of(batch.rows),
+                               has_head ? bucket_of(batch.head_rows.size()) : 0, mode};
+    Program& program =
+        programs_.try_emplace(shape, shape, device_, pipelines_, residents_, tuner_, pool_).first->second;
     dispatches_ += program.dispatches();
 
     const Stopwatch watch;

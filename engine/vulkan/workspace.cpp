@@ -22,14 +22,15 @@ OperandBuffers lay_out_operand(size_t rows, size_t width, const TakeMemory& take
 // In one piece, so that an offset means the same on both sides.
 BatchBuffers lay_out_batch(const Config& config, const Capacity& capacity, const TakeMemory& take) {
   const size_t rows = bucket_of(capacity.batch_rows);
-  const std::array<size_t, 1 + BatchBuffers::kParts> sizes = {BatchBuffers::kParts * sizeof(RangeRecord),
-                                                              rows * config.embedding * sizeof(float),
-                                                              sizeof(BatchBuffers::Header),
-                                                              capacity.slots * sizeof(SegmentRecord),
-                                                              rows * sizeof(PlaceRecord),
-                                                              rows * sizeof(RangeRecord),
-                                                              rows * config.attention.rope.dimensions * sizeof(float),
-                                                              capacity.slots * capacity.pages * sizeof(VkDeviceAddress)};
+  const std::array<size_t, 1 + BatchBuffers::kParts> sizes = {
+      BatchBuffers::kParts * sizeof(RangeRecord),
+      rows * config.embedding * sizeof(float),
+      sizeof(BatchBuffers::Header),
+      capacity.slots * sizeof(SegmentRecord),
+      rows * sizeof(PlaceRecord),
+      rows * sizeof(RangeRecord),
+      rows * config.attention.rope.dimensions * sizeof(float),
+      capacity.slots * capacity.pages * sizeof(VkDeviceAddress)};
   std::array<size_t, sizes.size() + 1> starts{};
   for (size_t i = 0; i < sizes.size(); ++i) starts[i + 1] = starts[i] + round_up(sizes[i], Arena::kAlignment);
   const Region whole = take(starts.back());
@@ -54,7 +55,8 @@ Workspace lay_out_workspace(const Model& model, std::span<const size_t> blocks, 
   const ActivationWidths widths = activation_widths(model, blocks);
   const size_t rows = bucket_of(capacity.batch_rows);
   const size_t rotated_rows = model.rotation().version != 0 ? rows : 0;
-  const size_t partials = std::max(rows, kMaxAttentionParts) * config.attention.heads * (config.attention.head_size + 4);
+  const size_t partials =
+      std::max(rows, kMaxAttentionParts) * config.attention.heads * (config.attention.head_size + 4);
   const size_t scanned = rows * (config.deltanet.channels() + 2 * config.deltanet.value_heads);
   return {.batch = lay_out_batch(config, capacity, take),
           .head = lay_out_head(config, most_head_rows(model, blocks, capacity), take),
@@ -107,13 +109,13 @@ void write_batch(const Config& config, const Batch& batch, std::span<const float
     const size_t start = (part.offset - host.extents.offset) / kCopiedTogether;
     return RangeRecord{word(start), word(start + ceil_div(bytes, kCopiedTogether))};
   };
-  store_unaligned(host.extents.host,
-                  std::array{extent(host.residual, residual.size_bytes()), extent(host.header, host.header.size),
-                             extent(host.segments, host.segments.size),
-                             extent(host.places, batch.rows * sizeof(PlaceRecord)),
-                             extent(host.runs, run_count * sizeof(RangeRecord)),
-                             extent(host.rope, batch.rope.size() * sizeof(float)),
-                             extent(host.pages, page_count * sizeof(VkDeviceAddress))});
+  store_unaligned(
+      host.extents.host,
+      std::array{extent(host.residual, residual.size_bytes()), extent(host.header, host.header.size),
+                 extent(host.segments, host.segments.size), extent(host.places, batch.rows * sizeof(PlaceRecord)),
+                 extent(host.runs, run_count * sizeof(RangeRecord)),
+                 extent(host.rope, batch.rope.size() * sizeof(float)),
+                 extent(host.pages, page_count * sizeof(VkDeviceAddress))});
 }
 
 }  // namespace shohin::vulkan

@@ -41,6 +41,7 @@ class Bench final : public CheckCommand {
     speed::Options& options = add_bench({});
     add_counts(flags(), "-d,--n-depth", options.depths, "Tokens in the context before each test");
     add_counts(flags(), "--sequences", options.sequences, "Numbers of sequences that generate together");
+    add_counts(flags(), "--verify", options.verified, "Sizes of speculative steps to time, such as 4,8");
     flags().add_flag("--profile", options.profile, "Also time each GPU kernel, with its bandwidth");
     const auto take_format = [this](const std::string& format) {
       if (format != "md" && format != "json") fail("-o is '{}', not md or json", format);
@@ -50,6 +51,12 @@ class Bench final : public CheckCommand {
   }
 
  private:
+  int run(Progress& progress) override {
+    if (as_llama_bench_ && flags().count("--sequences") + flags().count("--verify") + flags().count("--profile") > 0)
+      fail("llama-bench's format has no fields for --sequences, --verify or --profile; use --json in place of -o json");
+    return CheckCommand::run(progress);
+  }
+
   void show(const results::Run& run) override {
     as_llama_bench_ ? print(findings().llama_bench_json + "\n") : CheckCommand::show(run);
     if (!as_llama_bench_ && !wants_json()) print(findings().profiles);

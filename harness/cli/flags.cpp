@@ -23,7 +23,7 @@ KvType parse_kv_type(std::string_view flag, std::string_view text) {
 size_t parse_size(std::string_view flag, const std::string& text) {
   constexpr double kMib = 1 << 20;
   constexpr double kLargest = 1e15;
-  static const std::map<std::string, double> units = {{"", kMib},  {"m", kMib},         {"mib", kMib},        {"mb", 1e6},
+  static const std::map<std::string, double> units = {{"", kMib},  {"m", kMib},        {"mib", kMib},       {"mb", 1e6},
                                                       {"gb", 1e9}, {"g", 1024 * kMib}, {"gib", 1024 * kMib}};
   char* end = nullptr;
   const double number = std::strtod(text.c_str(), &end);
@@ -119,7 +119,9 @@ void add_engine_flags(CLI::App& flags, EngineOptions& options, bool* reference) 
                options.gpu_layers = text == "all" || text == "-1" ? kAll : parse_count("-ngl", text, 0, kAll);
            })
       ->type_name("N");
-  flags.add_option("--place", options.place, "Rules such as deltanet=cpu,attention=gpu or 0-15=gpu; auto measures, and takes the fastest that fits");
+  flags.add_option(
+      "--place", options.place,
+      "Rules such as deltanet=cpu,attention=gpu or 0-15=gpu; auto measures, and takes the fastest that fits");
   add_text(flags, "--gpu-memory", "The most to take on the GPU, such as 3.5GB or 3500MiB; by default what is free",
            [&options](const std::string& text) { options.gpu_memory = parse_size("--gpu-memory", text); })
       ->type_name("SIZE");
@@ -132,8 +134,9 @@ void add_engine_flags(CLI::App& flags, EngineOptions& options, bool* reference) 
            [&options](const std::string& text) { options.values = parse_kv_type("-ctv", text); });
   flags.add_option("--cpu-kernels", options.cpu_kernels, "auto, or a tier that devices lists");
   flags.add_option("--gpu-kernels", options.gpu_kernels, "auto, matrix, dot or portable");
-  flags.add_option("--gpu-tuning", options.gpu_tuning,
-                   "auto keeps measured kernel shapes in the cache, and a file pins them; off or a number takes fixed ones");
+  flags.add_option(
+      "--gpu-tuning", options.gpu_tuning,
+      "auto keeps measured kernel shapes in the cache, and a file pins them; off or a number takes fixed ones");
 }
 
 TextInput::TextInput(CLI::App& flags)

@@ -38,6 +38,7 @@ ServingFlags::ServingFlags(CLI::App& flags, size_t slots, size_t cache_mib) : fl
   flags.add_option("--chat-template-file", template_file_, "A Jinja template in place of the model's");
   add_engine_flags(flags, engine_);
   add_sizes();
+  add_drafts();
   add_sampling();
   add_reasoning();
   add_profiles();
@@ -65,6 +66,19 @@ void ServingFlags::add_sizes() {
              cache_mib_ = text == "-1" ? kMaxCacheMib : parse_count("--cache-ram", text, 0, kMaxCacheMib);
            })
       ->type_name("N");
+}
+
+void ServingFlags::add_drafts() {
+  add_count(flags_, "--draft-max,--draft", engine_.drafts.most_tokens, 0, DraftOptions::kMaxTokens,
+            "Guess up to this many tokens from earlier text, where that pays; by default none");
+  add_text(flags_, "--draft-cost", "What a guess adds to a step, such as 0.1; by default it is measured",
+           [this](const std::string& text) {
+             const double cost = parse_real("--draft-cost", text);
+             if (!(cost >= 0 && cost <= 1)) fail("--draft-cost is '{}'; it must be from 0 to 1", text);
+             engine_.drafts.token_cost = cost;
+           })
+      ->type_name("X")
+      ->needs("--draft-max");
 }
 
 void ServingFlags::add_field(const std::string& names, const std::string& field, const std::string& description) {

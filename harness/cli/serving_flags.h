@@ -29,6 +29,7 @@ class ServingFlags {
 
  private:
   void add_sizes();
+  void add_drafts();
   void add_sampling();
   void add_reasoning();
   void add_profiles();

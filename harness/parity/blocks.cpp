@@ -42,12 +42,14 @@ std::vector<size_t> compared_tokens(const Engine& engine, size_t in_every_block,
 
 EngineOptions options_for_blocks(const Model& model, EngineOptions options, const Options& parity) {
   const size_t depth = parity.depth;
-  const size_t later_tokens = std::accumulate(parity.batches.begin(), parity.batches.end(), kSmallBatch + 1 + kRaggedRows);
+  const size_t later_tokens =
+      std::accumulate(parity.batches.begin(), parity.batches.end(), kSmallBatch + 1 + kRaggedRows);
   const size_t longest = model.config().context_length;
   options.slots = kSlots;
   options.batch = std::max(std::min(options.batch, longest / 2), kRaggedRows);
   for (const size_t batch : parity.batches) {
-    if (batch == 0 || batch > options.batch) fail("--batches has {}; each must be from 1 to -b, {}", batch, options.batch);
+    if (batch == 0 || batch > options.batch)
+      fail("--batches has {}; each must be from 1 to -b, {}", batch, options.batch);
   }
   if (depth > longest || depth + options.batch + later_tokens > longest) {
     fail("a depth of {} and a batch of {} do not fit in the model's context of {}", depth, options.batch, longest);
@@ -83,9 +85,10 @@ results::Check check_blocks(const Pair& pair, const Options& options) {
   comparison.run({"batch 1", {{0, 1}}, compared_tokens(engine, 1, 0)});
   engine.fork(0, 2);
   comparison.run({"ragged", {kRagged.begin(), kRagged.end()}, compared_tokens(engine, 0, 3)});
-  return comparison.finish(fmt::format("all {} blocks at batch 1{}; {}, one of each sort, at {}{}{} and ragged; depth {}",
-                                       engine.model().blocks().size(), pair.thorough ? " and 8" : "",
-                                       one_of_each_sort(engine, 0).size(), pair.thorough ? "" : "8, ", more, batch, depth));
+  return comparison.finish(
+      fmt::format("all {} blocks at batch 1{}; {}, one of each sort, at {}{}{} and ragged; depth {}",
+                  engine.model().blocks().size(), pair.thorough ? " and 8" : "", one_of_each_sort(engine, 0).size(),
+                  pair.thorough ? "" : "8, ", more, batch, depth));
 }
 
 results::Check check_briefly(const Pair& pair) {

@@ -40,16 +40,24 @@ class Timer {
 
   // Seconds to run this many random tokens in each sequence, `step` at a time.
   double run(size_t tokens, size_t step, size_t sequences = 1) {
-    std::vector<Token> random_tokens(tokens * sequences);
-    for (Token& token : random_tokens) token = static_cast<Token>(random_() % engine_.model().config().vocabulary);
+    const std::vector<Token> all = random_tokens(tokens * sequences);
     std::vector<Request> requests(sequences);
     const Stopwatch watch;
     for (size_t done = 0; done < tokens; done += step) {
       const size_t count = std::min(step, tokens - done);
       for (size_t slot = 0; slot < sequences; ++slot)
-        requests[slot] = {slot, std::span(random_tokens).subspan(slot * tokens + done, count), {count - 1}, {.top = 1}};
+        requests[slot] = {slot, std::span(all).subspan(slot * tokens + done, count), {count - 1}, {.top = 1}};
       engine_.forward(requests);
     }
+    return watch.seconds();
+  }
+
+  double run(const Test& test) {
+    if (test.generation > 0) return run(test.generation, 1, test.sequences);
+    if (!test.verifies) return run(test.prompt, test.prompt);
+    const std::vector<Token> tokens = random_tokens(test.prompt);
+    const Stopwatch watch;
+    engine_.try_out(0, tokens, tokens.size() - 1);
     return watch.seconds();
   }
 
@@ -75,8 +83,7 @@ class Timer {
     const Snapshot start = engine_.save(0);
     for (Test& test : tests) {
       progress_.say("bench: " + test.name());
-      const size_t tokens = test.prompt + test.generation;
-      const size_t step = test.prompt > 0 ? tokens : 1;
+      const size_t step = std::max<size_t>(test.prompt, 1);
       const auto rewind = [&] {
         for (size_t slot = 0; slot < engine_.plan().capacity.slots; ++slot) engine_.reset(slot);
         engine_.restore(0, start);
@@ -84,16 +91,16 @@ class Timer {
       };
       // A GPU records its commands for each batch size on first use. The CPU needs only its threads woken.
       rewind();
-      run(engine_.plan().gpu ? step : std::min(step, kProbeTokens), step, test.sequences);
+      test.verifies ? run(test) : run(engine_.plan().gpu ? step : std::min(step, kProbeTokens), step, test.sequences);
       for (size_t repeat = 0; repeat < options_.repeats; ++repeat) {
         progress_.tick(fmt::format("bench: {}, repeat {} of {}", test.name(), repeat + 1, options_.repeats));
         rewind();
         lab::Meter meter(sensors_);
-        test.seconds.push_back(run(tokens, step, test.sequences));
+        test.seconds.push_back(run(test));
         test.readings.push_back(meter.stop());
       }
       rewind();
-      if (options_.profile) test.profile = engine_.profile([&] { run(tokens, step, test.sequences); });
+      if (options_.profile) test.profile = engine_.profile([&] { run(test); });
       rewind();
     }
   }
@@ -135,6 +142,12 @@ class Timer {
   }
 
  private:
+  std::vector<Token> random_tokens(size_t count) {
+    std::vector<Token> tokens(count);
+    for (Token& token : tokens) token = static_cast<Token>(random_() % engine_.model().config().vocabulary);
+    return tokens;
+  }
+
   Engine& engine_;
   const Options& options_;
   const lab::Sensors& sensors_;
@@ -145,9 +158,11 @@ class Timer {
 }  // namespace
 
 std::string Test::name() const {
-  return fmt::format("{}{}{}{}", prompt > 0 ? "pp" : "tg", prompt + generation,
-                     sequences > 1 ? fmt::format(" x{}", sequences) : "",
-                     depth > 0 ? fmt::format(" @ d{}", depth) : "");
+  return fmt::format("{}{}{}{}", sequences > 1 ? fmt::format("{} x ", sequences) : "",
+                     verifies     ? "verify"
+                     : prompt > 0 ? "pp"
+                                  : "tg",
+                     prompt + generation, depth > 0 ? fmt::format(" @ d{}", depth) : "");
 }
 
 std::vector<double> Test::rates() const {
@@ -160,7 +175,15 @@ Plan plan_for(const Model& model, EngineOptions engine_options, const Options& o
   const size_t prompt = longest(options.prompts);
   const size_t generation = longest(options.generations);
   if (prompt + generation == 0) fail("there is nothing to measure: -p and -n are both 0");
-  const size_t needed = std::max(longest(options.depths) + std::max(prompt, generation), prompt + generation);
+  size_t verified = 0;
+  for (const size_t tokens : options.verified) {
+    if (tokens < 2 || tokens > std::min(kMaxHeadRows, engine_options.batch))
+      fail("--verify has {}; each must be from 2 to {}, and within -b", tokens, kMaxHeadRows);
+    verified = std::max(verified, tokens);
+    engine_options.drafts.most_tokens = verified - 1;
+  }
+  const size_t needed =
+      std::max(longest(options.depths) + std::max({prompt, generation, verified}), prompt + generation);
   const size_t limit = engine_options.context != 0 ? engine_options.context : model.config().context_length;
   if (needed > limit)
     fail("these tests need a context of {}, and {} has {}", needed, engine_options.context != 0 ? "-c" : "the model",
@@ -174,7 +197,8 @@ Plan plan_for(const Model& model, EngineOptions engine_options, const Options& o
   const size_t together = needed + (longest(options.sequences) - 1) * generation;
   if (engine_options.context != 0 && together > limit)
     fail("these tests need a context of {}, and -c has {}", together, limit);
-  if (engine_options.context == 0 && together > std::min(EngineOptions::kDefaultContext, limit)) engine_options.context = together;
+  if (engine_options.context == 0 && together > std::min(EngineOptions::kDefaultContext, limit))
+    engine_options.context = together;
   Plan plan = make_plan(model, engine_options);
   if (options.profile && !plan.gpu) fail("--profile times the GPU's kernels, and this plan has no block on a GPU");
   return plan;
@@ -200,6 +224,7 @@ Measurements measure(const Model& model, const Plan& plan, const Options& option
     const size_t length = timer.affordable(generation, false);
     for (const size_t sequences : options.sequences) lengths.push_back({.generation = length, .sequences = sequences});
   }
+  for (const size_t tokens : options.verified) lengths.push_back({.prompt = tokens, .verifies = true});
   const size_t prompt = lengths.front().prompt;
   const size_t generation = lengths[options.prompts.size()].generation;
   std::erase_if(lengths, [](const Test& test) { return test.prompt + test.generation == 0; });
@@ -218,7 +243,7 @@ Measurements measure(const Model& model, const Plan& plan, const Options& option
 size_t bytes_a_token(const Model& model, const Plan& plan, Place place, size_t context) {
   const MemoryUse& use = place == Place::kCpu ? plan.cpu_memory : plan.gpu_memory;
   const size_t embedding_row = place == Place::kCpu ? model.embedding().row_bytes() : 0;
-  return use.weights + embedding_row + 2 * use.state / plan.capacity.slots +
+  return use.weights + embedding_row + 2 * use.state / cell_count(BlockKind::kDeltaNet, plan.capacity) +
          use.kv / (plan.capacity.pages * kPageTokens) * context;
 }
 

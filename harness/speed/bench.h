@@ -21,6 +21,7 @@ struct Options {
   size_t repeats = 5;
   // Each generation length is a test at each of these numbers of sequences, which step together.
   std::vector<size_t> sequences = {1};
+  std::vector<size_t> verified;  // Sizes of steps to time in which all tokens but the first are guesses.
   bool profile = false;
   // Lengths are halved, and tests named accordingly, until a test's repeats should fit in this.
   std::optional<double> seconds_a_test;
@@ -32,9 +33,10 @@ struct Test {
   size_t generation = 0;
   size_t depth = 0;
   size_t sequences = 1;
+  bool verifies = false;  // The prompt is such a step.
   std::vector<double> seconds;
   std::vector<lab::Meter::Reading> readings;  // For each of those.
-  std::optional<Profile> profile;  // Of one more repeat.
+  std::optional<Profile> profile;             // Of one more repeat.
 
   std::string name() const;
   std::vector<double> rates() const;

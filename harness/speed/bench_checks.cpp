@@ -31,9 +31,13 @@ Check rate_check(const Test& test) {
   const std::vector<double> rates = test.rates();
   Check check = measured(test.name(), fmt::format("{:.2f} ± {:.2f} tokens/s, mean of {}", results::mean(rates),
                                                   results::standard_deviation(rates), rates.size()));
-  add_samples(check, test.prompt > 0 ? "pp" : "tg",
+  add_samples(check,
+              test.verifies     ? "verify"
+              : test.prompt > 0 ? "pp"
+                                : "tg",
               fmt::format("{} tokens at depth {}{}", test.prompt + test.generation, test.depth,
-                          test.sequences > 1 ? fmt::format(" in each of {} sequences", test.sequences) : ""), rates, "tokens/s");
+                          test.sequences > 1 ? fmt::format(" in each of {} sequences", test.sequences) : ""),
+              rates, "tokens/s");
   for (size_t i = 0; i < test.readings.size(); ++i) check.samples[i].throttled = test.readings[i].throttled;
   return check;
 }
@@ -132,9 +136,9 @@ std::vector<Check> to_checks(const Model& model, const Measurements& measurement
   std::vector<Check> checks;
   checks.reserve(measurements.tests.size() + 5);
   for (const Test& test : measurements.tests) {
- checks.push_back(rate_check(test));
- if (test.profile) checks.push_back(profile_check(test));
-}
+    checks.push_back(rate_check(test));
+    if (test.profile) checks.push_back(profile_check(test));
+  }
   if (!measurements.request.first_token_seconds.empty()) checks.push_back(request_check(measurements.request));
   checks.push_back(bandwidth_check(model, measurements));
   checks.push_back(memory_check(measurements));

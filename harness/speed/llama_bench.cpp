@@ -34,7 +34,6 @@ nlohmann::ordered_json to_llama_bench(const Model& model, const Measurements& me
          {"n_prompt", test.prompt},
          {"n_gen", test.generation},
          {"n_depth", test.depth},
-         {"n_parallel", test.sequences},
          {"test_time", run.started},
          {"avg_ns", std::llround(1e9 * results::mean(test.seconds))},
          {"stddev_ns", std::llround(1e9 * results::standard_deviation(test.seconds))},

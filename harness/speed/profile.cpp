@@ -25,10 +25,12 @@ std::string describe_profile(const Test& test, Profile profile) {
   std::ranges::sort(profile.kernels, std::greater(), &KernelTime::seconds);
   const double steps = steps_of(test);
   const double total = kernel_seconds(profile);
-  std::vector<std::vector<std::string>> rows = {{"KERNEL", "CALLS", "MICROSECONDS EACH", "SHARE", "GB/S", "TOP/S", "VARIANT"}};
+  std::vector<std::vector<std::string>> rows = {
+      {"KERNEL", "CALLS", "MICROSECONDS EACH", "SHARE", "GB/S", "TOP/S", "VARIANT"}};
   for (const KernelTime& kernel : profile.kernels) {
     const auto calls = static_cast<double>(kernel.calls);
-    rows.push_back({kernel.name, fmt::format("{:g}", calls / steps), fmt::format("{:.1f}", 1e6 * kernel.seconds / calls),
+    rows.push_back({kernel.name, fmt::format("{:g}", calls / steps),
+                    fmt::format("{:.1f}", 1e6 * kernel.seconds / calls),
                     fmt::format("{:.1f}%", 100 * kernel.seconds / total), rate_cell(kernel.bytes, kernel.seconds, 1e9),
                     rate_cell(kernel.operations, kernel.seconds, 1e12), kernel.variant});
   }
@@ -47,10 +49,12 @@ results::Check profile_check(const Test& test) {
                                    1e3 * kernel_seconds(profile) / steps, crossings / steps, 1e6 * crossing_seconds)};
   check.samples.push_back({"crossing", "host and device", crossing_seconds, "s"});
   for (const KernelTime& kernel : profile.kernels) {
-    const std::string subject = kernel.variant.empty() ? kernel.name : fmt::format("{}, {}", kernel.name, kernel.variant);
+    const std::string subject =
+        kernel.variant.empty() ? kernel.name : fmt::format("{}, {}", kernel.name, kernel.variant);
     check.samples.push_back({"kernel_time", subject, kernel.seconds / steps, "s a step"});
     if (kernel.bytes > 0 && kernel.seconds > 0)
-      check.samples.push_back({"kernel_bandwidth", subject, static_cast<double>(kernel.bytes) / kernel.seconds, "bytes/s"});
+      check.samples.push_back(
+          {"kernel_bandwidth", subject, static_cast<double>(kernel.bytes) / kernel.seconds, "bytes/s"});
   }
   return check;
 }

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from serving import gist
+from serving import CHAT, gist
 
 TEMPLATES = Path(__file__).resolve().parents[3] / "shared" / "data" / "templates"
 SETTINGS = [
@@ -54,3 +54,20 @@ def test_every_reply_is_exact(shohin, cases, backend, template, thinking, model)
     with ThreadPoolExecutor(8) as pool:
         for done in [pool.submit(expect_exact, case, stream) for case in cases for stream in (False, True)]:
             done.result()
+
+
+@pytest.mark.parametrize("model", ["mame", "mame2"])
+def test_drafts_keep_replies_exact_and_save_steps_in_copies_and_edits(shohin, cases, model):
+    server = shohin.serve("-m", model, "--backend", "cpu", "--draft-max", 7, "--draft-cost", 0.05)
+    tokens = steps = accepted = 0
+    for case in cases:
+        reply = server.json(CHAT, {"messages": case["messages"], "tools": case["tools"], "temperature": 0})
+        assert gist(reply["choices"][0]["message"]) == gist(case["reply"])
+        timings = reply["timings"]
+        accepted += timings.get("draft_n_accepted", 0)
+        if case["kind"] in ("repeat", "replace"):
+            tokens += timings["predicted_n"]
+            steps += timings["predicted_n"] - timings.get("draft_n_accepted", 0)
+    print(f"{tokens} tokens in {steps} steps")
+    assert tokens >= 1.5 * steps
+    assert f"\nshohin_accepted_tokens_total {accepted}\n" in server.open("/metrics").read().decode()

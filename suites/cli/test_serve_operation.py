@@ -173,7 +173,7 @@ def test_logits_that_are_not_finite_fail_one_request_and_show_in_health(shohin, 
 def test_a_lost_device_ends_the_process(shohin, tmp_path):
     if "SHOHIN_REQUIRE_VULKAN" not in os.environ:
         pytest.skip("it needs the Vulkan device that ci/test sets up")
-    loader = {"LD_LIBRARY_PATH": str(Path(shohin.program).parent / "losing_loader"), "LOSE_DEVICE_AT": "lost"}
+    loader = {"LD_LIBRARY_PATH": str(Path(shohin.program).parent / "watching_loader"), "LOSE_DEVICE_AT": "lost"}
     server = shohin.serve("--backend", "vulkan", env=loader)
     stream = server.open(CHAT, {**ENDLESS, "stream": True})
     (tmp_path / "lost").touch()

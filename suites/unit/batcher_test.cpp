@@ -7,7 +7,7 @@ namespace shohin::test {
 namespace {
 
 // Takes the best token until it has enough.
-struct Greedy final : Job {
+struct Greedy : Job {
   Greedy(Prompt given, size_t count) : asked(std::move(given)), wanted(count) {}
 
   const Prompt& prompt() const override { return asked; }
@@ -20,6 +20,10 @@ struct Greedy final : Job {
     reply.push_back(prediction.top[0].token);
     return reply.size() < wanted ? std::vector{reply.back()} : std::vector<Token>{};
   }
+  void drafted(size_t guesses, size_t right) override {
+    accepted += right;
+    rejected += guesses - right;
+  }
   void end(const std::exception_ptr&) override {}
 
   Prompt asked;
@@ -27,6 +31,8 @@ struct Greedy final : Job {
   bool cancel = false;
   size_t cached = 0;
   size_t done = 0;
+  size_t accepted = 0;
+  size_t rejected = 0;
   std::vector<Token> reply;
 };
 
@@ -106,6 +112,65 @@ TEST_F(Batching, ALongPromptStallsNeitherAStreamNorAShortPrompt) {
   EXPECT_EQ(short_prompt->reply.size(), 1);
   finish();
   for (const auto& job : {stream, long_prompt, short_prompt}) expect_as_alone(*job);
+}
+
+// Replies with a script, and keeps what the model made of each place in it.
+struct Scripted final : Greedy {
+  Scripted(Prompt given, std::vector<Token> lines) : Greedy(std::move(given), lines.size()), script(std::move(lines)) {}
+
+  Selection selection() override { return {}; }
+  std::vector<Token> take(const Prediction& prediction) override {
+    rows.push_back(prediction.logits);
+    return rows.size() < script.size() ? std::vector{script[rows.size() - 1]} : std::vector<Token>{};
+  }
+
+  std::vector<Token> script;
+  std::vector<std::vector<float>> rows;
+};
+
+TEST(Drafts, LeaveEveryPredictionAsItWasWhetherRightOrWrong) {
+  for (const char* shape : {"tiny", "tiny-qwen3"}) {
+    const Loaded loaded(generate(blueprint(shape)));
+    const std::vector<Token> prompt = random_tokens(50, 700, 1);
+    // Copies with edits, across the ends of pages and up to the context's.
+    std::vector<Token> script = prompt + prompt + std::vector<Token>{1};
+    for (const size_t edit : {13U, 14U, 30U, 61U, 77U}) script[edit] = 700;
+    const EngineOptions options{
+        .backend = EngineOptions::Backend::kCpu, .threads = 1, .context = 150, .exact = true, .drafts = {7, 0}};
+    Engine engine(loaded.model, make_plan(loaded.model, options));
+    const size_t free_pages = engine.free_pages();
+    const auto job = std::make_shared<Scripted>(Prompt{prompt}, script);
+    Batcher batcher(engine, 1000);
+    for (batcher.add(job); !batcher.idle();) batcher.step();
+    EXPECT_GT(job->accepted, 50) << shape;
+    EXPECT_GT(job->rejected, 10) << shape;
+    EXPECT_EQ(engine.free_pages(), free_pages);
+
+    script.pop_back();
+    const std::vector<Prediction> plain = engine.predict_each(0, prompt + script);
+    ASSERT_EQ(job->rows.size(), script.size() + 1);
+    for (size_t i = 0; i < job->rows.size(); ++i)
+      EXPECT_LT(relative_error(job->rows[i], plain[prompt.size() - 1 + i].logits), 1e-4) << shape << " at " << i;
+  }
+}
+
+TEST(Drafts, StopWhenGuessesFailOrStepsCostTooMuch) {
+  const auto draft_after = [](const std::vector<Token>& text, const std::function<double(size_t)>& seconds) {
+    Drafter drafter({7}, true);
+    for (size_t step = 0; step < 16; ++step) drafter.observe_step(step % 8 + 1, seconds(step % 8 + 1));
+    Drafter::Match match;
+    for (size_t length = 1; length <= text.size(); ++length)
+      match = drafter.follow(std::span(text).first(length), match);
+    EXPECT_GT(match.length, 0);
+    return drafter.propose(text, match, 1, 15);
+  };
+  const auto cheap = [](size_t tokens) { return 1 + 0.02 * static_cast<double>(tokens); };
+  const std::vector<Token> once = random_tokens(60, 100000, 1);
+  EXPECT_THAT(draft_after(once + once, cheap), testing::ElementsAreArray(once.data(), 7));
+  EXPECT_THAT(draft_after(once + once, [](size_t tokens) { return static_cast<double>(tokens); }), testing::IsEmpty());
+  std::vector<Token> false_starts;
+  for (const Token token : once) false_starts.insert(false_starts.end(), {token, 1, 2, 3});
+  EXPECT_THAT(draft_after(false_starts, cheap), testing::IsEmpty());
 }
 
 TEST(PrefillPace, SizesChunksByTheTimeOfTheLast) {

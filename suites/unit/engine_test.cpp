@@ -16,6 +16,7 @@ class Sequences : public testing::TestWithParam<Setting> {
     options.slots = 3;
     options.context = context;
     options.exact = exact;
+    options.drafts.most_tokens = 3;
     return {loaded_.model, make_plan(loaded_.model, options)};
   }
 
@@ -69,6 +70,16 @@ TEST_P(Sequences, RestoreForkAndResetGiveTheSameBits) {
   EXPECT_EQ(go_on(engine, 1, 72), expected);
 }
 
+TEST_P(Sequences, GuessesThatAreTakenBackLeaveNoTrace) {
+  Engine engine = make_engine();
+  engine.forward(std::array{Request{0, tokens(0, 24)}});
+  engine.fork(0, 1);
+  engine.try_out(0, tokens(300, 8), 3);
+  engine.take_back(0, 1);
+  EXPECT_EQ(engine.length(0), 24);
+  EXPECT_EQ(go_on(engine, 0, 24), go_on(engine, 1, 24));
+}
+
 // A GPU hands over a short list of candidates, which must not change what is chosen.
 TEST_P(Sequences, CandidatesAreThoseOfTheWholeRow) {
   Engine engine = make_engine();
@@ -79,14 +90,17 @@ TEST_P(Sequences, CandidatesAreThoseOfTheWholeRow) {
   const auto chosen = [&](const Selection& selection) {
     engine.reset(0);
     std::vector<Token> top;
-    for (const Candidate& candidate : engine.predict_next(0, tokens(0, 1), selection).top) top.push_back(candidate.token);
+    for (const Candidate& candidate : engine.predict_next(0, tokens(0, 1), selection).top)
+      top.push_back(candidate.token);
     return top;
   };
   for (const size_t count : {size_t{1}, size_t{40}, size_t{700}})
     EXPECT_THAT(chosen({.top = count}), testing::ElementsAreArray(best_first.data(), count));
   const Token worst = best_first.back();
-  EXPECT_THAT(chosen({.top = 2, .adjustments = std::array{Adjustment{worst, 1000}}}), testing::ElementsAre(worst, best_first[0]));
-  EXPECT_THAT(chosen({.top = 1, .adjustments = std::array{Adjustment{best_first[0], -1000}}}), testing::ElementsAre(best_first[1]));
+  EXPECT_THAT(chosen({.top = 2, .adjustments = std::array{Adjustment{worst, 1000}}}),
+              testing::ElementsAre(worst, best_first[0]));
+  EXPECT_THAT(chosen({.top = 1, .adjustments = std::array{Adjustment{best_first[0], -1000}}}),
+              testing::ElementsAre(best_first[1]));
   std::vector<uint32_t> allowed(ceil_div(row.size(), 32));
   for (const Token token : {worst, best_first[0]}) allowed[static_cast<size_t>(token) / 32] |= 1U << token % 32;
   EXPECT_THAT(chosen({.top = 5, .allowed = allowed}), testing::ElementsAre(best_first[0], worst));
@@ -94,7 +108,8 @@ TEST_P(Sequences, CandidatesAreThoseOfTheWholeRow) {
   double total = 0;
   for (const float logit : row) total += std::exp(double{logit});
   engine.reset(0);
-  EXPECT_NEAR(engine.predict_next(0, tokens(0, 1), {.top = 1, .with_log_sum_exp = true}).log_sum_exp, std::log(total), 1e-4);
+  EXPECT_NEAR(engine.predict_next(0, tokens(0, 1), {.top = 1, .with_log_sum_exp = true}).log_sum_exp, std::log(total),
+              1e-4);
 }
 
 INSTANTIATE_TEST_SUITE_P(Backends, Sequences,

@@ -81,14 +81,16 @@ TEST(FastestPlaces, MatchATrialOfEveryPlacement) {
     std::mt19937 random(seed);
     const auto draw = [&](size_t most) { return random() % most; };
     std::vector<BlockCost> blocks(kBlocks);
-    for (BlockCost& block : blocks) block = {static_cast<double>(draw(50)), static_cast<double>(draw(30)), 1 + draw(40)};
+    for (BlockCost& block : blocks)
+      block = {static_cast<double>(draw(50)), static_cast<double>(draw(30)), 1 + draw(40)};
     const auto round_trip = static_cast<double>(draw(20));
     const size_t room = draw(200);
     const auto seconds_of = [&](const std::function<bool(size_t)>& on_gpu) {
       double seconds = 0;
       size_t bytes = 0;
       for (size_t i = 0; i < kBlocks; ++i) {
-        seconds += on_gpu(i) ? blocks[i].gpu_seconds + (i > 0 && on_gpu(i - 1) ? 0 : round_trip) : blocks[i].cpu_seconds;
+        seconds +=
+            on_gpu(i) ? blocks[i].gpu_seconds + (i > 0 && on_gpu(i - 1) ? 0 : round_trip) : blocks[i].cpu_seconds;
         bytes += on_gpu(i) ? blocks[i].gpu_bytes : 0;
       }
       return bytes <= room ? seconds : 1e9;

@@ -90,7 +90,8 @@ std::string why_not(const Setting& setting) {
   const vulkan::DeviceList list = vulkan::list_devices();
   EXPECT_TRUE(!list.devices.empty() || environment("SHOHIN_REQUIRE_VULKAN").empty()) << list.empty_because;
   const auto has_matrices = [](const vulkan::DeviceInfo& device) { return device.matrix_side > 0; };
-  if (setting.options.gpu_kernels == "matrix" && environment("SHOHIN_REQUIRE_VULKAN").empty() && std::ranges::none_of(list.devices, has_matrices))
+  if (setting.options.gpu_kernels == "matrix" && environment("SHOHIN_REQUIRE_VULKAN").empty() &&
+      std::ranges::none_of(list.devices, has_matrices))
     return "no device has cooperative matrices";
   return list.empty_because;
 }

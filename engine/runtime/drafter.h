@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+
+#include "model/backend.h"
+
+namespace shohin {
+
+struct DraftOptions {
+  static constexpr size_t kMaxTokens = kMaxHeadRows - 1;
+
+  size_t most_tokens = 0;  // 0 turns drafts off.
+  // What each further token adds to a step, as a share of a plain one. If it is not given, steps are timed.
+  std::optional<double> token_cost;
+};
+
+// Guesses that a text goes on as it did where its last tokens stood before, and says how many of those guesses are
+// worth a larger step. Every token shows whether a guess would have been right, so learning that costs no step.
+class Drafter {
+ public:
+  // The text's last `length` tokens also come just before `next`.
+  struct Match {
+    size_t next = 0;
+    size_t length = 0;
+  };
+
+  // A model with recurrent state has to run the accepted tokens again after a wrong guess.
+  Drafter(const DraftOptions& options, bool reruns) : options_(options), reruns_(reruns) {}
+
+  bool enabled() const { return options_.most_tokens > 0; }
+  // The text has grown by one token since `before`.
+  Match follow(std::span<const Token> text, Match before);
+  // For a step that has to run `pending` tokens anyway. Empty if no draft pays.
+  std::vector<Token> propose(std::span<const Token> text, Match match, size_t pending, size_t room) const;
+  void observe_step(size_t tokens, double seconds);
+
+ private:
+  static size_t class_of(size_t length);
+  double cost(size_t tokens) const;
+
+  DraftOptions options_;
+  bool reruns_;
+  std::array<double, 5> hit_rates_ = {0.3, 0.5, 0.7, 0.8, 0.9};  // By class of length.
+  std::array<double, kMaxHeadRows + 1> seconds_{};               // By tokens, and 0 if unknown.
+  std::array<bool, kMaxHeadRows + 1> has_run_{};
+};
+
+}  // namespace shohin
