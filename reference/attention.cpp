@@ -89,18 +89,20 @@ Rows attention(const Block& block) {
   }
 
   const Rows q = block.product("attn_q.weight", block.only_wanted(x));
-  Rows y(q.size());
-  for (size_t t = 0; t < q.size(); ++t) {
-    const Memory& fresh = block.trials[t / block.wanted.size()].written;
-    const size_t position = block.past.keys.size() + block.wanted[t % block.wanted.size()];
-    for (size_t n = 0; n < h.query_heads; ++n) {
+  Rows y(q.size(), Vector(h.query_heads * size));
+  spread_over(block.threads, q.size() * h.query_heads, [&](size_t first_item, size_t end) {
+    for (size_t item = first_item; item < end; ++item) {
+      const size_t t = item / h.query_heads;
+      const size_t n = item % h.query_heads;
+      const Memory& fresh = block.trials[t / block.wanted.size()].written;
+      const size_t position = block.past.keys.size() + block.wanted[t % block.wanted.size()];
       // With a gate, each head is D values of q and then D values of gate.
       const size_t first = n * (gated ? 2 * size : size);
       const Vector query = positioned(slice(q[t], first, size), q_norm, position);
       const Vector a = attend(query, n / (h.query_heads / h.kv_heads), position, block.past, fresh);
-      for (size_t i = 0; i < size; ++i) y[t].push_back(gated ? a[i] * sigmoid(q[t].at(first + size + i)) : a[i]);
+      for (size_t i = 0; i < size; ++i) y[t][n * size + i] = gated ? a[i] * sigmoid(q[t].at(first + size + i)) : a[i];
     }
-  }
+  });
   return block.product("attn_output.weight", y);
 }
 

@@ -42,6 +42,16 @@ void multiply_rows(const gguf::Tensor& matrix, size_t first, size_t end, const s
 
 }  // namespace
 
+void spread_over(size_t threads, size_t count, const std::function<void(size_t, size_t)>& work) {
+  std::vector<std::future<void>> shares;
+  shares.reserve(threads);
+  for (size_t i = 0; i < threads; ++i) {
+    shares.push_back(std::async(i == 0 ? std::launch::deferred : std::launch::async, std::cref(work),
+                                count * i / threads, count * (i + 1) / threads));
+  }
+  for (std::future<void>& share : shares) share.get();
+}
+
 Rows multiply(const gguf::Tensor& matrix, const Rows& x, size_t threads) {
   std::vector<std::vector<Column>> columns(ceil_div(x.size(), kPositionsAtOnce), std::vector<Column>(matrix.columns()));
   for (size_t p = 0; p < x.size(); ++p) {
@@ -49,14 +59,7 @@ Rows multiply(const gguf::Tensor& matrix, const Rows& x, size_t threads) {
     for (size_t k = 0; k < x[p].size(); ++k) columns[p / kPositionsAtOnce][k][p % kPositionsAtOnce] = x[p][k];
   }
   Rows y(x.size(), Vector(matrix.rows()));
-  std::vector<std::future<void>> shares;
-  shares.reserve(threads);
-  for (size_t i = 0; i < threads; ++i) {
-    shares.push_back(std::async(i == 0 ? std::launch::deferred : std::launch::async, [&, i] {
-      multiply_rows(matrix, matrix.rows() * i / threads, matrix.rows() * (i + 1) / threads, columns, y);
-    }));
-  }
-  for (std::future<void>& share : shares) share.get();
+  spread_over(threads, matrix.rows(), [&](size_t first, size_t end) { multiply_rows(matrix, first, end, columns, y); });
   return y;
 }
 

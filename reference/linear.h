@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "reference/weights.h"
@@ -8,6 +9,9 @@ namespace shohin::reference {
 
 // Positions that share one pass over a decoded row. Fewer cost as much.
 constexpr size_t kPositionsAtOnce = 8;
+
+// Cuts `count` items into a run for each thread, and calls work(first, end) for each run.
+void spread_over(size_t threads, size_t count, const std::function<void(size_t, size_t)>& work);
 
 // y[p][n] = sum over k of W[n][k] * x[p][k], with rows spread over threads.
 Rows multiply(const gguf::Tensor& matrix, const Rows& x, size_t threads);

@@ -108,7 +108,13 @@ std::vector<ProductShape> matrix_shapes(const Product& product, const Abilities&
     return {plain, wide, lanes(64, 16, 1, 8), lanes(64, 16, 2, 8), lanes(64, 16, 1, 4), lanes(64, 32, 1, 4)};
   if (product.batch_rows <= 2 * kLargeBatch)
     return {tiles(2, 4, 4, 1), tiles(4, 4, 4, 1), tiles(1, 4, 4, 1), tiles(2, 8, 4, 1, 32), wide, plain};
-  return {tiles(2, 4, 4, 1), tiles(4, 4, 4, 1), tiles(2, 8, 8, 1), tiles(3, 4, 4, 1), tiles(2, 8, 4, 1, 32), tiles(2, 4, 5, 2), plain};
+  return {tiles(2, 4, 4, 1),
+          tiles(4, 4, 4, 1),
+          tiles(2, 8, 8, 1),
+          tiles(3, 4, 4, 1),
+          tiles(2, 8, 4, 1, 32),
+          tiles(2, 4, 5, 2),
+          plain};
 }
 
 }  // namespace
