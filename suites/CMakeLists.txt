@@ -6,6 +6,7 @@ else()
 endif()
 
 add_executable(unit_tests
+  unit/allowance_test.cpp
   unit/engine_test.cpp unit/faults_test.cpp unit/formats_test.cpp unit/gguf_test.cpp unit/kernels_test.cpp
   unit/mame_test.cpp unit/model_test.cpp unit/parity_test.cpp unit/placement_test.cpp unit/sampling_test.cpp
   unit/support.cpp unit/synth_test.cpp)

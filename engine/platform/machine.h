@@ -8,12 +8,18 @@
 namespace shohin::machine {
 
 std::optional<std::string> cpu_name();
-// The physical cores that this process may run on.
+// The physical performance cores that this process may run on, and no more than its container's quota pays for.
 size_t usable_cores();
+
+// Each of these stands for all that the kernel tier of its name needs.
 bool has_avx2();
+bool has_avx512();
+bool has_dotprod();
+// A process has to ask the system for AMX. False if there is none, or if the system refuses.
+bool enable_amx();
 
 std::optional<size_t> total_memory();
-// What can be allocated without swapping; reclaimable cache counts as free.
+// What can be allocated without swapping; reclaimable cache counts as free. A container's limit holds.
 std::optional<size_t> available_memory();
 // This process's largest resident set, since it started or since the last reset that the system honoured.
 size_t peak_resident_memory();

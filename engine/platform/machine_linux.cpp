@@ -1,13 +1,18 @@
-#include <fmt/core.h>
 #include <malloc.h>
 #include <sched.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
-#include <set>
 #include <thread>
 
+#include "platform/allowance.h"
 #include "platform/machine.h"
 #include "platform/strings.h"
 
@@ -54,17 +59,45 @@ std::optional<std::string> cpu_name() {
 size_t usable_cores() {
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return std::max(1U, std::thread::hardware_concurrency());
-  std::set<std::string> cores;
+  std::vector<size_t> cpus;
   for (size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (!CPU_ISSET(cpu, &allowed)) continue;
-    const auto siblings = first_line(fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu));
-    cores.insert(siblings.value_or(std::to_string(cpu)));
+    if (CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
   }
-  return cores.size();
+  return allowed_cores("/", cpus);
+}
+
+bool has_dotprod() {
+#ifdef __aarch64__
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#else
+  return false;
+#endif
+}
+
+bool enable_amx() {
+#ifdef __x86_64__
+  // Older headers have no names for these.
+  constexpr unsigned kTilesOfBfloats = 1U << 24 | 1U << 22;
+  constexpr int kRequestPermission = 0x1023;
+  constexpr int kTileData = 18;
+  unsigned unused = 0;
+  unsigned features = 0;
+  __get_cpuid_count(7, 0, &unused, &unused, &unused, &features);
+  return (features & kTilesOfBfloats) == kTilesOfBfloats && __builtin_cpu_supports("avx512bf16") &&
+         syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return false;
+#endif
 }
 
 std::optional<size_t> total_memory() { return kibibyte_field("/proc/meminfo", "MemTotal"); }
-std::optional<size_t> available_memory() { return kibibyte_field("/proc/meminfo", "MemAvailable"); }
+
+std::optional<size_t> available_memory() {
+  const auto in_system = kibibyte_field("/proc/meminfo", "MemAvailable");
+  const auto in_group = allowed_memory("/");
+  return in_system && in_group ? std::min(in_system, in_group) : std::max(in_system, in_group);
+}
+
 size_t peak_resident_memory() { return kibibyte_field("/proc/self/status", "VmHWM").value_or(0); }
 
 void reset_peak_resident_memory() {

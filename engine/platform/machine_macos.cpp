@@ -20,16 +20,31 @@ std::optional<size_t> number(const char* name) {
   return value;
 }
 
-}  // namespace
-
-std::optional<std::string> cpu_name() {
-  std::array<char, 256> name{};
-  size_t size = name.size() - 1;
-  if (sysctlbyname("machdep.cpu.brand_string", name.data(), &size, nullptr, 0) != 0) return std::nullopt;
-  return name.data();
+std::optional<std::string> text_of(const char* name) {
+  std::array<char, 256> text{};
+  size_t size = text.size() - 1;
+  if (sysctlbyname(name, text.data(), &size, nullptr, 0) != 0) return std::nullopt;
+  return text.data();
 }
 
-size_t usable_cores() { return number("hw.perflevel0.physicalcpu").value_or(number("hw.physicalcpu").value_or(1)); }
+}  // namespace
+
+std::optional<std::string> cpu_name() { return text_of("machdep.cpu.brand_string"); }
+
+// Some chips have two levels of fast cores and no slow ones. Where levels have no names, the first is the fast one.
+size_t usable_cores() {
+  size_t cores = 0;
+  for (size_t level = 0; level < number("hw.nperflevels").value_or(0); ++level) {
+    const std::string key = "hw.perflevel" + std::to_string(level);
+    const auto name = text_of((key + ".name").c_str());
+    if (name ? *name != "Efficiency" : level == 0) cores += number((key + ".physicalcpu").c_str()).value_or(0);
+  }
+  return cores > 0 ? cores : number("hw.physicalcpu").value_or(1);
+}
+
+// Every Arm Mac has it, and older systems lack the key that says so.
+bool has_dotprod() { return number("hw.optional.arm64").value_or(0) != 0; }
+bool enable_amx() { return false; }
 
 std::optional<size_t> total_memory() { return number("hw.memsize"); }
 // The system compresses and evicts on demand, and publishes no figure for what that would free.

@@ -25,6 +25,16 @@ bool has_avx2() {
 #endif
 }
 
+bool has_avx512() {
+#ifdef __x86_64__
+  return has_avx2() && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+         __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vbmi") &&
+         __builtin_cpu_supports("avx512vnni");
+#else
+  return false;
+#endif
+}
+
 std::optional<double> load_average() {
   double load = 0;
   if (getloadavg(&load, 1) != 1) return std::nullopt;
