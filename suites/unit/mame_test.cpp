@@ -37,8 +37,14 @@ TEST_P(Mame, ExactModeMatchesTransformersThroughPrefillAndDecode) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Backends, Mame, testing::Values(on_cpu("portable"), on_cpu("avx2"), on_vulkan("portable")),
-                         testing::PrintToStringParamName());
+std::vector<Setting> on_every_tier() {
+  std::vector<Setting> settings;
+  for (const cpu::Kernels* tier : cpu::supported_tiers()) settings.push_back(on_cpu(tier->name));
+  return settings;
+}
+
+INSTANTIATE_TEST_SUITE_P(Cpu, Mame, testing::ValuesIn(on_every_tier()), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Backends, Mame, testing::Values(on_vulkan("portable")), testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace shohin::test

@@ -36,8 +36,8 @@ std::vector<Case> formats() {
   for (const gguf::TypeInfo& info : gguf::runnable_types()) {
     const Type type = info.type;
     const std::string name(info.name);
-    for (const char* tier : {"portable", "avx2"})
-      cases.push_back({name, on_cpu(tier), [type] { return blueprint("tiny", type); }});
+    for (const cpu::Kernels* tier : cpu::supported_tiers())
+      cases.push_back({name, on_cpu(tier->name), [type] { return blueprint("tiny", type); }});
     cases.push_back({name, on_vulkan("portable"), [type] { return narrow(type); }});
     if (low_bit_format(type)) cases.push_back({name, on_vulkan("dot"), [type] { return narrow(type); }});
   }

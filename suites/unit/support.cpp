@@ -85,7 +85,6 @@ Setting on_vulkan(const std::string& kernels, const std::string& name, const std
 }
 
 std::string why_not(const Setting& setting) {
-  if (setting.options.cpu_kernels == "avx2" && cpu::supported_tiers().size() == 1) return "this processor has no AVX2";
   if (setting.options.backend != EngineOptions::Backend::kVulkan) return {};
   const vulkan::DeviceList list = vulkan::list_devices();
   EXPECT_TRUE(!list.devices.empty() || environment("SHOHIN_REQUIRE_VULKAN").empty()) << list.empty_because;
