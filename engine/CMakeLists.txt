@@ -24,9 +24,22 @@ shohin_library(cpu
   USES shohin_model)
 # What is inlined into a kernel must not depend on its neighbours.
 set_target_properties(shohin_cpu PROPERTIES UNITY_BUILD OFF)
+function(shohin_tier name)
+  target_sources(shohin_cpu PRIVATE cpu/tier_${name}.cpp)
+  set_source_files_properties(cpu/tier_${name}.cpp PROPERTIES COMPILE_OPTIONS "-ffp-contract=fast;${ARGN}")
+endfunction()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  target_sources(shohin_cpu PRIVATE cpu/tier_avx2.cpp)
-  set_source_files_properties(cpu/tier_avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c;-ffp-contract=fast")
+  set(avx2 -mavx2 -mfma -mf16c)
+  # GCC 12 takes the undefined registers in its own intrinsics for mistakes.
+  set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vbmi -mavx512vnni
+             $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>)
+  shohin_tier(avx2 ${avx2})
+  shohin_tier(avx512 ${avx512})
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  # GCC orders instructions before it has given out registers, and then has too few. These cores reorder anyway.
+  set(neon $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  shohin_tier(neon ${neon})
+  shohin_tier(dotprod ${neon} -march=armv8.2-a+dotprod)
 endif()
 
 if(SHOHIN_ENGINE_ONLY)

@@ -15,7 +15,7 @@ constexpr size_t kMaxSplits = 16;
 constexpr size_t kPagesPerSplit = 4;
 constexpr size_t kHeadsAtOnce = KvHead::kMaxQueries;
 // A partial result is a head's weighted values, then the top score and the sum of the weights.
-constexpr size_t kPartialExtra = 8;
+constexpr size_t kPartialExtra = 16;
 
 class Attention {
  public:
@@ -42,8 +42,8 @@ class Attention {
         attend(pair % job_.batch.rows, first_head + head, std::min(kHeadsAtOnce, group_ - head), task % splits_);
       }
     });
-    job_.pool.for_each(job_.batch.rows, [&](size_t row, size_t) {
-      for (size_t head = 0; head < shape_.heads; ++head) merge(row, head);
+    job_.pool.for_each(pairs, [&](size_t pair, size_t) {
+      for (size_t head = 0; head < group_; ++head) merge(pair / kv_heads, pair % kv_heads * group_ + head);
     });
   }
 
@@ -122,7 +122,8 @@ class Attention {
         }
         total += kernels.exponentials(weights, top, visible, weights);
       }
-      head_.add_values(stored, visible, scores.data(), heads, out);
+      const uint8_t* next = cell(place.pages[std::min(page + 1, pages - 1)], first_head / group_);
+      head_.add_values(stored, next, visible, scores.data(), heads, out);
     }
   }
 
@@ -134,7 +135,7 @@ class Attention {
     std::fill_n(out, size_, 0.0F);
     float total = 0;
     for (size_t split = 0; split < splits_; ++split) {
-      job_.kernels.accumulate_f32({&weights[split], 0}, partial(row, split, head), 1, 1, size_, {out, 0});
+      job_.kernels.accumulate_f32({{&weights[split], 0}, partial(row, split, head), 1, 1, size_, {out, 0}});
       total += weights[split] * partial(row, split, head)[size_ + 1];
     }
     job_.kernels.scale(out, 1 / total, size_, out);

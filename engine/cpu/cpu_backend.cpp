@@ -29,14 +29,14 @@ struct ScratchSizes {
     mixed = rows * widths.mixed;
     attention = attention_scratch_floats(config.attention, rows);
     logits = blocks.back() == model.head_index() ? std::min(rows, kMaxHeadRows) * config.vocabulary : 0;
-    products = {rows, std::max(widths.mixed, config.embedding), capacity.exact};
+    products = {rows, std::max(widths.mixed, config.embedding)};
   }
 };
 
 size_t matrix_bytes(const Model& model, std::span<const size_t> blocks) {
   size_t bytes = 0;
   for (const size_t index : blocks) {
-    for (const Stack* stack : model.blocks()[index].stacks()) bytes += Matrix(*stack).bytes();
+    for (const Stack* stack : model.blocks()[index].stacks()) bytes += Matrix::bytes(*stack);
   }
   return bytes;
 }
@@ -64,9 +64,9 @@ class CpuBackend final : public Backend {
       const Block& block = model.blocks()[index];
       Loaded& loaded = loaded_[index];
       for (const Stack* stack : block.stacks()) {
-        Matrix& matrix = loaded.matrices.emplace_back(*stack);
+        Matrix& matrix = loaded.matrices.emplace_back(*stack, kernels, capacity.exact);
         matrix.load(model, pool, home);
-        home += matrix.bytes();
+        home += Matrix::bytes(*stack);
       }
       loaded.cell_bytes = cell_bytes(config_, block.kind, capacity);
       loaded.cells = Pages(loaded.cell_bytes * cell_count(block.kind, capacity), Pages::Use::kSparse);

@@ -6,61 +6,95 @@
 namespace shohin::cpu {
 namespace {
 
+static_assert(kMaxDeltaNetHeadSize <= kMaxDeltaSize);
+constexpr size_t kScanTokens = 16;
+
 float softplus(float x) { return x > 20 ? x : std::log1p(std::exp(x)); }
 
-void normalize_length(const MixerJob& job, float* x, float factor) {
-  const size_t size = job.config.deltanet.head_size;
-  job.kernels.scale(x, factor / std::sqrt(job.kernels.sum_of_squares(x, size) + job.config.epsilon), size, x);
+void prefetch_floats(const float* x, size_t count) {
+  for (size_t i = 0; i < count; i += 16) __builtin_prefetch(x + i, 0, 2);
 }
 
-// One value head of one sequence, token after token, while its state stays in this core's cache.
-void scan_head(const MixerJob& job, const Segment& segment, size_t head) {
-  const DeltaNetConfig& shape = job.config.deltanet;
-  const Block& block = job.block;
-  const size_t size = shape.head_size;
-  float* matrix =
-      reinterpret_cast<float*>(job.cells) + (segment.slot * shape.value_heads + head) * shape.head_state_floats();
-  float* history = matrix + size * size;
-  if (segment.first_position == 0) std::fill_n(matrix, shape.head_state_floats(), 0.0F);
-  // delta_step goes by columns, a pattern that the hardware prefetches badly.
-  for (size_t i = 0; i < shape.head_state_floats(); i += 16) __builtin_prefetch(matrix + i, 1, 2);
+// One value head of one sequence, a few tokens at a time, while its state stays in this core's cache.
+class DeltaHead {
+ public:
+  DeltaHead(const MixerJob& job, const Segment& segment, size_t head)
+      : job_(job),
+        shape_(job.config.deltanet),
+        segment_(segment),
+        head_(head),
+        size_(shape_.head_size),
+        channels_{head % shape_.key_heads * size_, (shape_.key_heads + head % shape_.key_heads) * size_,
+                  (2 * shape_.key_heads + head) * size_},
+        matrix_(reinterpret_cast<float*>(job.cells) +
+                (segment.slot * shape_.value_heads + head) * shape_.head_state_floats()) {}
 
-  const size_t key_head = head % shape.key_heads;
-  const std::array<size_t, 3> channels = {key_head * size, (shape.key_heads + key_head) * size,
-                                          (2 * shape.key_heads + head) * size};
-  const size_t grouped_head = key_head * (shape.value_heads / shape.key_heads) + head / shape.key_heads;
-  alignas(64) std::array<std::array<float, kMaxDeltaNetHeadSize>, 3> convolved{};
-  auto& [query, key, value] = convolved;
-
-  for (size_t row = segment.first_row; row < segment.first_row + segment.rows; ++row) {
-    const float* projected = job.projected + row * block.projected_width();
-    const float* gates = projected + shape.channels();
-    const float alpha = gates[shape.width() + head];
-    const float beta = gates[shape.width() + shape.value_heads + head];
-    for (size_t part = 0; part < 3; ++part) {
-      job.kernels.convolve({&block.convolution[channels[part]], shape.channels()}, {history + part * size, 3 * size},
-                           projected + channels[part], size, convolved[part].data());
+  void run() const {
+    if (segment_.first_position == 0) std::fill_n(matrix_, shape_.head_state_floats(), 0.0F);
+    // The scan goes by columns, a pattern that the hardware prefetches badly.
+    prefetch_floats(matrix_, shape_.head_state_floats());
+    const size_t grouped =
+        head_ % shape_.key_heads * (shape_.value_heads / shape_.key_heads) + head_ / shape_.key_heads;
+    const size_t end = segment_.first_row + segment_.rows;
+    std::array<DeltaToken, kScanTokens> tokens;
+    for (size_t first = segment_.first_row; first < end; first += kScanTokens) {
+      const size_t count = std::min(kScanTokens, end - first);
+      for (size_t t = 0; t < count; ++t) read_token(first + t, tokens[t]);
+      float* out = job_.mixed + first * shape_.width() + (job_.block.groups_heads ? grouped : head_) * size_;
+      job_.kernels.delta_scan({matrix_, size_, tokens.data(), count, {out, shape_.width()}});
+      for (size_t row = first; row < first + count; ++row, out += shape_.width()) {
+        rms_norm(job_.kernels, out, job_.block.head_norm, job_.config.epsilon, out);
+        job_.kernels.times_silu(out, gates(row) + head_ * size_, size_, out);
+      }
     }
-    normalize_length(job, query.data(), 1 / std::sqrt(static_cast<float>(size)));
-    normalize_length(job, key.data(), 1);
-
-    // Below e^-60 nothing is left of the state, and the product would be a slow denormal.
-    const float log_decay = block.decay_rate[head] * softplus(alpha + block.decay_bias[head]);
-    const float decay = log_decay < -60 ? 0 : std::exp(log_decay);
-    float* out = job.mixed + row * shape.width() + (block.groups_heads ? grouped_head : head) * size;
-    job.kernels.delta_step({matrix, query.data(), key.data(), value.data(), decay, 1 / (1 + std::exp(-beta)), size},
-                           out);
-    rms_norm(job.kernels, out, block.head_norm, job.config.epsilon, out);
-    job.kernels.times_silu(out, gates + head * size, size, out);
   }
-}
+
+ private:
+  const float* projected(size_t row) const { return job_.projected + row * job_.block.projected_width(); }
+  const float* gates(size_t row) const { return projected(row) + shape_.channels(); }
+  const float* alpha(size_t row) const { return gates(row) + shape_.width() + head_; }
+
+  void normalize_length(float* x, float factor) const {
+    job_.kernels.scale(x, factor / std::sqrt(job_.kernels.sum_of_squares(x, size_) + job_.config.epsilon), size_, x);
+  }
+
+  void read_token(size_t row, DeltaToken& token) const {
+    const Block& block = job_.block;
+    // Rows are too far apart for the hardware to foresee the next.
+    const size_t later = std::min(row + 3, job_.batch.rows - 1);
+    prefetch_floats(gates(row) + head_ * size_, size_);
+    prefetch_floats(alpha(later), 1);
+    prefetch_floats(alpha(later) + shape_.value_heads, 1);
+    const std::array<float*, 3> parts = {token.query, token.key, token.value};
+    for (size_t part = 0; part < 3; ++part) {
+      prefetch_floats(projected(later) + channels_[part], size_);
+      job_.kernels.convolve({&block.convolution[channels_[part]], shape_.channels()},
+                            {matrix_ + (size_ + part) * size_, 3 * size_}, projected(row) + channels_[part], size_,
+                            parts[part]);
+    }
+    normalize_length(token.query, 1 / std::sqrt(static_cast<float>(size_)));
+    normalize_length(token.key, 1);
+    // Below e^-60 nothing is left of the state, and the product would be a slow denormal.
+    const float log_decay = block.decay_rate[head_] * softplus(*alpha(row) + block.decay_bias[head_]);
+    token.decay = log_decay < -60 ? 0 : std::exp(log_decay);
+    token.beta = 1 / (1 + std::exp(-alpha(row)[shape_.value_heads]));
+  }
+
+  const MixerJob& job_;
+  const DeltaNetConfig& shape_;
+  const Segment& segment_;
+  size_t head_;
+  size_t size_;
+  std::array<size_t, 3> channels_;  // Of the query, key and value.
+  float* matrix_;                   // The convolution's history follows it.
+};
 
 }  // namespace
 
 void mix_deltanet(const MixerJob& job) {
   const size_t heads = job.config.deltanet.value_heads;
   job.pool.for_each(job.batch.segments.size() * heads,
-                    [&](size_t task, size_t) { scan_head(job, job.batch.segments[task / heads], task % heads); });
+                    [&](size_t task, size_t) { DeltaHead(job, job.batch.segments[task / heads], task % heads).run(); });
 }
 
 }  // namespace shohin::cpu

@@ -5,7 +5,7 @@
 
 namespace shohin::cpu {
 
-// Products in f32: conventional weights, attention, and low-bit weights in exact mode. Kernels documents each.
+// Products in f32: unquantized weights, attention, and all weights in exact mode. Kernels documents each.
 template <class Isa>
 struct FloatProducts {
   using L = Lanes<Isa>;
@@ -20,33 +20,33 @@ struct FloatProducts {
   }
 
   template <class Element>
-  static void accumulate(Strided<const float> a, const void* b, size_t rows, size_t depth, size_t columns,
-                         Strided<float> out) {
-    // Six rows of two vectors fill the registers.
-    constexpr decltype(&accumulate_tile<Element, 1>) kTiles[] = {
-        accumulate_tile<Element, 1>, accumulate_tile<Element, 2>, accumulate_tile<Element, 3>,
-        accumulate_tile<Element, 4>, accumulate_tile<Element, 5>, accumulate_tile<Element, 6>};
-    for (size_t row = 0; row < rows; row += 6) {
-      kTiles[rows - row < 6 ? rows - row - 1 : 5]({a.data + row * a.stride, a.stride}, static_cast<const Element*>(b),
-                                                  depth, columns, {out.data + row * out.stride, out.stride});
+  static void accumulate(const Accumulation& product) {
+    // Six rows fill the registers.
+    constexpr decltype(&accumulate_rows<Element, 1>) kByRows[] = {
+        accumulate_rows<Element, 1>, accumulate_rows<Element, 2>, accumulate_rows<Element, 3>,
+        accumulate_rows<Element, 4>, accumulate_rows<Element, 5>, accumulate_rows<Element, 6>};
+    for (size_t row = 0; row < product.rows; row += 6) {
+      kByRows[product.rows - row < 6 ? product.rows - row - 1 : 5](product, row);
     }
   }
 
   static void unpack_tile(const uint8_t* tile, size_t planes, size_t group, float* weights) {
-    const size_t plane_bytes = group / 8 * kStripRows;
-    for (size_t lane = 0; lane < 8; lane += kLanes) {
-      for (int quarter = 0; quarter < 4; ++quarter) {
-        const size_t row = 8 * static_cast<size_t>(quarter) + lane;
-        const Floats scale = Isa::load_halves(tile + planes * plane_bytes + 2 * row);
-        for (size_t step = 0; step < group / 8; ++step) {
-          const uint8_t* bytes = tile + step * kStripRows + 4 * lane;
-          Ints high = L::template load<Ints>(bytes) >> 8 * quarter;
-          Ints low = planes == 2 ? L::template load<Ints>(bytes + plane_bytes) >> 8 * quarter : Ints{};
-          for (size_t bit = 0; bit < 8; ++bit, high >>= 1, low >>= 1) {
-            const Ints weight = 2 * (high & 1) + (low & 1) - 1;
-            L::store(weights + (8 * step + bit) * kStripRows + row, __builtin_convertvector(weight, Floats) * scale);
-          }
-        }
+    using Word = typename Isa::Word;
+    constexpr size_t kWordColumns = 8 * sizeof(Word);
+    const size_t plane_words = group / kWordColumns * kStripRows;
+    int32_t words[2 * kMaxGroup / kWordColumns * kStripRows];
+    for (size_t i = 0; i < planes * plane_words; ++i, tile += sizeof(Word)) {
+      words[i] = static_cast<int32_t>(L::template load<Word>(tile));
+    }
+    for (size_t at = 0; at < plane_words; at += kLanes) {
+      const size_t row = at % kStripRows;
+      const Floats scale = Isa::load_halves(tile + 2 * row);
+      const auto high = L::template load<Ints>(words + at);
+      const Ints low = planes == 2 ? L::template load<Ints>(words + plane_words + at) : Ints{};
+      float* to = weights + (at - row) * kWordColumns + row;
+      for (size_t column = 0; column < kWordColumns; ++column) {
+        const auto bit = static_cast<int>(bit_of_column(column, sizeof(Word)));
+        L::store(to + column * kStripRows, L::to_floats(2 * (high >> bit & 1) + (low >> bit & 1) - 1) * scale);
       }
     }
   }
@@ -70,23 +70,41 @@ struct FloatProducts {
   }
 
   template <class Element, size_t kRows>
-  static void accumulate_tile(Strided<const float> a, const Element* b, size_t depth, size_t columns,
-                              Strided<float> out) {
-    for (size_t column = 0; column < columns; column += 2 * kLanes) {
-      Floats left[kRows] = {};
-      Floats right[kRows] = {};
-      for (size_t k = 0; k < depth; ++k) {
-        const Floats b_left = load(b + k * columns + column);
-        const Floats b_right = load(b + k * columns + column + kLanes);
-        for (size_t r = 0; r < kRows; ++r) {
-          left[r] += b_left * a.data[r * a.stride + k];
-          right[r] += b_right * a.data[r * a.stride + k];
-        }
-      }
+  static void accumulate_rows(const Accumulation& product, size_t row) {
+    constexpr size_t kVectors = Isa::kRegisters / 8;
+    size_t column = 0;
+    for (; column + kVectors * kLanes <= product.columns; column += kVectors * kLanes) {
+      accumulate_tile<Element, kRows, kVectors>(product, row, column);
+    }
+    if constexpr (kVectors * kLanes > 32) {
+      if (column < product.columns) accumulate_tile<Element, kRows, 32 / kLanes>(product, row, column);
+    }
+  }
+
+  // The tiles go down the columns of `b`, which no hardware prefetcher follows. What they prefetch is in plain order.
+  template <class Element, size_t kRows, size_t kVectors>
+  static void accumulate_tile(const Accumulation& product, size_t row, size_t column) {
+    constexpr size_t kStepBytes = kVectors * kLanes * sizeof(Element);
+    const Strided<const float> a{product.a.data + row * product.a.stride, product.a.stride};
+    const Element* b = static_cast<const Element*>(product.b) + column;
+    const auto* upcoming = static_cast<const uint8_t*>(product.upcoming != nullptr ? product.upcoming : product.b) +
+                           column * product.depth * sizeof(Element);
+    Floats sums[kRows][kVectors] = {};
+    for (size_t k = 0; k < product.depth; ++k, b += product.columns, upcoming += kStepBytes) {
+      for (size_t line = 0; line < kStepBytes; line += 64) __builtin_prefetch(upcoming + line, 0, 2);
+      Floats values[kVectors];
+      for (size_t v = 0; v < kVectors; ++v) values[v] = load(b + v * kLanes);
       for (size_t r = 0; r < kRows; ++r) {
-        float* at = out.data + r * out.stride + column;
-        L::store(at, load(at) + left[r]);
-        L::store(at + kLanes, load(at + kLanes) + right[r]);
+        for (size_t v = 0; v < kVectors; ++v) sums[r][v] += values[v] * a.data[r * a.stride + k];
+      }
+    }
+    const Strided<float> out{product.out.data + row * product.out.stride + column, product.out.stride};
+#pragma GCC unroll 6
+    for (size_t r = 0; r < kRows; ++r) {
+#pragma GCC unroll 4
+      for (size_t v = 0; v < kVectors; ++v) {
+        float* at = out.data + r * out.stride + v * kLanes;
+        L::store(at, load(at) + sums[r][v]);
       }
     }
   }

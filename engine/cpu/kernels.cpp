@@ -7,15 +7,32 @@
 #include "platform/machine.h"
 
 namespace shohin::cpu {
+namespace {
+
+[[maybe_unused]] Kernels extended(Kernels tier, const char* name, StripProduct Kernels::* member,
+                                  StripProduct product) {
+  tier.name = name;
+  tier.*member = product;
+  return tier;
+}
+
+std::vector<const Kernels*> find_tiers() {
+  std::vector<const Kernels*> tiers = {&kPortableKernels};
+#if defined(__x86_64__)
+  if (machine::has_avx2()) tiers.push_back(&kAvx2Kernels);
+  if (machine::has_avx512()) tiers.push_back(&kAvx512Kernels);
+#elif defined(__aarch64__)
+  static const Kernels kDotprod = extended(kNeonKernels, "dotprod", &Kernels::codes, kDotprodCodes);
+  tiers.push_back(&kNeonKernels);
+  if (machine::has_dotprod()) tiers.push_back(&kDotprod);
+#endif
+  return tiers;
+}
+
+}  // namespace
 
 std::span<const Kernels* const> supported_tiers() {
-  static const std::vector<const Kernels*> kTiers = [] {
-    std::vector<const Kernels*> tiers = {&kPortableKernels};
-#ifdef __x86_64__
-    if (machine::has_avx2()) tiers.push_back(&kAvx2Kernels);
-#endif
-    return tiers;
-  }();
+  static const std::vector<const Kernels*> kTiers = find_tiers();
   return kTiers;
 }
 

@@ -10,29 +10,56 @@
 // The CPU's leaf functions: no threads and no allocation. Unless it says otherwise, a count is a multiple of 32.
 namespace shohin::cpu {
 
-// Low-bit matrices lie in strips of 32 rows, and a strip is a run of tiles, one for each scale group:
-//   for each bit plane, highest first:  [group / 8][32] bytes, each with eight columns of one row
+// Quantized matrices lie in strips of 32 rows. How a strip interleaves its rows depends on the tier.
+//
+// A low-bit strip is a run of tiles, one for each scale group:
+//   for each bit plane, highest first:  [group / 8 / word_bytes][32] words, each with 8 * word_bytes columns of one row
 //   32 scales, as halves
-// Row r has byte 4 * (r % 8) + r / 8 of the 32, so that byte j of eight 32-bit lanes gives rows 8j to 8j + 7.
+// A nibble is four columns. The low nibbles of a word's bytes are its first columns, and the high nibbles the rest.
+//
+// A strip of another type is the file's blocks as [block][32 / lanes], with `lanes` rows interleaved in each: halves
+// two bytes at a time and the rest four, so that one load gives the same field of all those rows.
 constexpr size_t kStripRows = 32;
 constexpr size_t kMaxGroup = 128;
 
-struct Strip {
-  const uint8_t* tiles;
-  size_t planes;
+[[gnu::always_inline]] constexpr size_t tile_bytes(size_t planes, size_t group) {
+  return kStripRows * (planes * group / 8 + 2);
+}
+[[gnu::always_inline]] constexpr size_t bit_of_column(size_t column, size_t word_bytes) {
+  return column / 4 % word_bytes * 8 + column / 4 / word_bytes * 4 + column % 4;
+}
+
+// A product takes this many columns at a time, so that their prepared activations stay in the first-level cache.
+constexpr size_t kPieceColumns = 512;
+constexpr size_t kMaxPieceBytes = 4 * kPieceColumns + 64;
+// A product may read and write as if the tokens were padded to a multiple of this.
+constexpr size_t kTokenPadding = 16;
+
+// Far enough to cover the latency of memory at one core's rate.
+constexpr size_t kPrefetchBytes = 4608;
+
+// Up to kPieceColumns columns of a strip.
+struct StripPiece {
+  gguf::Type type;
+  size_t planes;  // These two are 0 unless the type is low-bit.
   size_t group;
-  size_t groups;
+  size_t columns;
+  const uint8_t* weights = nullptr;
+  const uint8_t* upcoming = nullptr;  // As many bytes are prefetched from here as are read from `weights`.
 };
 
-// One group of one token's activations, ready for look-up. This header is followed, for each four activations, by their
-// 16 signed sums as bytes biased by 128. A row's product is its scale times (multiplier * sum of bytes + offset), where
-// the bytes of the higher of two planes count double.
-struct alignas(32) TableHeader {
-  float multiplier;
-  float offset;
+// A way to multiply strips. It has its own form of the activations, which is made once for all rows.
+struct StripProduct {
+  // One token's activations for a piece of this shape, into `piece_bytes`.
+  void (*prepare)(const StripPiece& shape, const float* x, uint8_t* prepared) = nullptr;
+  // out[token][32] += the product with prepared[token].
+  void (*multiply)(const StripPiece& piece, const uint8_t* prepared, size_t tokens, float* out) = nullptr;
+  size_t piece_bytes = 0;
+  size_t best_tokens = 0;  // For one call.
+
+  explicit operator bool() const { return multiply != nullptr; }
 };
 
-constexpr size_t kMaxLookupTokens = 4;
 constexpr size_t kDenseRows = 4;
 
 // Rows of floats, `stride` apart.
@@ -42,33 +69,52 @@ struct Strided {
   size_t stride;
 };
 
-struct DeltaStep {
-  float* matrix;  // [size][size], key index first.
-  const float* query;
-  const float* key;
-  const float* value;
+// out[r][c] += sum over k of a[r][k] * b[k][c], where b is [depth][columns]. Rows and depth may be any number.
+struct Accumulation {
+  Strided<const float> a;
+  const void* b;
+  size_t rows;
+  size_t depth;
+  size_t columns;
+  Strided<float> out;
+  const void* upcoming = nullptr;  // If given, as many bytes are prefetched from here as `b` has.
+};
+
+constexpr size_t kMaxDeltaSize = 128;
+
+// What one token brings to one DeltaNet head.
+struct alignas(64) DeltaToken {
+  float query[kMaxDeltaSize];
+  float key[kMaxDeltaSize];
+  float value[kMaxDeltaSize];
   float decay;
   float beta;
+};
+
+struct DeltaScan {
+  float* matrix;  // [size][size], key index first.
   size_t size;
+  const DeltaToken* tokens;
+  size_t count;  // At least 1.
+  Strided<float> out;
 };
 
 struct Kernels {
   const char* name;
+  size_t word_bytes;
+  size_t lanes;
 
-  void (*build_tables)(const float* x, size_t planes, size_t group, size_t groups, uint8_t* tables);
-  // out[token][32] for 1 to kMaxLookupTokens tokens.
-  void (*lookup_strip)(const Strip& strip, Strided<const uint8_t> tables, size_t tokens, float* out);
+  StripProduct look_up;  // Low-bit types.
+  StripProduct tiles;    // Low-bit types at large batches, where there is a matrix unit.
+  StripProduct codes;    // The other quantized types, where there is a dot product of bytes.
   // weights[group][32], scales applied.
   void (*unpack_tile)(const uint8_t* tile, size_t planes, size_t group, float* weights);
 
   void (*decode)(gguf::Type type, const uint8_t* from, size_t count, float* to);
   // out[token][r] = rows[r] . x[token] for kDenseRows rows and any number of tokens.
   void (*dot_rows)(const float* rows, size_t columns, Strided<const float> x, size_t tokens, float* out);
-  // out[r][c] += sum over k of a[r][k] * b[k][c], where b is [depth][columns]. Rows and depth may be any number.
-  void (*accumulate_f32)(Strided<const float> a, const void* b, size_t rows, size_t depth, size_t columns,
-                         Strided<float> out);
-  void (*accumulate_f16)(Strided<const float> a, const void* b, size_t rows, size_t depth, size_t columns,
-                         Strided<float> out);
+  void (*accumulate_f32)(const Accumulation& product);
+  void (*accumulate_f16)(const Accumulation& product);
   void (*narrow_to_halves)(const float* from, size_t count, uint16_t* to);
   // One row of model/kv_format.h, of 8 or 4 bits.
   void (*dequantize_kv_row)(const uint8_t* row, size_t bits, size_t count, float* to);
@@ -87,7 +133,7 @@ struct Kernels {
 
   // out = silu(taps . [history | input]), and the history moves on by one token.
   void (*convolve)(Strided<const float> taps, Strided<float> history, const float* input, size_t count, float* out);
-  void (*delta_step)(const DeltaStep& step, float* out);
+  void (*delta_scan)(const DeltaScan& scan);
 
   // Reads every byte, prefetching `distance` ahead unless that is 0, for the bandwidth measurement.
   uint32_t (*read_memory)(const uint8_t* from, size_t count, size_t distance);
@@ -95,6 +141,11 @@ struct Kernels {
 
 extern const Kernels kPortableKernels;
 extern const Kernels kAvx2Kernels;
+extern const Kernels kAvx512Kernels;
+extern const Kernels kNeonKernels;
+// Each of these makes a further tier of the one before.
+extern const StripProduct kAmxTiles;
+extern const StripProduct kDotprodCodes;
 
 // The tiers that this processor runs, slowest first.
 std::span<const Kernels* const> supported_tiers();

@@ -35,20 +35,25 @@ void KvHead::write(uint8_t* cell, size_t position, const float* key, const float
   write_column<uint16_t>(halves.data(), size_, cell, position);
 }
 
-void KvHead::dequantize(KvType type, const uint8_t* rows, size_t first, size_t count, float* to) const {
-  for (size_t i = 0; i < count; ++i) {
-    kernels_.dequantize_kv_row(rows + (first + i) * kv_row_bytes(type, size_), bits_of(type), size_, to + i * size_);
+void KvHead::dequantize(KvType type, const uint8_t* rows, size_t first, size_t count, const uint8_t* upcoming,
+                        float* to) const {
+  const size_t row_bytes = kv_row_bytes(type, size_);
+  for (size_t row = first; row < first + count; ++row, to += size_) {
+    for (size_t line = 0; line < row_bytes; line += 64) __builtin_prefetch(upcoming + row * row_bytes + line, 0, 2);
+    kernels_.dequantize_kv_row(rows + row * row_bytes, bits_of(type), size_, to);
   }
 }
 
 void KvHead::score(const uint8_t* cell, size_t positions, Strided<const float> queries, size_t count,
                    float* scores) const {
   const KvType type = capacity_.keys;
-  if (!is_quantized(type)) return accumulator(type)(queries, cell, count, size_, kPageTokens, {scores, kPageTokens});
+  const uint8_t* values = cell + key_bytes_;
+  if (!is_quantized(type))
+    return accumulator(type)({queries, cell, count, size_, kPageTokens, {scores, kPageTokens}, values});
   alignas(64) Rows keys;
   std::array<float, kMaxQueries * kDenseRows> products{};
   for (size_t first = 0; first < positions; first += kDenseRows) {
-    dequantize(type, cell, first, kDenseRows, keys.data());
+    dequantize(type, cell, first, kDenseRows, values, keys.data());
     kernels_.dot_rows(keys.data(), size_, queries, count, products.data());
     for (size_t query = 0; query < count; ++query) {
       std::copy_n(&products[query * kDenseRows], kDenseRows, scores + query * kPageTokens + first);
@@ -56,16 +61,17 @@ void KvHead::score(const uint8_t* cell, size_t positions, Strided<const float> q
   }
 }
 
-void KvHead::add_values(const uint8_t* cell, size_t positions, const float* weights, size_t count,
-                        Strided<float> out) const {
+void KvHead::add_values(const uint8_t* cell, const uint8_t* next_cell, size_t positions, const float* weights,
+                        size_t count, Strided<float> out) const {
   const KvType type = capacity_.values;
   const uint8_t* stored = cell + key_bytes_;
-  if (!is_quantized(type)) return accumulator(type)({weights, kPageTokens}, stored, count, positions, size_, out);
+  if (!is_quantized(type))
+    return accumulator(type)({{weights, kPageTokens}, stored, count, positions, size_, out, next_cell});
   alignas(64) Rows values;
   for (size_t first = 0; first < positions; first += kRowsAtOnce) {
     const size_t rows = std::min(kRowsAtOnce, positions - first);
-    dequantize(type, stored, first, rows, values.data());
-    kernels_.accumulate_f32({weights + first, kPageTokens}, values.data(), count, rows, size_, out);
+    dequantize(type, stored, first, rows, next_cell, values.data());
+    kernels_.accumulate_f32({{weights + first, kPageTokens}, values.data(), count, rows, size_, out});
   }
 }
 

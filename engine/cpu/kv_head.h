@@ -16,12 +16,14 @@ class KvHead {
   void write(uint8_t* cell, size_t position, const float* key, const float* value) const;
   // Into scores[query][kPageTokens], which start at zero. Those of later positions have no meaning.
   void score(const uint8_t* cell, size_t positions, Strided<const float> queries, size_t count, float* scores) const;
-  // out[query] += weights[query][kPageTokens] . values
-  void add_values(const uint8_t* cell, size_t positions, const float* weights, size_t count, Strided<float> out) const;
+  // out[query] += weights[query][kPageTokens] . values. Meanwhile it prefetches the keys of `next_cell`.
+  void add_values(const uint8_t* cell, const uint8_t* next_cell, size_t positions, const float* weights, size_t count,
+                  Strided<float> out) const;
 
  private:
   void write_row(KvType type, const float* from, uint8_t* row) const;
-  void dequantize(KvType type, const uint8_t* rows, size_t first, size_t count, float* to) const;
+  void dequantize(KvType type, const uint8_t* rows, size_t first, size_t count, const uint8_t* upcoming,
+                  float* to) const;
   auto accumulator(KvType type) const {
     return type == KvType::kF32 ? kernels_.accumulate_f32 : kernels_.accumulate_f16;
   }

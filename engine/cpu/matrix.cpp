@@ -1,34 +1,60 @@
 #include "cpu/matrix.h"
 
 #include <algorithm>
+#include <array>
 
 namespace shohin::cpu {
 namespace {
 
-// Bits 0, 2, 4 and so on of each 16-bit lane, gathered in the lane's low byte.
-uint64_t even_bits(uint64_t lanes) {
-  lanes &= 0x5555555555555555;
-  lanes = (lanes | lanes >> 1) & 0x3333333333333333;
-  lanes = (lanes | lanes >> 2) & 0x0f0f0f0f0f0f0f0f;
-  return lanes | lanes >> 4;
+// Below this, a matrix unit spends its time on unpacking the weights.
+constexpr size_t kLeastTileTokens = 24;
+
+bool is_quantized(gguf::Type type) { return gguf::info(type).block_weights > 1; }
+
+size_t row_bytes(gguf::Type type, size_t columns) {
+  const auto format = low_bit_format(type);
+  if (!format) return gguf::encoded_bytes(type, columns);
+  return columns / format->group * tile_bytes(format->bits, format->group) / kStripRows;
 }
 
-void pack_row(const FoldedRow& folded, LowBitFormat format, size_t row, uint8_t* tile) {
-  const size_t steps = format.group / 8;
-  const size_t plane_bytes = steps * kStripRows;
+// Bits 0, 2, 4 and so on, gathered.
+uint32_t even_bits(uint64_t bits) {
+  bits &= 0x5555555555555555;
+  bits = (bits | bits >> 1) & 0x3333333333333333;
+  bits = (bits | bits >> 2) & 0x0f0f0f0f0f0f0f0f;
+  bits = (bits | bits >> 4) & 0x00ff00ff00ff00ff;
+  bits = (bits | bits >> 8) & 0x0000ffff0000ffff;
+  return static_cast<uint32_t>(bits | bits >> 16);
+}
+
+uint32_t swap_bits(uint32_t bits, uint32_t lower, int distance) {
+  const uint32_t differing = (bits ^ bits >> distance) & lower;
+  return bits ^ differing ^ differing << distance;
+}
+
+// Writes 32 columns of one row and plane as words, and returns the place of the next.
+template <size_t kWordBytes>
+uint8_t* write_words(uint32_t columns, uint8_t* to) {
+  if constexpr (kWordBytes >= 4) columns = swap_bits(columns, 0x0000ff00, 8);
+  if constexpr (kWordBytes >= 2) columns = swap_bits(columns, 0x00f000f0, 4);
+  for (size_t byte = 0; byte < 4; byte += kWordBytes, to += kStripRows * kWordBytes) {
+    const uint32_t word = columns >> 8 * byte;
+    std::memcpy(to, &word, kWordBytes);
+  }
+  return to;
+}
+
+template <size_t kWordBytes>
+void pack_low_bit_row(const FoldedRow& folded, LowBitFormat format, size_t row, uint8_t* tile) {
+  const size_t plane_bytes = 4 * format.group;
   const uint8_t* codes = folded.codes.data();
   for (const uint16_t scale : folded.scales) {
-    uint8_t* bytes = tile + 4 * (row % 8) + row / 8;
-    if (format.bits == 1) {
-      for (size_t step = 0; step < steps; ++step) bytes[step * kStripRows] = *codes++;
-    } else {
-      for (size_t step = 0; step < steps; step += 4, codes += 8) {
-        const uint64_t high = even_bits(load_unaligned<uint64_t>(codes) >> 1);
-        const uint64_t low = even_bits(load_unaligned<uint64_t>(codes));
-        for (size_t lane = 0; lane < 4; ++lane) {
-          bytes[(step + lane) * kStripRows] = static_cast<uint8_t>(high >> 16 * lane);
-          bytes[(step + lane) * kStripRows + plane_bytes] = static_cast<uint8_t>(low >> 16 * lane);
-        }
+    for (uint8_t* to = tile + row * kWordBytes; to < tile + plane_bytes; codes += 4 * format.bits) {
+      if (format.bits == 1) {
+        to = write_words<kWordBytes>(load_unaligned<uint32_t>(codes), to);
+      } else {
+        write_words<kWordBytes>(even_bits(load_unaligned<uint64_t>(codes)), to + plane_bytes);
+        to = write_words<kWordBytes>(even_bits(load_unaligned<uint64_t>(codes) >> 1), to);
       }
     }
     store_unaligned(tile + format.bits * plane_bytes + 2 * row, scale);
@@ -36,43 +62,75 @@ void pack_row(const FoldedRow& folded, LowBitFormat format, size_t row, uint8_t*
   }
 }
 
-}  // namespace
-
-size_t Matrix::panel_bytes() const {
-  if (!format_) return kDenseRows * gguf::encoded_bytes(stack_->type, stack_->columns);
-  return stack_->columns / format_->group * tile_bytes(format_->bits, format_->group);
+// Where a conventional block has its halves, as the first byte and the end.
+std::array<size_t, 2> halves_of(gguf::Type type) {
+  using gguf::Type;
+  if (type == Type::kQ6_K) return {208, 210};
+  return {0, type == Type::kQ4_1 || type == Type::kQ4_K || type == Type::kQ5_K ? 4U : 2U};
 }
 
-size_t Matrix::bytes() const { return round_up(panels() * panel_bytes(), 64); }
+void interleave_row(const Stack& stack, const uint8_t* from, size_t lanes, size_t row, uint8_t* strip) {
+  const gguf::TypeInfo& type = gguf::info(stack.type);
+  const size_t bytes = type.block_bytes;
+  const auto [first_half, end_of_halves] = halves_of(stack.type);
+  const size_t lane = row % lanes;
+  uint8_t* to = strip + (row - lane) * bytes;
+  for (size_t left = stack.columns / type.block_weights; left > 0; --left, from += bytes, to += kStripRows * bytes) {
+    for (size_t at = 0; at < first_half; at += 4) std::memcpy(to + at * lanes + 4 * lane, from + at, 4);
+    for (size_t at = first_half; at < end_of_halves; at += 2) std::memcpy(to + at * lanes + 2 * lane, from + at, 2);
+    for (size_t at = end_of_halves; at < bytes; at += 4) std::memcpy(to + at * lanes + 4 * lane, from + at, 4);
+  }
+}
 
-Strip Matrix::strip(size_t index) const {
-  const LowBitFormat format = format_.value();
-  return {panel(index), format.bits, format.group, stack_->columns / format.group};
+}  // namespace
+
+Matrix::Matrix(const Stack& stack, const Kernels& kernels, bool exact)
+    : stack_(&stack),
+      kernels_(&kernels),
+      format_(low_bit_format(stack.type)),
+      exact_(exact),
+      panel_rows_(format_ || product(1) != nullptr ? kStripRows : kDenseRows),
+      panel_bytes_(panel_rows_ * row_bytes(stack.type, stack.columns)),
+      piece_bytes_(kStripRows * row_bytes(stack.type, kPieceColumns)) {}
+
+size_t Matrix::bytes(const Stack& stack) {
+  const size_t rows = round_up(stack.rows, is_quantized(stack.type) ? kStripRows : kDenseRows);
+  return round_up(rows * row_bytes(stack.type, stack.columns), 64);
+}
+
+const StripProduct* Matrix::product(size_t tokens) const {
+  if (exact_) return nullptr;
+  if (format_) return kernels_->tiles && tokens >= kLeastTileTokens ? &kernels_->tiles : &kernels_->look_up;
+  return kernels_->codes && is_quantized(stack_->type) ? &kernels_->codes : nullptr;
 }
 
 void Matrix::pack_panel(size_t index, FoldedRow& scratch, uint8_t* panel) const {
-  for (size_t local = 0; local < panel_rows(); ++local) {
-    const size_t row = index * panel_rows() + local;
+  constexpr std::array kByWordBytes = {pack_low_bit_row<1>, pack_low_bit_row<2>, pack_low_bit_row<4>};
+  for (size_t local = 0; local < panel_rows_; ++local) {
+    const size_t row = index * panel_rows_ + local;
     if (format_) {
       scratch.fold(*stack_, row);
-      pack_row(scratch, *format_, local, panel);
-    } else if (row < stack_->rows) {
-      const size_t row_bytes = panel_bytes() / kDenseRows;
-      std::memcpy(panel + local * row_bytes, stack_->row(row), row_bytes);
+      kByWordBytes[kernels_->word_bytes / 2](scratch, *format_, local, panel);
+    } else if (row >= stack_->rows) {
+      return;
+    } else if (panel_rows_ == kStripRows) {
+      interleave_row(*stack_, stack_->row(row), kernels_->lanes, local, panel);
+    } else {
+      std::memcpy(panel + local * panel_bytes_ / kDenseRows, stack_->row(row), panel_bytes_ / kDenseRows);
     }
   }
 }
 
 void Matrix::load(const Model& model, ThreadPool& pool, uint8_t* home) {
-  // The file's pages are dropped after each piece, so that no more than one piece is in memory twice.
-  constexpr size_t kPieceBytes = size_t{32} << 20;
+  // The file's pages are dropped after each portion, so that no more than one portion is in memory twice.
+  constexpr size_t kPortionBytes = size_t{32} << 20;
   constexpr size_t kTaskBytes = size_t{256} << 10;
   const size_t task_panels = ceil_div(kTaskBytes, panel_bytes());
-  const size_t piece_panels = round_up(ceil_div(kPieceBytes, panel_bytes()), task_panels);
-  for (size_t piece = 0; piece < panels(); piece += piece_panels) {
-    pool.for_each(ceil_div(std::min(piece_panels, panels() - piece), task_panels), [&](size_t task, size_t) {
+  const size_t portion_panels = round_up(ceil_div(kPortionBytes, panel_bytes()), task_panels);
+  for (size_t portion = 0; portion < panels(); portion += portion_panels) {
+    pool.for_each(ceil_div(std::min(portion_panels, panels() - portion), task_panels), [&](size_t task, size_t) {
       FoldedRow scratch;
-      const size_t first = piece + task * task_panels;
+      const size_t first = portion + task * task_panels;
       for (size_t index = first; index < std::min(first + task_panels, panels()); ++index) {
         pack_panel(index, scratch, home + index * panel_bytes());
       }

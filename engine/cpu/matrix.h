@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "cpu/kernels.h"
@@ -9,34 +10,47 @@
 
 namespace shohin::cpu {
 
-// A stack in the CPU's layout: strips for low-bit types (see Strip), the file's own rows for the others.
+// A stack in a tier's layout: strips (see kernels.h), or the file's own rows where they are multiplied as floats.
 class Matrix {
  public:
-  explicit Matrix(const Stack& stack) : stack_(&stack), format_(low_bit_format(stack.type)) {}
+  Matrix(const Stack& stack, const Kernels& kernels, bool exact);
+  // The same for every tier.
+  static size_t bytes(const Stack& stack);
 
   // Copies the weights from the file into `home`, which holds bytes() and outlives the matrix.
   void load(const Model& model, ThreadPool& pool, uint8_t* home);
 
   const Stack& stack() const { return *stack_; }
   const std::optional<LowBitFormat>& format() const { return format_; }
-  size_t bytes() const;
+  // The fastest way to multiply this many tokens, or null if that is done in floats.
+  const StripProduct* product(size_t tokens) const;
 
   // The rows that a kernel takes at once: a strip, or kDenseRows.
-  size_t panel_rows() const { return format_ ? kStripRows : kDenseRows; }
-  size_t panels() const { return ceil_div(stack_->rows, panel_rows()); }
-  size_t panel_bytes() const;
-  const uint8_t* panel(size_t index) const { return data_ + index * panel_bytes(); }
-  Strip strip(size_t index) const;
+  size_t panel_rows() const { return panel_rows_; }
+  size_t panels() const { return ceil_div(stack_->rows, panel_rows_); }
+  size_t panel_bytes() const { return panel_bytes_; }
+  const uint8_t* panel(size_t index) const { return data_ + index * panel_bytes_; }
+
+  size_t pieces() const { return ceil_div(stack_->columns, kPieceColumns); }
+  // Of a whole piece of one strip.
+  size_t piece_bytes() const { return piece_bytes_; }
+  StripPiece piece(size_t strip, size_t index) const {
+    const LowBitFormat format = format_.value_or(LowBitFormat{});
+    return {stack_->type, format.bits, format.group, std::min(kPieceColumns, stack_->columns - index * kPieceColumns),
+            panel(strip) + index * piece_bytes_};
+  }
 
  private:
   void pack_panel(size_t index, FoldedRow& scratch, uint8_t* panel) const;
 
   const Stack* stack_;
+  const Kernels* kernels_;
   std::optional<LowBitFormat> format_;
+  bool exact_;
+  size_t panel_rows_;
+  size_t panel_bytes_;
+  size_t piece_bytes_;
   const uint8_t* data_ = nullptr;
 };
-
-constexpr size_t tile_bytes(size_t planes, size_t group) { return kStripRows * (planes * group / 8 + 2); }
-constexpr size_t table_bytes(size_t group) { return sizeof(TableHeader) + 4 * group; }
 
 }  // namespace shohin::cpu

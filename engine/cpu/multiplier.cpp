@@ -1,51 +1,127 @@
 #include "cpu/multiplier.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <numeric>
 
 namespace shohin::cpu {
 namespace {
 
-constexpr size_t kSmallestGroup = 64;
+// A longer batch is taken in turns, which bounds the prepared activations.
+constexpr size_t kTurnTokens = 256;
 // Columns of one token that one task prepares.
 constexpr size_t kPrepareColumns = 2048;
-// The weights of one task stay in the second-level cache while all tokens pass over them.
-constexpr size_t kBatchTaskBytes = size_t{128} << 10;
-// A single token streams its weights, so its tasks are longer: each start is a break in prefetching.
+
+// Up to this many tokens, the time goes on reading the weights, and so they are read in the order in which they lie.
+constexpr size_t kMaxStreamTokens = 4;
+// Each start of a task is a break in prefetching.
 constexpr size_t kStreamTaskBytes = size_t{512} << 10;
 
+// A block's results, and one piece of its weights, stay in the second-level cache.
+constexpr size_t kBlockStrips = 16;
+constexpr size_t kBlockTokens = 64;
+
+size_t turn_tokens(Multiplier::Limits limits) { return round_up(std::min(limits.tokens, kTurnTokens), kTokenPadding); }
+
 size_t rotated_bytes(const Rotation& rotation, Multiplier::Limits limits) {
-  return rotation.version != 0 ? limits.tokens * limits.columns * sizeof(float) : 0;
+  return rotation.version != 0 ? turn_tokens(limits) * limits.columns * sizeof(float) : 0;
 }
 
-size_t all_tables_bytes(Multiplier::Limits limits) {
-  return limits.exact ? 0 : limits.tokens * ceil_div(limits.columns, kSmallestGroup) * table_bytes(kSmallestGroup);
+size_t prepared_bytes(Multiplier::Limits limits) {
+  return turn_tokens(limits) * ceil_div(limits.columns, kPieceColumns) * kMaxPieceBytes;
 }
 
-// Room for decoded weights, and then for a panel's results.
-size_t weight_floats(Multiplier::Limits limits) {
-  return std::max(kDenseRows * limits.columns, kMaxGroup * kStripRows);
+// Room for the results of a block, or for those of a panel and its decoded weights.
+size_t worker_floats(Multiplier::Limits limits) {
+  const size_t strip = turn_tokens(limits) * kStripRows;
+  return std::max(kBlockStrips * strip, strip + std::max(kDenseRows * limits.columns, kMaxGroup * kStripRows));
 }
-size_t worker_floats(Multiplier::Limits limits) { return weight_floats(limits) + limits.tokens * kStripRows; }
+
+struct Range {
+  size_t first;
+  size_t count;
+};
+
+// One of `parts` that are as equal as they can be.
+Range part_of(size_t total, size_t parts, size_t index) {
+  return {total * index / parts, total * (index + 1) / parts - total * index / parts};
+}
 
 }  // namespace
 
 struct Multiplier::Job {
+  const Kernels& kernels;
   const Matrix& matrix;
+  const StripProduct* product;
   const float* x;
   size_t tokens;
   Strided<float> out;
   Write write;
-  size_t table_stride = 0;  // Stays 0 if the product is not by look-up.
+  uint8_t* all_prepared;  // [piece][token]
 
-  // Takes results[count][panel rows] for the tokens from `first_token` on.
-  void deliver(size_t panel, size_t first_token, size_t count, const float* results) const {
-    const size_t width = matrix.panel_rows();
-    const size_t rows = std::min(width, matrix.stack().rows - panel * width);
-    for (size_t t = 0; t < count; ++t, results += width) {
-      float* to = out.data + (first_token + t) * out.stride + matrix.stack().first_output + panel * width;
-      for (size_t r = 0; r < rows; ++r) to[r] = write == Write::kAdd ? to[r] + results[r] : results[r];
+  uint8_t* prepared(size_t piece, size_t token) const {
+    return all_prepared + (piece * tokens + token) * product->piece_bytes;
+  }
+
+  void deliver(size_t panel, size_t token, const float* __restrict results) const {
+    const size_t first_row = panel * matrix.panel_rows();
+    const size_t rows = std::min(matrix.panel_rows(), matrix.stack().rows - first_row);
+    float* to = out.data + token * out.stride + matrix.stack().first_output + first_row;
+    for (size_t r = 0; r < rows; ++r) to[r] = write == Write::kAdd ? to[r] + results[r] : results[r];
+  }
+
+  // Each of these three makes results[token][panel rows], and may use what lies after that.
+  void stream_strip(size_t strip, float* results) const {
+    for (size_t index = 0; index < matrix.pieces(); ++index) {
+      StripPiece piece = matrix.piece(strip, index);
+      piece.upcoming = piece.weights + kPrefetchBytes;
+      product->multiply(piece, prepared(index, 0), tokens, results);
+    }
+  }
+
+  void unpack_strip(size_t strip, float* results) const {
+    const auto [planes, group] = matrix.format().value();
+    const size_t columns = matrix.stack().columns;
+    float* weights = results + tokens * kStripRows;
+    for (size_t g = 0; g < columns / group; ++g) {
+      kernels.unpack_tile(matrix.panel(strip) + g * tile_bytes(planes, group), planes, group, weights);
+      kernels.accumulate_f32({{x + g * group, columns}, weights, tokens, group, kStripRows, {results, kStripRows}});
+    }
+  }
+
+  void decode_panel(size_t panel, float* results) const {
+    const Stack& stack = matrix.stack();
+    float* weights = results + tokens * kStripRows;
+    kernels.decode(stack.type, matrix.panel(panel), kDenseRows * stack.columns, weights);
+    kernels.dot_rows(weights, stack.columns, {x, stack.columns}, tokens, results);
+  }
+
+  // A few tokens' piece stays in the first-level cache while all strips pass over it, and the next is fetched
+  // meanwhile.
+  void multiply_block(Range strips, Range block, float* results) const {
+    const size_t strip_floats = round_up(block.count, kTokenPadding) * kStripRows;
+    std::fill_n(results, strips.count * strip_floats, 0.0F);
+    for (size_t index = 0; index < matrix.pieces(); ++index) {
+      for (size_t t = 0; t < block.count; t += product->best_tokens) {
+        const size_t count = std::min(product->best_tokens, block.count - t);
+        const bool last = t + count == block.count;
+        const uint8_t* next = last ? prepared(index + 1, block.first) : prepared(index, block.first + t + count);
+        const size_t lines = ceil_div(count * product->piece_bytes / 64, strips.count);
+        for (size_t s = 0; s < strips.count; ++s) {
+          for (size_t line = 0; line < lines; ++line, next += 64) __builtin_prefetch(next, 0, 2);
+          StripPiece piece = matrix.piece(strips.first + s, index);
+          piece.upcoming = s + 1 < strips.count
+                               ? piece.weights + matrix.panel_bytes()
+                               : matrix.panel(strips.first) + (index + (last ? 1 : 0)) * matrix.piece_bytes();
+          product->multiply(piece, prepared(index, block.first + t), count,
+                            results + s * strip_floats + t * kStripRows);
+        }
+      }
+    }
+    for (size_t t = 0; t < block.count; ++t) {
+      for (size_t s = 0; s < strips.count; ++s) {
+        deliver(strips.first + s, block.first + t, results + s * strip_floats + t * kStripRows);
+      }
     }
   }
 };
@@ -62,91 +138,87 @@ Multiplier::Multiplier(const Kernels& kernels, ThreadPool& pool, const Rotation&
       rotation_(rotation),
       limits_(limits),
       rotated_(rotated_bytes(rotation, limits), Pages::Use::kStreamed),
-      tables_(all_tables_bytes(limits), Pages::Use::kStreamed),
-      worker_scratch_(pool.size() * worker_floats(limits) * sizeof(float), Pages::Use::kSparse) {}
+      prepared_(prepared_bytes(limits), Pages::Use::kStreamed),
+      worker_scratch_(pool.size() * worker_floats(limits) * sizeof(float), Pages::Use::kStreamed) {}
 
 size_t Multiplier::scratch_bytes(const Rotation& rotation, Limits limits, size_t threads) {
-  return rotated_bytes(rotation, limits) + all_tables_bytes(limits) + threads * worker_floats(limits) * sizeof(float);
+  return rotated_bytes(rotation, limits) + prepared_bytes(limits) + threads * worker_floats(limits) * sizeof(float);
+}
+
+float* Multiplier::scratch_of(size_t worker) const {
+  return worker_scratch_.data<float>() + worker * worker_floats(limits_);
 }
 
 void Multiplier::multiply(const Matrix& matrix, const float* x, size_t tokens, Strided<float> out, Write write) {
-  Job job{matrix, x, tokens, out, write};
-  prepare(job);
-  const size_t by_bytes = (tokens > kMaxLookupTokens ? kBatchTaskBytes : kStreamTaskBytes) / matrix.panel_bytes();
-  const size_t task_panels = std::max<size_t>(1, std::min(by_bytes, matrix.panels() / (8 * pool_.size())));
-  pool_.for_each(ceil_div(matrix.panels(), task_panels), [&](size_t task, size_t worker) {
-    const size_t first = task * task_panels;
-    const size_t end = std::min(first + task_panels, matrix.panels());
-    float* scratch = worker_scratch_.data<float>() + worker * worker_floats(limits_);
-    if (job.table_stride != 0) {
-      look_up_panels(job, first, end);
-    } else if (matrix.format()) {
-      unpack_panels(job, first, end, scratch);
-    } else {
-      decode_panels(job, first, end, scratch);
-    }
-  });
+  for (size_t first = 0; first < tokens; first += kTurnTokens) {
+    Job job{.kernels = kernels_,
+            .matrix = matrix,
+            .product = matrix.product(tokens),
+            .x = x + first * matrix.stack().columns,
+            .tokens = std::min(kTurnTokens, tokens - first),
+            .out = {out.data + first * out.stride, out.stride},
+            .write = write,
+            .all_prepared = prepared_.data()};
+    prepare(job);
+    job.product != nullptr&& tokens > kMaxStreamTokens ? multiply_in_blocks(job) : stream_panels(job);
+  }
 }
 
-// Rotates the input and builds its tables, as far as the matrix needs either.
+// Rotates the input and puts it in the product's form, as far as the matrix needs either.
 void Multiplier::prepare(Job& job) {
   const Stack& stack = job.matrix.stack();
-  const auto format = limits_.exact ? std::nullopt : job.matrix.format();
-  if (!format && !stack.rotated) return;
-  if (format) job.table_stride = stack.columns / format->group * table_bytes(format->group);
-  const size_t step = std::max(kPrepareColumns, rotation_.block_size);
+  if (job.product == nullptr && !stack.rotated) return;
+  const size_t step = job.tokens > pool_.size() ? stack.columns : std::max(kPrepareColumns, rotation_.block_size);
   const size_t parts = ceil_div(stack.columns, step);
-  pool_.for_each(job.tokens * parts, [&](size_t task, size_t) {
+  pool_.for_each(job.tokens * parts, [&](size_t task, size_t worker) {
     const size_t token = task / parts;
     const size_t first = task % parts * step;
     const size_t count = std::min(step, stack.columns - first);
     const float* x = job.x + token * stack.columns + first;
     if (stack.rotated) {
-      float* rotated = rotated_.data<float>() + token * stack.columns + first;
-      rotate(kernels_, rotation_, std::span(rotation_.signs.at(stack.columns)).subspan(first, count), x, rotated);
-      x = rotated;
+      float* to = job.product != nullptr ? scratch_of(worker) : rotated_.data<float>() + token * stack.columns + first;
+      rotate(kernels_, rotation_, std::span(rotation_.signs.at(stack.columns)).subspan(first, count), x, to);
+      x = to;
     }
-    if (!format) return;
-    uint8_t* tables = tables_.data() + token * job.table_stride + first / format->group * table_bytes(format->group);
-    kernels_.build_tables(x, format->bits, format->group, count / format->group, tables);
+    for (size_t done = 0; job.product != nullptr && done < count; done += kPieceColumns) {
+      const size_t index = (first + done) / kPieceColumns;
+      job.product->prepare(job.matrix.piece(0, index), x + done, job.prepared(index, token));
+    }
   });
   if (stack.rotated) job.x = rotated_.data<float>();
 }
 
-void Multiplier::look_up_panels(const Job& job, size_t first, size_t end) const {
-  alignas(64) std::array<float, kMaxLookupTokens * kStripRows> results{};
-  for (size_t token = 0; token < job.tokens; token += kMaxLookupTokens) {
-    const size_t count = std::min(kMaxLookupTokens, job.tokens - token);
-    const Strided<const uint8_t> tables{tables_.data() + token * job.table_stride, job.table_stride};
-    for (size_t panel = first; panel < end; ++panel) {
-      kernels_.lookup_strip(job.matrix.strip(panel), tables, count, results.data());
-      job.deliver(panel, token, count, results.data());
+void Multiplier::stream_panels(const Job& job) const {
+  const Matrix& matrix = job.matrix;
+  const size_t by_bytes = ceil_div(matrix.panels() * matrix.panel_bytes(), kStreamTaskBytes);
+  const size_t tasks = std::min(matrix.panels(), round_up(by_bytes, 8 * pool_.size()));
+  pool_.for_each(tasks, [&](size_t task, size_t worker) {
+    const auto [first, count] = part_of(matrix.panels(), tasks, task);
+    float* results = scratch_of(worker);
+    for (size_t panel = first; panel < first + count; ++panel) {
+      std::fill_n(results, job.tokens * matrix.panel_rows(), 0.0F);
+      if (job.product != nullptr) {
+        job.stream_strip(panel, results);
+      } else {
+        matrix.format() ? job.unpack_strip(panel, results) : job.decode_panel(panel, results);
+      }
+      for (size_t t = 0; t < job.tokens; ++t) job.deliver(panel, t, results + t * matrix.panel_rows());
     }
-  }
+  });
 }
 
-void Multiplier::unpack_panels(const Job& job, size_t first, size_t end, float* scratch) const {
-  float* results = scratch + weight_floats(limits_);
-  for (size_t panel = first; panel < end; ++panel) {
-    const Strip strip = job.matrix.strip(panel);
-    std::fill_n(results, job.tokens * kStripRows, 0.0F);
-    for (size_t g = 0; g < strip.groups; ++g) {
-      kernels_.unpack_tile(strip.tiles + g * tile_bytes(strip.planes, strip.group), strip.planes, strip.group, scratch);
-      kernels_.accumulate_f32({job.x + g * strip.group, job.matrix.stack().columns}, scratch, job.tokens, strip.group,
-                              kStripRows, {results, kStripRows});
-    }
-    job.deliver(panel, 0, job.tokens, results);
-  }
-}
-
-void Multiplier::decode_panels(const Job& job, size_t first, size_t end, float* scratch) const {
-  const Stack& stack = job.matrix.stack();
-  float* results = scratch + weight_floats(limits_);
-  for (size_t panel = first; panel < end; ++panel) {
-    kernels_.decode(stack.type, job.matrix.panel(panel), kDenseRows * stack.columns, scratch);
-    kernels_.dot_rows(scratch, stack.columns, {job.x, stack.columns}, job.tokens, results);
-    job.deliver(panel, 0, job.tokens, results);
-  }
+void Multiplier::multiply_in_blocks(const Job& job) const {
+  const size_t strips = job.matrix.panels();
+  const size_t block_tokens = std::max(kBlockTokens, job.product->best_tokens);
+  const size_t token_parts = ceil_div(job.tokens, block_tokens);
+  // As many blocks for each thread.
+  const size_t multiple = pool_.size() / std::gcd(pool_.size(), token_parts);
+  const size_t strip_parts = std::min(strips, round_up(ceil_div(strips, kBlockStrips), multiple));
+  pool_.for_each(strip_parts * token_parts, [&](size_t task, size_t worker) {
+    const size_t first = task % token_parts * block_tokens;
+    job.multiply_block(part_of(strips, strip_parts, task / token_parts),
+                       {first, std::min(block_tokens, job.tokens - first)}, scratch_of(worker));
+  });
 }
 
 }  // namespace shohin::cpu

@@ -7,7 +7,8 @@
 
 namespace shohin::cpu {
 
-// Matrix products over a batch, spread over the pool. A result depends neither on the threads nor on the batch.
+// Matrix products over a batch, spread over the pool. A result does not depend on the threads. Nor does it depend on
+// the batch, unless the tier has a matrix unit.
 class Multiplier {
  public:
   enum class Write : uint8_t { kStore, kAdd };
@@ -15,7 +16,6 @@ class Multiplier {
   struct Limits {
     size_t tokens = 0;
     size_t columns = 0;
-    bool exact = false;
   };
 
   Multiplier(const Kernels& kernels, ThreadPool& pool, const Rotation& rotation, Limits limits);
@@ -28,16 +28,16 @@ class Multiplier {
   struct Job;
 
   void prepare(Job& job);
-  void look_up_panels(const Job& job, size_t first, size_t end) const;
-  void unpack_panels(const Job& job, size_t first, size_t end, float* scratch) const;
-  void decode_panels(const Job& job, size_t first, size_t end, float* scratch) const;
+  void stream_panels(const Job& job) const;
+  void multiply_in_blocks(const Job& job) const;
+  float* scratch_of(size_t worker) const;
 
   const Kernels& kernels_;
   ThreadPool& pool_;
   const Rotation& rotation_;
   Limits limits_;
   Pages rotated_;
-  Pages tables_;
+  Pages prepared_;
   Pages worker_scratch_;
 };
 

@@ -1,6 +1,7 @@
 // Built with AVX2, FMA and F16C, and reached only through select_tier.
 #include <immintrin.h>
 
+#include "cpu/code_products.h"
 #include "cpu/tier.h"
 
 namespace shohin::cpu {
@@ -9,6 +10,10 @@ namespace {
 struct Avx2 {
   using Floats = float __attribute__((vector_size(32)));
   using Ints = int32_t __attribute__((vector_size(32)));
+  using Words = uint32_t __attribute__((vector_size(32)));
+  using Word = uint8_t;
+  static constexpr size_t kRegisters = 16;
+  static constexpr bool kSignedCodes = false;
 
   static float half(uint16_t bits) { return _cvtsh_ss(bits); }
   static Floats load_halves(const void* from) {
@@ -26,119 +31,133 @@ struct Avx2 {
     }
   }
 
-  static void build_tables(const float* x, size_t planes, size_t group, size_t groups, uint8_t* tables);
-  static void lookup_strip(const Strip& strip, Strided<const uint8_t> tables, size_t tokens, float* out);
+  // Products of small codes are added up in 16 bits, and widened once.
+  template <int kLargestCode, size_t kWords>
+  static Ints dot(const Words (&codes)[kWords], const int8_t* digits) {
+    constexpr bool kFits = kWords * 2 * kLargestCode * 64 <= INT16_MAX;
+    const __m256i ones = _mm256_set1_epi16(1);
+    __m256i sums{};
+    for (size_t i = 0; i < kWords; ++i) {
+      const __m256i four = _mm256_broadcastd_epi32(_mm_loadu_si32(digits + 4 * i));
+      const __m256i pairs = _mm256_maddubs_epi16(reinterpret_cast<__m256i>(codes[i]), four);
+      sums = kFits ? _mm256_add_epi16(sums, pairs) : _mm256_add_epi32(sums, _mm256_madd_epi16(pairs, ones));
+      asm("" : "+x"(sums));  // Or the compiler puts the additions off, and spills all that they need.
+    }
+    return reinterpret_cast<Ints>(kFits ? _mm256_madd_epi16(sums, ones) : sums);
+  }
+
+  static void look_up(const StripPiece& piece, const uint8_t* prepared, size_t tokens, float* out);
 };
 
 using L = Lanes<Avx2>;
 
-// Far enough to cover the latency of memory at one core's rate.
-constexpr size_t kPrefetchBytes = 2304;
+// The four columns of 32 rows that one shuffle looks up, straight from a plane.
+struct Nibbles {
+  const uint8_t* plane;
+  const uint8_t* upcoming;
 
-// The 16 signed sums of each of two runs of four activations, one run in each half of the register.
-__m256i signed_sums(__m256 x) {
-  const __m256 first = _mm256_permute_ps(x, 0x00) * _mm256_setr_ps(-1, 1, -1, 1, -1, 1, -1, 1) +
-                       _mm256_permute_ps(x, 0x55) * _mm256_setr_ps(-1, -1, 1, 1, -1, -1, 1, 1);
-  const __m256 both = _mm256_permute_ps(x, 0xff) + _mm256_permute_ps(x, 0xaa);
-  const __m256 last_only = _mm256_permute_ps(x, 0xff) - _mm256_permute_ps(x, 0xaa);
-  const __m256i low = _mm256_packs_epi32(_mm256_cvtps_epi32(first - both), _mm256_cvtps_epi32(first - last_only));
-  const __m256i high = _mm256_packs_epi32(_mm256_cvtps_epi32(first + last_only), _mm256_cvtps_epi32(first + both));
-  return _mm256_xor_si256(_mm256_packs_epi16(low, high), _mm256_set1_epi8(-128));
-}
+  void skip(size_t bytes) {
+    plane += bytes;
+    upcoming += bytes;
+  }
 
-void Avx2::build_tables(const float* x, size_t planes, size_t group, size_t groups, uint8_t* tables) {
-  for (size_t g = 0; g < groups; ++g, x += group) {
-    Floats tops = L::all(1e-20F);
-    Floats totals{};
-    for (size_t i = 0; i < group; i += 8) {
-      totals += L::load(x + i);
-      __m256 sizes = _mm256_andnot_ps(_mm256_set1_ps(-0.0F), L::load(x + i));
-      sizes += _mm256_permute_ps(sizes, 0xb1);
-      tops = L::max(tops, sizes + _mm256_permute_ps(sizes, 0x4e));
-    }
-    const float top = L::largest(tops);
-    const float total = L::sum(totals);
-    // 0 * total carries a NaN or an infinity into the result, which bytes cannot.
-    const TableHeader header = table_header<Avx2>(top / kTableSteps + 0 * total, total, planes, group);
-    std::memcpy(tables, &header, sizeof header);
-    tables += sizeof header;
-    for (size_t i = 0; i < group; i += 8, tables += 32) {
-      _mm256_storeu_si256(reinterpret_cast<__m256i*>(tables), signed_sums(L::load(x + i) * (kTableSteps / top)));
+  __m256i operator[](size_t index) const {
+    if (index % 4 == 0) __builtin_prefetch(upcoming + 16 * index);
+    const auto bytes = L::load<__m256i>(plane + index / 2 * kStripRows);
+    return _mm256_and_si256(index % 2 == 0 ? bytes : _mm256_srli_epi16(bytes, 4), _mm256_set1_epi8(15));
+  }
+};
+
+// Widening each looked-up byte would cost more than the look-up. So they are added as bytes, which gives their sum
+// modulo 256, and averaged in a tree, which gives it to within 80. Together the two tell it exactly.
+template <size_t kTokens>
+struct ByteSums {
+  __m256i wrapped[kTokens] = {};
+  __m256i mean[kTokens];
+
+  template <size_t kCount>
+  [[gnu::always_inline]] void add(const Nibbles& nibbles, const uint8_t* entries, size_t first) {
+    if constexpr (kCount == 1) {
+      const __m256i indices = nibbles[first];
+      for (size_t t = 0; t < kTokens; ++t) {
+        const auto table = L::load<__m128i>(entries + t * sizeof(Tables) + 16 * first);
+        mean[t] = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(table), indices);
+        wrapped[t] = _mm256_add_epi8(wrapped[t], mean[t]);
+        asm volatile("" : "+x"(wrapped[t]));  // Or the compiler puts the additions off, and spills all that they need.
+      }
+    } else {
+      add<kCount / 2>(nibbles, entries, first);
+      __m256i earlier[kTokens];
+      for (size_t t = 0; t < kTokens; ++t) earlier[t] = mean[t];
+      add<kCount / 2>(nibbles, entries, first + kCount / 2);
+      for (size_t t = 0; t < kTokens; ++t) {
+        mean[t] = _mm256_avg_epu8(earlier[t], mean[t]);
+        asm volatile("" : "+x"(mean[t]));
+      }
     }
   }
-}
 
-__m256i look_up(const uint8_t* entries, __m256i nibbles) {
-  const __m128i table = _mm_loadu_si128(reinterpret_cast<const __m128i*>(entries));
-  return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(table), nibbles);
-}
+  // sums = 2 * sums + these, in 16 bits, and in the order from which unpacking gives rows 0 to 31.
+  template <size_t kCount>
+  [[gnu::always_inline]] void append_to(size_t token, __m256i (&sums)[2]) const {
+    const __m256i order = _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7);
+    const __m256i means = _mm256_permutevar8x32_epi32(mean[token], order);
+    const __m256i estimate =
+        _mm256_and_si256(_mm256_slli_epi16(means, kCount == 32 ? 5 : 4), _mm256_set1_epi8(-int{kCount}));
+    const __m256i excess = _mm256_sub_epi8(estimate, _mm256_permutevar8x32_epi32(wrapped[token], order));
+    const __m256i factors = _mm256_set1_epi16(int{kCount} - 256);
+    const __m256i pairs[2] = {_mm256_unpacklo_epi8(means, excess), _mm256_unpackhi_epi8(means, excess)};
+    for (size_t i = 0; i < 2; ++i) {
+      sums[i] = _mm256_add_epi16(_mm256_add_epi16(sums[i], sums[i]), _mm256_maddubs_epi16(pairs[i], factors));
+    }
+  }
+};
 
-// Turns the byte sums of one tile into floats, and adds them to the 32 results.
-void add_tile(__m256i pairs, __m256i odd, const uint8_t* table, const uint8_t* scales, float* out) {
-  const __m256i even = _mm256_sub_epi16(pairs, _mm256_slli_epi16(odd, 8));
-  const __m256i low_half = _mm256_set1_epi32(0xffff);
-  const __m256i sums[4] = {_mm256_and_si256(even, low_half), _mm256_and_si256(odd, low_half),
-                           _mm256_srli_epi32(even, 16), _mm256_srli_epi32(odd, 16)};
-  const auto* header = reinterpret_cast<const TableHeader*>(table);
-  const __m256 multiplier = _mm256_set1_ps(header->multiplier);
-  const __m256 offset = _mm256_set1_ps(header->offset);
+[[gnu::always_inline]] inline void add_group(const __m256i (&sums)[2], Tables::Group group, const uint8_t* scales,
+                                             float* out) {
+  const __m256i high_bits = _mm256_set1_epi16(kSumAsFloat >> 16);
   for (size_t i = 0; i < 4; ++i) {
-    const __m256 product = _mm256_fmadd_ps(_mm256_cvtepi32_ps(sums[i]), multiplier, offset);
+    const __m256i bits =
+        i % 2 == 0 ? _mm256_unpacklo_epi16(sums[i / 2], high_bits) : _mm256_unpackhi_epi16(sums[i / 2], high_bits);
+    const __m256 product = _mm256_fmadd_ps(_mm256_castsi256_ps(bits), L::all(group.multiplier), L::all(group.offset));
     L::store(out + 8 * i, _mm256_fmadd_ps(product, Avx2::load_halves(scales + 16 * i), L::load(out + 8 * i)));
   }
 }
 
-// One shuffle looks up four columns of 32 rows. The bytes are never widened: `pairs` adds them as 16-bit lanes, which
-// gives even + 256 * odd modulo 2^16, and `odd` adds the high bytes alone, so that both can be told apart at the end.
 template <size_t kTokens>
-void lookup_tokens(const Strip& strip, Strided<const uint8_t> tables, float* out) {
-  const __m256i nibble = _mm256_set1_epi8(15);
-  const size_t plane_bytes = 4 * strip.group;
-  const size_t planes = strip.planes;
-  const uint8_t* tile = strip.tiles;
-  const uint8_t* table = tables.data;
-  std::memset(out, 0, kTokens * kStripRows * sizeof(float));
-  for (size_t g = strip.groups; g > 0; --g) {
-    __m256i pairs[kTokens] = {};
-    __m256i odd[kTokens] = {};
-    for (size_t plane = 0; plane < planes; ++plane, tile += plane_bytes) {
-      for (size_t t = 0; t < kTokens; ++t) {
-        pairs[t] = _mm256_add_epi16(pairs[t], pairs[t]);
-        odd[t] = _mm256_add_epi16(odd[t], odd[t]);
-      }
-#pragma GCC unroll 2
-      for (size_t at = 0; at < plane_bytes; at += kStripRows) {
-        __builtin_prefetch(tile + at + kPrefetchBytes);
-        const auto bytes = L::load<__m256i>(tile + at);
-        const __m256i low = _mm256_and_si256(bytes, nibble);
-        const __m256i high = _mm256_and_si256(_mm256_srli_epi16(bytes, 4), nibble);
-        for (size_t t = 0; t < kTokens; ++t) {
-          const uint8_t* entries = table + t * tables.stride + sizeof(TableHeader) + at;
-          const __m256i a = look_up(entries, low);
-          const __m256i b = look_up(entries + 16, high);
-          pairs[t] = _mm256_add_epi16(pairs[t], _mm256_add_epi16(a, b));
-          odd[t] = _mm256_add_epi16(odd[t], _mm256_add_epi16(_mm256_srli_epi16(a, 8), _mm256_srli_epi16(b, 8)));
-        }
-      }
-    }
-    __builtin_prefetch(tile + kPrefetchBytes);
+struct LookUp {
+  template <size_t kGroup>
+  static void tiles(const StripPiece& piece, const Tables* tables, float* out) {
+    constexpr size_t kPlaneBytes = 4 * kGroup;
+    const size_t planes = piece.planes;
+    Nibbles nibbles{piece.weights, piece.upcoming};
+    for (size_t g = 0, groups = piece.columns / kGroup; g < groups; ++g, nibbles.skip(64)) {
+      __m256i sums[kTokens][2] = {};
+      for (size_t plane = 0; plane < planes; ++plane, nibbles.skip(kPlaneBytes)) {
+        const uint8_t* entries = tables->entries + g * kPlaneBytes;
+        asm volatile("" : "+r"(entries));  // Or the first plane's tables are kept for the second, on the stack.
+        ByteSums<kTokens> bytes;
+        bytes.template add<kGroup / 4>(nibbles, entries, 0);
 #pragma GCC unroll 4
-    for (size_t t = 0; t < kTokens; ++t) {
-      add_tile(pairs[t], odd[t], table + t * tables.stride, tile, out + t * kStripRows);
+        for (size_t t = 0; t < kTokens; ++t) bytes.template append_to<kGroup / 4>(t, sums[t]);
+      }
+      __builtin_prefetch(nibbles.upcoming);
+#pragma GCC unroll 4
+      for (size_t t = 0; t < kTokens; ++t) add_group(sums[t], tables[t].groups[g], nibbles.plane, out + t * kStripRows);
     }
-    tile += kStripRows * sizeof(uint16_t);
-    table += sizeof(TableHeader) + plane_bytes;
   }
-}
 
-void Avx2::lookup_strip(const Strip& strip, Strided<const uint8_t> tables, size_t tokens, float* out) {
-  constexpr decltype(&lookup_tokens<1>) kByTokens[kMaxLookupTokens] = {lookup_tokens<1>, lookup_tokens<2>,
-                                                                       lookup_tokens<3>, lookup_tokens<4>};
-  kByTokens[tokens - 1](strip, tables, out);
+  static void run(const StripPiece& piece, const Tables* tables, float* out) {
+    piece.group == 128 ? tiles<128>(piece, tables, out) : tiles<64>(piece, tables, out);
+  }
+};
+
+void Avx2::look_up(const StripPiece& piece, const uint8_t* prepared, size_t tokens, float* out) {
+  look_up_in_turns<LookUp, 4>(piece, prepared, tokens, out);
 }
 
 }  // namespace
 
-constinit const Kernels kAvx2Kernels = make_tier<Avx2>("avx2");
+constinit const Kernels kAvx2Kernels = make_tier<Avx2>("avx2", CodeProducts<Avx2>::product());
 
 }  // namespace shohin::cpu

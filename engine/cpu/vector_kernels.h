@@ -55,11 +55,8 @@ struct VectorKernels {
   }
 
   static void hadamard(float* x, size_t block, size_t count) {
-    // Strides within a register are constants, so that the compiler can turn them into shuffles.
-    if (block > 1) butterflies(x, 1, count);
-    if (block > 2) butterflies(x, 2, count);
-    if (block > 4) butterflies(x, 4, count);
-    for (size_t stride = 8; stride < block; stride *= 2) {
+    for (size_t i = 0; i < count; i += kLanes) L::store(x + i, butterflies(L::load(x + i), block));
+    for (size_t stride = kLanes; stride < block; stride *= 2) {
       for (size_t start = 0; start < count; start += 2 * stride) {
         for (float* at = x + start; at < x + start + stride; at += kLanes) {
           const Floats a = L::load(at);
@@ -109,34 +106,6 @@ struct VectorKernels {
     }
   }
 
-  // Columns are independent, so a few at a time are recalled and then updated while they are still in the cache.
-  static void delta_step(const DeltaStep& step, float* out) {
-    constexpr size_t kVectors = 4;
-    const size_t size = step.size;
-    const float decay = step.decay;
-    for (size_t column = 0; column < size; column += kVectors * kLanes) {
-      float* matrix = step.matrix + column;
-      Floats error[kVectors] = {};
-      for (size_t a = 0; a < size; ++a) {
-        for (size_t v = 0; v < kVectors; ++v) error[v] += L::load(matrix + a * size + v * kLanes) * step.key[a];
-      }
-      for (size_t v = 0; v < kVectors; ++v) {
-        error[v] = (L::load(step.value + column + v * kLanes) - error[v] * decay) * step.beta;
-      }
-      Floats read[kVectors] = {};
-      for (size_t a = 0; a < size; ++a) {
-        const float key = step.key[a];
-        const float query = step.query[a];
-        for (size_t v = 0; v < kVectors; ++v) {
-          const Floats updated = L::load(matrix + a * size + v * kLanes) * decay + error[v] * key;
-          L::store(matrix + a * size + v * kLanes, updated);
-          read[v] += updated * query;
-        }
-      }
-      for (size_t v = 0; v < kVectors; ++v) L::store(out + column + v * kLanes, read[v]);
-    }
-  }
-
   static uint32_t read_memory(const uint8_t* from, size_t count, size_t distance) {
     using Ints = typename L::Ints;
     Ints folded{};
@@ -150,15 +119,15 @@ struct VectorKernels {
   }
 
  private:
-  [[gnu::always_inline]] static void butterflies(float* x, size_t stride, size_t count) {
-    for (size_t start = 0; start < count; start += 2 * stride) {
-      for (size_t i = 0; i < stride; ++i) {
-        const float a = x[start + i];
-        const float b = x[start + i + stride];
-        x[start + i] = a + b;
-        x[start + i + stride] = a - b;
+  // The strides that lie within a register.
+  template <size_t kStride = 1>
+  static Floats butterflies(Floats x, size_t block) {
+    if constexpr (kStride < kLanes) {
+      if (kStride < block) {
+        return butterflies<2 * kStride>(L::template swap<kStride>(x) - x * L::template signs<kStride>(), block);
       }
     }
+    return x;
   }
 };
 

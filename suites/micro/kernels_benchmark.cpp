@@ -1,97 +1,188 @@
-// One thread's rate in the CPU's hot kernels. Weights and state rotate through more memory than a cache holds, because
-// decoding never finds them there.
+// One thread's rate in every CPU kernel, for every tier. The largest operand rotates through more memory than a cache
+// holds, because decoding never finds weights or state there. Items are multiply-adds.
 #include <benchmark/benchmark.h>
 
-#include <array>
+#include <algorithm>
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "cpu/matrix.h"
 #include "harness/synth/random.h"
+#include "model/kv_format.h"
 #include "platform/pages.h"
 
 namespace shohin::cpu {
 namespace {
 
+using gguf::Type;
+
 constexpr size_t kRotatedBytes = size_t{512} << 20;
 constexpr size_t kColumns = 5120;
+constexpr size_t kMostTokens = 256;
 
 // Every 16 bits are a half near 0.01, and every 32 bits a small normal float.
-const Pages& memory() {
-  static const Pages kMemory = [] {
-    Pages pages(kRotatedBytes, Pages::Use::kStreamed);
-    synth::Random random(0, "memory");
-    for (size_t i = 0; i < kRotatedBytes / 8; ++i) {
-      pages.data<uint64_t>()[i] = (random.next() & 0x03ff03ff03ff03ff) | 0x2000200020002000;
-    }
-    return pages;
-  }();
-  return kMemory;
-}
-
-std::vector<float> activations(size_t count) {
-  synth::Random random(0, "activations");
-  std::vector<float> x(count);
-  for (float& value : x) value = 0.08F * random.bell();
-  return x;
-}
-
-template <class Step>
-void rotate_through_memory(benchmark::State& state, size_t step_bytes, const Step& step) {
-  uint8_t* start = memory().data();
-  size_t at = 0;
-  while (state.KeepRunning()) {
-    step(start + at);
-    benchmark::ClobberMemory();
-    at = at + 2 * step_bytes <= kRotatedBytes ? at + step_bytes : 0;
+void fill(const Pages& pages) {
+  synth::Random random(0, "memory");
+  for (size_t i = 0; i < pages.size() / 8; ++i) {
+    pages.data<uint64_t>()[i] = (random.next() & 0x03ff03ff03ff03ff) | 0x2000200020002000;
   }
-  state.SetBytesProcessed(state.iterations() * static_cast<int64_t>(step_bytes));
 }
 
-void look_up(benchmark::State& state, const Kernels* kernels) {
-  const auto planes = static_cast<size_t>(state.range(0));
-  const auto group = static_cast<size_t>(state.range(1));
-  const auto tokens = static_cast<size_t>(state.range(2));
-  const size_t groups = kColumns / group;
-  const Pages tables(tokens * groups * table_bytes(group), Pages::Use::kSparse);
-  kernels->build_tables(activations(tokens * kColumns).data(), planes, group, tokens * groups, tables.data());
-  std::array<float, kMaxLookupTokens * kStripRows> out{};
-  rotate_through_memory(state, groups * tile_bytes(planes, group), [&](const uint8_t* tiles) {
-    kernels->lookup_strip({tiles, planes, group, groups}, {tables.data(), groups * table_bytes(group)}, tokens,
-                          out.data());
-  });
+struct Operands {
+  Pages rotated{kRotatedBytes, Pages::Use::kStreamed};
+  Pages activations{kMostTokens * kColumns * sizeof(float), Pages::Use::kStreamed};
+  Pages results{kMostTokens * kColumns * sizeof(float), Pages::Use::kStreamed};
+  Pages prepared{kMostTokens * kColumns / kPieceColumns * kMaxPieceBytes, Pages::Use::kStreamed};
+  const float* x = activations.data<float>();
+  float* out = results.data<float>();
+  bool spoilt = true;
+
+  Operands() {
+    synth::Random random(0, "activations");
+    for (const Pages* pages : {&results, &prepared}) std::fill_n(pages->data(), pages->size(), 0);
+    std::generate_n(activations.data<float>(), kMostTokens * kColumns, [&] { return 0.08F * random.bell(); });
+  }
+};
+
+struct Case {
+  std::string name;
+  size_t bytes;  // Of rotated memory, for one step.
+  std::function<void(uint8_t* at)> step;
+  size_t multiply_adds = 0;
+  bool writes = false;
+  std::function<void()> set_up = [] {};
+};
+
+void run(benchmark::State& state, const Case& each, Operands& operands) {
+  if (operands.spoilt) fill(operands.rotated);
+  operands.spoilt = each.writes;
+  each.set_up();
+  // A new run goes on where the last one ended, which the cache does not hold.
+  static size_t at = 0;
+  while (state.KeepRunning()) {
+    if (at + 2 * each.bytes > kRotatedBytes) at = 0;
+    each.step(operands.rotated.data() + at);
+    benchmark::ClobberMemory();
+    at += round_up(each.bytes, 64);
+  }
+  state.SetBytesProcessed(state.iterations() * static_cast<int64_t>(each.bytes));
+  if (each.multiply_adds > 0) state.SetItemsProcessed(state.iterations() * static_cast<int64_t>(each.multiply_adds));
 }
 
-void delta_step(benchmark::State& state, const Kernels* kernels) {
+float* floats(uint8_t* at) { return reinterpret_cast<float*>(at); }
+
+// A step is a piece of a strip, with its activations in cache as the multiplier keeps them.
+void add_product(std::vector<Case>& cases, const std::string& name, const StripProduct& product, Type type,
+                 const std::vector<size_t>& batches, Operands& operands) {
+  if (!product) return;
+  const LowBitFormat format = low_bit_format(type).value_or(LowBitFormat{});
+  const StripPiece shape{type, format.bits, format.group, kPieceColumns};
+  const std::string stem = name + "/" + std::string(gguf::info(type).name);
+  uint8_t* prepared = operands.prepared.data();
+  cases.push_back(
+      {stem + "/prepare", 4 * kPieceColumns, [=](uint8_t* at) { product.prepare(shape, floats(at), prepared); }});
+  for (const size_t tokens : batches) {
+    const auto step = [=, out = operands.out](const uint8_t* at) {
+      StripPiece piece = shape;
+      piece.weights = at;
+      piece.upcoming = at + kPrefetchBytes;
+      product.multiply(piece, prepared, tokens, out);
+    };
+    const auto set_up = [=, x = operands.x] {
+      for (size_t t = 0; t < tokens; ++t) product.prepare(shape, x + t * kColumns, prepared + t * product.piece_bytes);
+    };
+    cases.push_back({stem + "/tokens:" + std::to_string(tokens), kStripRows * gguf::encoded_bytes(type, kPieceColumns),
+                     step, tokens * kStripRows * kPieceColumns, false, set_up});
+  }
+}
+
+void add_products(std::vector<Case>& cases, const Kernels& k, Operands& operands) {
+  const float* x = operands.x;
+  float* out = operands.out;
+  for (const Type type : {Type::kQ1_0, Type::kPQ2_0, Type::kQ2_0}) {
+    add_product(cases, "look_up", k.look_up, type, {1, 4, 8}, operands);
+    add_product(cases, "tiles", k.tiles, type, {32, kMostTokens}, operands);
+  }
+  for (const gguf::TypeInfo& type : gguf::runnable_types()) {
+    if (low_bit_format(type.type)) continue;
+    if (type.block_weights > 1) add_product(cases, "codes", k.codes, type.type, {1, 8}, operands);
+    cases.push_back({"decode/" + std::string(type.name), gguf::encoded_bytes(type.type, kColumns),
+                     [=, &k](uint8_t* at) { k.decode(type.type, at, kColumns, out); }});
+  }
+  cases.push_back({"unpack_tile", tile_bytes(1, 128), [=, &k](uint8_t* at) { k.unpack_tile(at, 1, 128, out); }});
+  cases.push_back({"dot_rows", kDenseRows * kColumns * 4,
+                   [=, &k](uint8_t* at) { k.dot_rows(floats(at), kColumns, {x, kColumns}, 3, out); },
+                   3 * kDenseRows * kColumns});
+}
+
+// At the 27B's sizes: six queries on a page of 64 keys or values of 256, and a DeltaNet head of 128.
+void add_mixers(std::vector<Case>& cases, const Kernels& k, const float* x, float* out) {
+  for (const size_t element : {size_t{2}, size_t{4}}) {
+    for (const size_t depth : {size_t{256}, size_t{64}}) {
+      const size_t bytes = element * 256 * 64;
+      const auto accumulate = element == 2 ? k.accumulate_f16 : k.accumulate_f32;
+      cases.push_back(
+          {"accumulate_f" + std::to_string(8 * element) + (depth == 256 ? "/keys" : "/values"), bytes,
+           [=](uint8_t* at) { accumulate({{x, depth}, at, 6, depth, 256 * 64 / depth, {out, 256}, at + bytes}); },
+           size_t{6} * 256 * 64});
+    }
+  }
+  for (const KvType type : {KvType::kQ8, KvType::kQ4}) {
+    cases.push_back({"dequantize_kv_row/" + std::string(name_of(type)), kv_row_bytes(type, 256),
+                     [=, &k](uint8_t* at) { k.dequantize_kv_row(at, bits_of(type), 256, out); }});
+  }
   constexpr size_t kSize = 128;
-  const std::vector<float> x = activations(kSize);
-  std::array<float, kSize> out{};
-  const Pages matrices(kRotatedBytes, Pages::Use::kStreamed);
-  std::fill_n(matrices.data<float>(), kRotatedBytes / sizeof(float), 0.1F);
-  rotate_through_memory(state, kSize * kSize * sizeof(float), [&](const uint8_t* at) {
-    auto* matrix = reinterpret_cast<float*>(matrices.data() + (at - memory().data()));
-    kernels->delta_step({matrix, x.data(), x.data(), x.data(), 0.99F, 0.5F, kSize}, out.data());
+  DeltaToken token{.decay = 0.99F, .beta = 0.5F};
+  for (float* part : {token.query, token.key, token.value}) std::copy_n(x, kSize, part);
+  for (const size_t count : {size_t{1}, size_t{16}}) {
+    const auto step = [=, &k, tokens = std::vector(count, token)](uint8_t* at) {
+      k.delta_scan({floats(at), kSize, tokens.data(), count, {out, kSize}});
+    };
+    cases.push_back(
+        {"delta_scan/tokens:" + std::to_string(count), kSize * kSize * 4, step, count * 3 * kSize * kSize, true});
+  }
+  cases.push_back({"convolve", 3 * kSize * 4,
+                   [=, &k](uint8_t* at) { k.convolve({x, kSize}, {floats(at), kSize}, x, kSize, out); }, 4 * kSize,
+                   true});
+}
+
+void add_vectors(std::vector<Case>& cases, const Kernels& k, const float* x, float* out) {
+  const auto add = [&](const char* name, auto step) {
+    cases.push_back({name, 4 * kColumns, [step](uint8_t* at) { step(floats(at)); }});
+  };
+  add("narrow_to_halves", [=, &k](float* at) { k.narrow_to_halves(at, kColumns, reinterpret_cast<uint16_t*>(out)); });
+  add("sum_of_squares", [&k](float* at) { k.sum_of_squares(at, kColumns); });
+  add("scale", [=, &k](float* at) { k.scale(at, 2, kColumns, out); });
+  add("scale_by", [=, &k](float* at) { k.scale_by(at, 2, x, kColumns, out); });
+  add("times_silu", [=, &k](float* at) { k.times_silu(at, x, kColumns, out); });
+  add("times_sigmoid", [=, &k](float* at) { k.times_sigmoid(at, x, kColumns, out); });
+  add("maximum", [&k](float* at) { k.maximum(at, kColumns); });
+  add("exponentials", [=, &k](float* at) { k.exponentials(at, 1, kColumns, out); });
+  // On a copy, as in the engine. In place, the values would grow without bound.
+  add("hadamard", [=, &k](float* at) {
+    std::copy_n(at, kColumns, out);
+    k.hadamard(out, 1024, kColumns);
   });
-}
-
-void plain_read(benchmark::State& state, const Kernels* kernels) {
-  rotate_through_memory(state, 1 << 20, [&](const uint8_t* at) { kernels->read_memory(at, 1 << 20, 2304); });
-}
-
-void register_tier(const Kernels* tier) {
-  const auto named = [tier](const char* kernel) { return std::string(tier->name) + "/" + kernel; };
-  benchmark::RegisterBenchmark(named("read").c_str(), plain_read, tier);
-  benchmark::RegisterBenchmark(named("delta_step").c_str(), delta_step, tier);
-  auto* products = benchmark::RegisterBenchmark(named("look_up").c_str(), look_up, tier);
-  products->ArgNames({"bits", "group", "tokens"});
-  for (const int64_t tokens : {1, 4}) products->Args({1, 128, tokens})->Args({2, 128, tokens})->Args({2, 64, tokens});
+  cases.push_back({"read_memory", size_t{1} << 20, [&k](uint8_t* at) { k.read_memory(at, 1 << 20, kPrefetchBytes); }});
 }
 
 }  // namespace
 }  // namespace shohin::cpu
 
 int main(int argc, char** argv) {
-  for (const shohin::cpu::Kernels* tier : shohin::cpu::supported_tiers()) shohin::cpu::register_tier(tier);
+  using namespace shohin::cpu;
   benchmark::Initialize(&argc, argv);
+  Operands operands;
+  for (const Kernels* tier : supported_tiers()) {
+    std::vector<Case> cases;
+    add_products(cases, *tier, operands);
+    add_mixers(cases, *tier, operands.x, operands.out);
+    add_vectors(cases, *tier, operands.x, operands.out);
+    for (const Case& each : cases) {
+      benchmark::RegisterBenchmark((tier->name + ("/" + each.name)).c_str(),
+                                   [each, &operands](benchmark::State& state) { run(state, each, operands); });
+    }
+  }
   benchmark::RunSpecifiedBenchmarks();
 }

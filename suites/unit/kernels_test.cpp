@@ -2,7 +2,9 @@
 
 #include "cpu/matrix.h"
 #include "cpu/multiplier.h"
+#include "cpu/tables.h"
 #include "harness/synth/random_row.h"
+#include "platform/half.h"
 #include "reference/linear.h"
 #include "suites/unit/support.h"
 
@@ -38,11 +40,11 @@ double product_error(const cpu::Kernels& kernels, const Product& product, const 
 
   static const Loaded kOwner(generate(blueprint("tiny-qwen3")));
   ThreadPool pool(2);
-  cpu::Matrix matrix(stack);
-  FileBytes home(matrix.bytes());
+  cpu::Matrix matrix(stack, kernels, exact);
+  FileBytes home(cpu::Matrix::bytes(stack));
   matrix.load(kOwner.model, pool, home.data());
   std::vector<float> out(tokens * (rows + 1), NAN);
-  Multiplier(kernels, pool, kOwner.model.rotation(), {tokens, columns, exact})
+  Multiplier(kernels, pool, kOwner.model.rotation(), {tokens, columns})
       .multiply(matrix, x.data(), tokens, {out.data(), rows + 1}, Multiplier::Write::kStore);
 
   reference::Rows inputs;
@@ -60,8 +62,12 @@ double product_error(const cpu::Kernels& kernels, const Product& product, const 
 TEST_P(Kernels, ProductsMatchTheReferenceForEveryTypeAndAwkwardShape) {
   for (const gguf::TypeInfo& type : gguf::runnable_types()) {
     const size_t narrowest = std::max<size_t>(type.block_weights, 32);
-    for (const auto& [rows, columns, tokens] :
-         {std::array<size_t, 3>{33, narrowest, 1}, {65, 3 * narrowest, 2}, {31, 2304, 7}, {97, 768, 12}}) {
+    for (const auto& [rows, columns, tokens] : {std::array<size_t, 3>{33, narrowest, 1},
+                                                {65, 3 * narrowest, 2},
+                                                {31, 2304, 7},
+                                                {97, 768, 12},
+                                                {600, 768, 31},
+                                                {160, 256, 300}}) {
       for (const bool exact : {true, false}) {
         // A table's bytes err by 0.29 steps each, and a step is about 1/20 of an activation.
         const double limit = exact || !low_bit_format(type.type) ? 2e-6 : 0.017;
@@ -84,6 +90,83 @@ TEST_P(Kernels, LookUpSurvivesExtremeActivations) {
     EXPECT_LT(product_error(kernels_, product, std::vector<float>(512, -3.0F)), 0.017);
     x[200] = NAN;
     EXPECT_TRUE(std::isnan(product_error(kernels_, product, x)));
+  }
+}
+
+// A tier may keep its sums in few bits, or recover them from averages.
+TEST_P(Kernels, LookUpSumsAreExactForAnyBytes) {
+  for (const auto& [planes, group] : {std::array<size_t, 2>{1, 128}, {2, 128}, {2, 64}}) {
+    for (size_t pattern = 0; pattern < 6; ++pattern) {
+      synth::Random random(pattern, "bytes");
+      cpu::Tables tables{.groups = {{1, -0x1p23F}}};
+      for (size_t i = 0; i < 4 * group; ++i) {
+        // In the fourth, every average on the way up the tree is rounded.
+        const auto rounding = static_cast<uint64_t>(100 + std::popcount(i / 16));
+        tables.entries[i] = static_cast<uint8_t>(
+            std::array<uint64_t, 6>{0, 255, 254 + i % 2, rounding, random.next() % 2 * 255, random.next()}[pattern]);
+      }
+      FileBytes tile(cpu::tile_bytes(planes, group));
+      std::array<float, cpu::kStripRows> expected{};
+      const size_t word = kernels_.word_bytes;
+      for (size_t at = 0; at < 4 * planes * group; ++at) {
+        tile[at] = static_cast<uint8_t>(random.next());
+        const uint8_t* low = tables.entries + 16 * (at % (4 * group) / (32 * word) * 2 * word + at % word);
+        const int sum = low[tile[at] & 15] + low[16 * word + (tile[at] >> 4)];
+        expected[at / word % 32] += static_cast<float>(at < 4 * group * (planes - 1) ? 2 * sum : sum);
+      }
+      for (size_t row = 0; row < 32; ++row) store_unaligned(&tile[4 * planes * group + 2 * row], float_to_half(1));
+      std::array<float, cpu::kStripRows> actual{};
+      kernels_.look_up.multiply({Type::kQ1_0, planes, group, group, tile.data(), tile.data()},
+                                reinterpret_cast<const uint8_t*>(&tables), 1, actual.data());
+      EXPECT_EQ(actual, expected) << planes << " planes of " << group << ", pattern " << pattern;
+    }
+  }
+}
+
+TEST_P(Kernels, ConventionalTypesSurviveExtremeActivations) {
+  for (const Type type : {Type::kQ8_0, Type::kQ4_K, Type::kQ6_K}) {
+    const Product product{type, 64, 512, 1, false};
+    std::vector<float> x = random_floats(512, 2);
+    std::fill_n(x.begin(), 128, 0.0F);
+    x[300] = 1e4F;
+    x[400] = -1e4F;
+    EXPECT_LT(product_error(kernels_, product, x), 2e-6);
+    EXPECT_LT(product_error(kernels_, product, std::vector<float>(512, 3.0F)), 2e-6);
+    x[200] = NAN;
+    EXPECT_TRUE(std::isnan(product_error(kernels_, product, x)));
+  }
+}
+
+TEST_P(Kernels, ADeltaScanFollowsTheRuleAndDoesNotDependOnHowTokensAreSplit) {
+  for (const size_t size : {32U, 96U, 128U}) {
+    std::vector<cpu::DeltaToken> tokens(5, {.decay = 0.9F, .beta = 0.01F});
+    uint64_t seed = 0;
+    for (cpu::DeltaToken& token : tokens) {
+      for (float* part : {token.query, token.key, token.value}) std::ranges::copy(random_floats(size, ++seed), part);
+    }
+    std::vector<float> together = random_floats(size * size, 0);
+    std::vector<float> apart = together;
+    std::vector<double> state(together.begin(), together.end());
+    std::vector<float> out(5 * size);
+    std::vector<float> out_apart(5 * size);
+    std::vector<double> expected(5 * size);
+    kernels_.delta_scan({together.data(), size, tokens.data(), 5, {out.data(), size}});
+    for (size_t t = 0; t < 5; ++t) {
+      const cpu::DeltaToken& token = tokens[t];
+      kernels_.delta_scan({apart.data(), size, &token, 1, {&out_apart[t * size], size}});
+      for (size_t column = 0; column < size; ++column) {
+        double error = token.value[column];
+        for (size_t a = 0; a < size; ++a) error -= token.key[a] * (state[a * size + column] *= token.decay);
+        for (size_t a = 0; a < size; ++a) {
+          expected[t * size + column] +=
+              token.query[a] * (state[a * size + column] += token.key[a] * error * token.beta);
+        }
+      }
+    }
+    EXPECT_LT(relative_error(out, expected), 2e-6) << size;
+    EXPECT_LT(relative_error(together, state), 2e-6) << size;
+    EXPECT_EQ(out, out_apart);
+    EXPECT_EQ(together, apart);
   }
 }
 

@@ -1,0 +1,73 @@
+#pragma once
+
+#include "cpu/kernels.h"
+#include "cpu/lanes.h"
+
+namespace shohin::cpu {
+
+// The gated delta rule over a few tokens. The state's columns are independent, so a band of them goes through all the
+// tokens while it is in the first-level cache.
+template <class Isa>
+class DeltaRule {
+  using L = Lanes<Isa>;
+  using Floats = typename L::Floats;
+  static constexpr size_t kLanes = L::kCount;
+
+ public:
+  static void scan(const DeltaScan& scan) {
+    size_t column = 0;
+    for (; column + 4 * kLanes <= scan.size; column += 4 * kLanes) scan_band<4>(scan, column);
+    if constexpr (4 * kLanes > 32) {
+      if (column < scan.size) scan_band<32 / kLanes>(scan, column);
+    }
+  }
+
+ private:
+  template <size_t kVectors>
+  static void scan_band(const DeltaScan& scan, size_t column) {
+    // In the matrix, a band's rows are a power of two apart and would share a few sets of the cache.
+    alignas(64) float packed[kMaxDeltaSize * kVectors * kLanes];
+    const Strided<float> home{scan.matrix + column, scan.size};
+    Floats recalled[kVectors] = {};
+    for (size_t a = 0; a < scan.size; ++a) {
+      for (size_t v = 0; v < kVectors; ++v) {
+        recalled[v] += L::load(home.data + a * home.stride + v * kLanes) * scan.tokens->key[a];
+      }
+    }
+    Strided<float> from = home;
+    for (size_t t = 0; t + 1 < scan.count; ++t) {
+      const Strided<float> to{packed, kVectors * kLanes};
+      update<true>(scan, t, column, from, to, recalled);
+      from = to;
+    }
+    update<false>(scan, scan.count - 1, column, from, home, recalled);
+  }
+
+  // One pass writes a token into the band, reads it with the query, and recalls it with the next token's key.
+  template <bool kRecallsNext, size_t kVectors>
+  [[gnu::always_inline]] static void update(const DeltaScan& scan, size_t t, size_t column, Strided<float> from,
+                                            Strided<float> to, Floats (&recalled)[kVectors]) {
+    const DeltaToken* token = scan.tokens + t;
+    const float decay = token->decay;
+    Floats error[kVectors];
+    Floats read[kVectors] = {};
+    for (size_t v = 0; v < kVectors; ++v) {
+      error[v] = (L::load(token->value + column + v * kLanes) - recalled[v] * decay) * token->beta;
+      recalled[v] = Floats{};
+    }
+    for (size_t a = 0, size = scan.size; a < size; ++a, from.data += from.stride, to.data += to.stride) {
+      const float key = token->key[a];
+      const float query = token->query[a];
+      const float next_key = kRecallsNext ? token[1].key[a] : 0;
+      for (size_t v = 0; v < kVectors; ++v) {
+        const Floats updated = L::load(from.data + v * kLanes) * decay + error[v] * key;
+        L::store(to.data + v * kLanes, updated);
+        read[v] += updated * query;
+        if constexpr (kRecallsNext) recalled[v] += updated * next_key;
+      }
+    }
+    for (size_t v = 0; v < kVectors; ++v) L::store(scan.out.data + t * scan.out.stride + column + v * kLanes, read[v]);
+  }
+};
+
+}  // namespace shohin::cpu

@@ -1,0 +1,116 @@
+// Built with AVX-512 F, BW, DQ, VL, VBMI and VNNI, and reached only through select_tier.
+#include <immintrin.h>
+
+#include "cpu/code_products.h"
+#include "cpu/tier.h"
+
+namespace shohin::cpu {
+namespace {
+
+struct Avx512 {
+  using Floats = float __attribute__((vector_size(64)));
+  using Ints = int32_t __attribute__((vector_size(64)));
+  using Words = uint32_t __attribute__((vector_size(64)));
+  using Word = uint32_t;
+  static constexpr size_t kRegisters = 32;
+  static constexpr bool kSignedCodes = false;
+
+  static float half(uint16_t bits) { return _cvtsh_ss(bits); }
+  static Floats load_halves(const void* from) {
+    return _mm512_cvtph_ps(_mm256_loadu_si256(static_cast<const __m256i*>(from)));
+  }
+
+  static void widen_halves(const uint8_t* from, size_t count, float* to) {
+    for (size_t i = 0; i < count; i += 16) _mm512_storeu_ps(to + i, load_halves(from + 2 * i));
+  }
+
+  static void narrow_to_halves(const float* from, size_t count, uint16_t* to) {
+    for (size_t i = 0; i < count; i += 16) {
+      const __m256i halves = _mm512_cvtps_ph(_mm512_loadu_ps(from + i), _MM_FROUND_TO_NEAREST_INT);
+      _mm256_storeu_si256(reinterpret_cast<__m256i*>(to + i), halves);
+    }
+  }
+
+  template <int kLargestCode, size_t kWords>
+  static Ints dot(const Words (&codes)[kWords], const int8_t* digits) {
+    __m512i sums{};
+    for (size_t i = 0; i < kWords; ++i) {
+      const __m512i four = _mm512_set1_epi32(Lanes<Avx512>::load<int32_t>(digits + 4 * i));
+      sums = _mm512_dpbusd_epi32(sums, reinterpret_cast<__m512i>(codes[i]), four);
+    }
+    return reinterpret_cast<Ints>(sums);
+  }
+
+  static void look_up(const StripPiece& piece, const uint8_t* prepared, size_t tokens, float* out);
+};
+
+using L = Lanes<Avx512>;
+
+// A byte permutation reads four tables at once, one for each byte of a row's word, and a dot product with ones adds the
+// four up. That is 16 columns of 16 rows in two instructions, twice what the dot product does alone.
+template <size_t kTokens>
+struct LookUp {
+  using Sums = Avx512::Ints[kTokens][2];
+
+  [[gnu::always_inline]] static void add_words(const uint8_t* words, const uint8_t* entries, __m512i factor,
+                                               Sums& sums) {
+    const Avx512::Words bytes[2] = {L::load<Avx512::Words>(words), L::load<Avx512::Words>(words + 64)};
+#pragma GCC unroll 2
+    for (uint32_t nibble = 0; nibble < 2; ++nibble) {
+      Avx512::Words indices[2];
+      for (size_t i = 0; i < 2; ++i) indices[i] = (bytes[i] >> 4 * nibble & 0x0f0f0f0f) | 0x30201000;
+#pragma GCC unroll 8
+      for (size_t t = 0; t < kTokens; ++t) {
+        auto table = L::load<__m512i>(entries + t * sizeof(Tables) + 64 * nibble);
+        asm("" : "+v"(table));  // One load serves both halves of the strip.
+        for (size_t i = 0; i < 2; ++i) {
+          const __m512i found = _mm512_permutexvar_epi8(reinterpret_cast<__m512i>(indices[i]), table);
+          // With the intrinsic, GCC copies each sum to another register and back.
+          asm("vpdpbusd %2, %1, %0" : "+v"(sums[t][i]) : "v"(found), "v"(factor));
+        }
+      }
+    }
+  }
+
+  static void run(const StripPiece& piece, const Tables* tables, float* out) {
+    const size_t planes = piece.planes;
+    const size_t plane_bytes = 4 * piece.group;
+    const uint8_t* tile = piece.weights;
+    const uint8_t* upcoming = piece.upcoming;
+    for (size_t g = 0, end = 4 * piece.columns; g * plane_bytes < end; ++g, tile += 64, upcoming += 64) {
+      Sums sums;
+#pragma GCC unroll 8
+      for (size_t t = 0; t < kTokens; ++t) sums[t][0] = sums[t][1] = Avx512::Ints{} + int32_t{kSumAsFloat};
+      for (size_t plane = planes; plane > 0; --plane) {
+        const __m512i factor = _mm512_set1_epi8(static_cast<char>(plane));
+        for (size_t at = 0; at < plane_bytes; at += 128, tile += 128, upcoming += 128) {
+          __builtin_prefetch(upcoming);
+          __builtin_prefetch(upcoming + 64);
+          add_words(tile, tables->entries + g * plane_bytes + at, factor, sums);
+        }
+      }
+      __builtin_prefetch(upcoming);
+      const __m512 scales[2] = {Avx512::load_halves(tile), Avx512::load_halves(tile + 32)};
+#pragma GCC unroll 8
+      for (size_t t = 0; t < kTokens; ++t) {
+        const Tables::Group group = tables[t].groups[g];
+        for (size_t i = 0; i < 2; ++i) {
+          const auto sum = reinterpret_cast<__m512>(sums[t][i]);
+          const __m512 product = _mm512_fmadd_ps(sum, L::all(group.multiplier), L::all(group.offset));
+          float* at = out + t * kStripRows + 16 * i;
+          L::store(at, _mm512_fmadd_ps(product, scales[i], L::load(at)));
+        }
+      }
+    }
+  }
+};
+
+void Avx512::look_up(const StripPiece& piece, const uint8_t* prepared, size_t tokens, float* out) {
+  look_up_in_turns<LookUp, 8>(piece, prepared, tokens, out);
+}
+
+}  // namespace
+
+constinit const Kernels kAvx512Kernels = make_tier<Avx512>("avx512", CodeProducts<Avx512>::product());
+
+}  // namespace shohin::cpu
