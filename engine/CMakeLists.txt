@@ -35,11 +35,17 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
              $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>)
   shohin_tier(avx2 ${avx2})
   shohin_tier(avx512 ${avx512})
+  shohin_tier(amx ${avx512} -mavx512bf16 -mamx-tile -mamx-bf16)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # GCC orders instructions before it has given out registers, and then has too few. These cores reorder anyway.
   set(neon $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
   shohin_tier(neon ${neon})
-  shohin_tier(dotprod ${neon} -march=armv8.2-a+dotprod)
+  # For Clang, -march would also take away what the target has beyond that, as every Mac does.
+  if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
+    shohin_tier(dotprod -Xclang -target-feature -Xclang +dotprod)
+  else()
+    shohin_tier(dotprod ${neon} -march=armv8.2-a+dotprod)
+  endif()
 endif()
 
 if(SHOHIN_ENGINE_ONLY)

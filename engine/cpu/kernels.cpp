@@ -19,8 +19,10 @@ namespace {
 std::vector<const Kernels*> find_tiers() {
   std::vector<const Kernels*> tiers = {&kPortableKernels};
 #if defined(__x86_64__)
+  static const Kernels kAmx = extended(kAvx512Kernels, "amx", &Kernels::tiles, kAmxTiles);
   if (machine::has_avx2()) tiers.push_back(&kAvx2Kernels);
   if (machine::has_avx512()) tiers.push_back(&kAvx512Kernels);
+  if (machine::has_avx512() && machine::enable_amx()) tiers.push_back(&kAmx);
 #elif defined(__aarch64__)
   static const Kernels kDotprod = extended(kNeonKernels, "dotprod", &Kernels::codes, kDotprodCodes);
   tiers.push_back(&kNeonKernels);
