@@ -14,8 +14,8 @@ constexpr size_t kPrepareColumns = 2048;
 
 // Up to this many tokens, the time goes on reading the weights, and so they are read in the order in which they lie.
 constexpr size_t kMaxStreamTokens = 4;
-// Each start of a task is a break in prefetching.
-constexpr size_t kStreamTaskBytes = size_t{512} << 10;
+// Small, so that the threads end together.
+constexpr size_t kStreamTaskBytes = size_t{16} << 10;
 
 // A block's results, and one piece of its weights, stay in the second-level cache.
 constexpr size_t kBlockStrips = 16;
@@ -160,7 +160,8 @@ void Multiplier::multiply(const Matrix& matrix, const float* x, size_t tokens, S
             .write = write,
             .all_prepared = prepared_.data()};
     prepare(job);
-    job.product != nullptr&& tokens > kMaxStreamTokens ? multiply_in_blocks(job) : stream_panels(job);
+    const bool in_blocks = job.product != nullptr && tokens > kMaxStreamTokens;
+    in_blocks ? multiply_in_blocks(job) : stream_panels(job);
   }
 }
 
@@ -191,7 +192,7 @@ void Multiplier::prepare(Job& job) {
 void Multiplier::stream_panels(const Job& job) const {
   const Matrix& matrix = job.matrix;
   const size_t by_bytes = ceil_div(matrix.panels() * matrix.panel_bytes(), kStreamTaskBytes);
-  const size_t tasks = std::min(matrix.panels(), round_up(by_bytes, 8 * pool_.size()));
+  const size_t tasks = std::min(matrix.panels(), by_bytes);
   pool_.for_each(tasks, [&](size_t task, size_t worker) {
     const auto [first, count] = part_of(matrix.panels(), tasks, task);
     float* results = scratch_of(worker);

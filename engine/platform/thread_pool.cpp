@@ -1,8 +1,10 @@
 #include "platform/thread_pool.h"
 
+#include <algorithm>
 #include <system_error>
 #include <utility>
 
+#include "platform/bytes.h"
 #include "platform/fail.h"
 #include "platform/stopwatch.h"
 
@@ -29,7 +31,7 @@ bool spin_briefly(const Predicate& ready) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(size_t threads) {
+ThreadPool::ThreadPool(size_t threads) : shares_(std::max<size_t>(threads, 1)) {
   try {
     for (size_t worker = 1; worker < threads; ++worker) workers_.emplace_back([this, worker] { work(worker); });
   } catch (const std::system_error& error) {
@@ -52,9 +54,14 @@ void ThreadPool::stop() {
 void ThreadPool::run(const Loop& loop) {
   ++loops_;
   if (loop.count == 1) return loop.invoke(loop.context, 0, 0);
+  if (loop.count > UINT32_MAX) fail("a parallel loop has {} tasks, more than the limit of {}", loop.count, UINT32_MAX);
   loop_ = loop;
   unfinished_ = loop.count;
-  unclaimed_ = loop.count;
+  const auto first_of = [&](size_t worker) { return static_cast<uint32_t>(ceil_div(loop.count * worker, size())); };
+  for (size_t worker = 0; worker < size(); ++worker) {
+    shares_[worker].unclaimed.store({first_of(worker), first_of(worker + 1)}, std::memory_order_release);
+  }
+  ++calls_;
   if (sleepers_ > 0) {
     const std::scoped_lock lock(mutex_);
     wake_.notify_all();
@@ -65,24 +72,36 @@ void ThreadPool::run(const Loop& loop) {
   if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
 }
 
+bool ThreadPool::take_task(size_t owner, size_t worker) {
+  std::atomic<Indices>& unclaimed = shares_[owner].unclaimed;
+  const bool own = owner == worker;
+  Indices left = unclaimed;
+  do {
+    if (left.first == left.end) return false;
+  } while (!unclaimed.compare_exchange_weak(left, {left.first + (own ? 1 : 0), left.end - (own ? 0 : 1)}));
+  // Holding a task keeps loop_ from being replaced.
+  try {
+    loop_.invoke(loop_.context, own ? left.first : left.end - 1, worker);
+  } catch (...) {
+    const std::scoped_lock lock(mutex_);
+    if (!error_) error_ = std::current_exception();
+  }
+  return true;
+}
+
 void ThreadPool::take_tasks(size_t worker) {
-  for (size_t left = unclaimed_; left > 0;) {
-    if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
-    // Holding a task keeps loop_ from being replaced.
-    try {
-      loop_.invoke(loop_.context, loop_.count - left, worker);
-    } catch (...) {
-      const std::scoped_lock lock(mutex_);
-      if (!error_) error_ = std::current_exception();
-    }
-    --unfinished_;
-    left = unclaimed_;
+  for (size_t step = 0; step < size(); ++step) {
+    size_t done = 0;
+    while (take_task((worker + step) % size(), worker)) ++done;
+    if (done > 0 && unfinished_.fetch_sub(done) == done) return;
   }
 }
 
 void ThreadPool::work(size_t worker) {
-  const auto called = [this] { return unclaimed_ > 0 || stopping_; };
+  size_t answered = 0;
+  const auto called = [&] { return calls_ != answered || stopping_; };
   while (!stopping_) {
+    answered = calls_;
     take_tasks(worker);
     for (const Stopwatch idle; !spin_briefly(called);) {
       if (idle.seconds() < kSpinSeconds) continue;

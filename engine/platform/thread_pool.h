@@ -3,6 +3,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <mutex>
 #include <thread>
@@ -12,6 +13,9 @@ namespace shohin {
 
 // Persistent workers for short parallel loops. They spin briefly between loops and then sleep.
 // One thread at a time may call for_each, and it works as worker 0.
+//
+// Each worker starts with an equal run of the indices and takes them in order, so that what one task prefetches serves
+// the next. When it has none left, it takes from the ends of the others' runs.
 class ThreadPool {
  public:
   explicit ThreadPool(size_t threads);
@@ -19,7 +23,7 @@ class ThreadPool {
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
-  size_t size() const { return workers_.size() + 1; }
+  size_t size() const { return shares_.size(); }
   size_t loops_so_far() const { return loops_; }
 
   // Calls task(index, worker) for each index below count, and rethrows the first exception afterwards.
@@ -38,16 +42,26 @@ class ThreadPool {
     void (*invoke)(const void* context, size_t index, size_t worker) = nullptr;
   };
 
+  struct alignas(8) Indices {
+    uint32_t first;
+    uint32_t end;
+  };
+  struct alignas(128) Share {
+    std::atomic<Indices> unclaimed;
+  };
+
   void run(const Loop& loop);
+  bool take_task(size_t owner, size_t worker);
   void take_tasks(size_t worker);
   void work(size_t worker);
   void stop();
 
   Loop loop_;
-  size_t loops_ = 0;
+  std::vector<Share> shares_;
+  alignas(128) size_t loops_ = 0;
+  alignas(128) std::atomic<size_t> calls_{0};
   // A loop ends when its tasks are done, not when every worker has looked in, so a descheduled idle worker stalls
   // nobody.
-  alignas(128) std::atomic<size_t> unclaimed_{0};
   alignas(128) std::atomic<size_t> unfinished_{0};
   alignas(128) std::atomic<size_t> sleepers_{0};
   std::atomic<bool> stopping_{false};
