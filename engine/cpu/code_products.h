@@ -94,21 +94,34 @@ class CodeProducts {
     }
   }
 
-  // A long block's prefetches are spread over its runs: in one burst they would fill the queue and stall.
   template <size_t kWeights, size_t kBytes, void (*kMultiplyRun)(const Block&, size_t)>
   [[gnu::flatten]] static void blocks(const StripPiece& piece, Block block) {
     constexpr size_t kRuns = kWeights / 32;
-    constexpr size_t kRunBytes = kBytes * kLanes / kRuns;
     const uint8_t* upcoming = piece.upcoming;
     float* const out = block.out;
     for (size_t left = piece.columns / kWeights; left > 0; --left, block.runs += kRuns) {
       for (block.out = out; block.out < out + kStripRows; block.out += kLanes, block.fields += kBytes * kLanes) {
-#pragma GCC unroll 8
-        for (size_t run = 0; run < kRuns; ++run, upcoming += kRunBytes) {
-          for (size_t line = 0; line < kRunBytes; line += 64) __builtin_prefetch(upcoming + line);
-          kMultiplyRun(block, run);
+        if (kRuns > 1 && block.tokens == 1) {
+          // With the sums in a register, no store can touch the block, and its scales are unpacked only once.
+          Floats sums = L::load(block.out);
+          runs<kRuns, kBytes, kMultiplyRun>({block.fields, block.runs, 1, reinterpret_cast<float*>(&sums)}, upcoming);
+          L::store(block.out, sums);
+        } else {
+          runs<kRuns, kBytes, kMultiplyRun>(block, upcoming);
         }
+        upcoming += kBytes * kLanes;
       }
+    }
+  }
+
+  // A long block's prefetches are spread over its runs: in one burst they would fill the queue and stall.
+  template <size_t kRuns, size_t kBytes, void (*kMultiplyRun)(const Block&, size_t)>
+  static void runs(const Block& block, const uint8_t* upcoming) {
+    constexpr size_t kRunBytes = kBytes * kLanes / kRuns;
+#pragma GCC unroll 8
+    for (size_t run = 0; run < kRuns; ++run, upcoming += kRunBytes) {
+      for (size_t line = 0; line < kRunBytes; line += 64) __builtin_prefetch(upcoming + line);
+      kMultiplyRun(block, run);
     }
   }
 

@@ -19,6 +19,9 @@ struct Avx2 {
   static Floats load_halves(const void* from) {
     return _mm256_cvtph_ps(_mm_loadu_si128(static_cast<const __m128i*>(from)));
   }
+  static Ints load_bytes(const int8_t* from) {
+    return reinterpret_cast<Ints>(_mm256_cvtepi8_epi32(_mm_loadu_si64(from)));
+  }
 
   static void widen_halves(const uint8_t* from, size_t count, float* to) {
     for (size_t i = 0; i < count; i += 8) _mm256_storeu_ps(to + i, load_halves(from + 2 * i));

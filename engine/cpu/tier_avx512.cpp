@@ -19,6 +19,9 @@ struct Avx512 {
   static Floats load_halves(const void* from) {
     return _mm512_cvtph_ps(_mm256_loadu_si256(static_cast<const __m256i*>(from)));
   }
+  static Ints load_bytes(const int8_t* from) {
+    return reinterpret_cast<Ints>(_mm512_cvtepi8_epi32(_mm_loadu_epi8(from)));
+  }
 
   static void widen_halves(const uint8_t* from, size_t count, float* to) {
     for (size_t i = 0; i < count; i += 16) _mm512_storeu_ps(to + i, load_halves(from + 2 * i));

@@ -10,6 +10,10 @@ struct Neon : NeonRegisters<Neon> {
   static constexpr size_t kRegisters = 32;
 
   static float half(uint16_t bits) { return vgetq_lane_f32(vcvt_f32_f16(vreinterpret_f16_u16(vdup_n_u16(bits))), 0); }
+  static Ints load_bytes(const int8_t* from) {
+    const int8x8_t bytes = vreinterpret_s8_s32(vdup_n_s32(Lanes<Neon>::load<int32_t>(from)));
+    return vmovl_s16(vget_low_s16(vmovl_s8(bytes)));
+  }
 
   static void widen_halves(const uint8_t* from, size_t count, float* to) {
     for (size_t i = 0; i < count; i += 4) vst1q_f32(to + i, load_halves(from + 2 * i));

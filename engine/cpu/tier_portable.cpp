@@ -21,6 +21,8 @@ struct Portable : PortableHalves {
     return load_unaligned<Floats>(values.data());
   }
 
+  static Ints load_bytes(const int8_t* from) { return Ints{from[0], from[1], from[2], from[3]}; }
+
   static void narrow_to_halves(const float* from, size_t count, uint16_t* to) {
     std::transform(from, from + count, to, float_to_half);
   }

@@ -11,17 +11,20 @@ struct VectorKernels {
   using L = Lanes<Isa>;
   using Floats = typename L::Floats;
   static constexpr size_t kLanes = L::kCount;
+  using Bytes16 = uint8_t __attribute__((vector_size(16)));
 
   static void dequantize_kv_row(const uint8_t* __restrict row, size_t bits, size_t count, float* __restrict to) {
     const uint8_t* scales = row + count * bits / 8;
     for (size_t first = 0; first < count; first += 32, row += 4 * bits, to += 32) {
       const float scale = Isa::half(L::template load<uint16_t>(scales + first / 16));
+      int8_t codes[32];
       if (bits == 8) {
-        for (size_t i = 0; i < 32; ++i) to[i] = scale * static_cast<float>(static_cast<int8_t>(row[i]));
-        continue;
+        std::memcpy(codes, row, 32);
+      } else {
+        L::store(codes, (L::template load<Bytes16>(row) & 15) - 8);
+        L::store(codes + 16, (L::template load<Bytes16>(row) >> 4) - 8);
       }
-      for (size_t i = 0; i < 16; ++i) to[i] = scale * static_cast<float>((row[i] & 15) - 8);
-      for (size_t i = 0; i < 16; ++i) to[16 + i] = scale * static_cast<float>((row[i] >> 4) - 8);
+      for (size_t i = 0; i < 32; i += kLanes) L::store(to + i, L::to_floats(Isa::load_bytes(codes + i)) * scale);
     }
   }
 

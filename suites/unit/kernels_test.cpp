@@ -5,6 +5,7 @@
 #include "cpu/tables.h"
 #include "harness/synth/random_row.h"
 #include "platform/half.h"
+#include "platform/stopwatch.h"
 #include "reference/linear.h"
 #include "suites/unit/support.h"
 
@@ -170,6 +171,26 @@ TEST_P(Kernels, ADeltaScanFollowsTheRuleAndDoesNotDependOnHowTokensAreSplit) {
   }
 }
 
+TEST_P(Kernels, AKvRowIsDecodedExactlyForEveryCode) {
+  constexpr size_t kValues = 512;
+  for (const size_t bits : {4U, 8U}) {
+    FileBytes row(kValues * bits / 8 + kValues / 16);
+    std::iota(row.begin(), row.end(), 0);
+    std::vector<float> expected(kValues);
+    for (size_t i = 0; i < kValues; ++i) {
+      const size_t group = i / 32;
+      const float scale = 0.25F * (static_cast<float>(group) - 3);
+      store_unaligned(&row[kValues * bits / 8 + 2 * group], float_to_half(scale));
+      const int code =
+          bits == 8 ? static_cast<int8_t>(row[i]) : (row[16 * group + i % 16] >> (i / 16 % 2 * 4) & 15) - 8;
+      expected[i] = scale * static_cast<float>(code);
+    }
+    std::vector<float> actual(kValues);
+    kernels_.dequantize_kv_row(row.data(), bits, kValues, actual.data());
+    EXPECT_EQ(actual, expected) << bits;
+  }
+}
+
 TEST_P(Kernels, HadamardMatchesItsDefinition) {
   for (size_t block = 1; block <= 4096; block *= 2) {
     const std::vector<float> x = random_floats(8192, block);
@@ -224,6 +245,21 @@ TEST(ThreadPool, RunsEachTaskOnceAcrossSleepsAndErrors) {
     };
     ASSERT_EQ(error_of([&] { pool.for_each(8, failing); }), "task 3");
   }
+}
+
+TEST(ThreadPool, OthersTakeOverTheTasksOfAWorkerThatIsHeldUp) {
+  ThreadPool pool(3);
+  std::atomic<size_t> done = 0;
+  size_t seen_by_the_first = 0;
+  pool.for_each(30, [&](size_t index, size_t) {
+    if (index > 0) {
+      ++done;
+      return;
+    }
+    for (const Stopwatch waiting; done < 29 && waiting.seconds() < 60;) std::this_thread::yield();
+    seen_by_the_first = done;
+  });
+  EXPECT_EQ(seen_by_the_first, 29);
 }
 
 }  // namespace
