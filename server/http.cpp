@@ -1,6 +1,8 @@
 #include "server/http.h"
 
 #define CPPHTTPLIB_OPENSSL_SUPPORT
+// Only its client would read the keychain, which takes further frameworks.
+#define CPPHTTPLIB_DISABLE_MACOSX_AUTOMATIC_ROOT_CERTIFICATES
 #define CPPHTTPLIB_LISTEN_BACKLOG 1024
 #include <httplib.h>
 

@@ -1,6 +1,6 @@
 #include "platform/bytes.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace shohin {
 

@@ -64,7 +64,7 @@ Json parse_json(std::string_view text, const JsonLimits& limits) {
 
 std::optional<Json> try_parse_json(std::string_view text, const JsonLimits& limits) {
   try {
-    return parse_json(text, limits);
+    return std::make_optional(parse_json(text, limits));
   } catch (const Error&) {
     return std::nullopt;
   }

@@ -1,6 +1,6 @@
 #include "text/tools_as_text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "text/tool_call.h"
 

@@ -1,6 +1,6 @@
 #include "harness/lab/sensors.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <fstream>

@@ -33,7 +33,7 @@ bool object_matches(const Json& value, const Json& expected) {
                   [&](const Json& one) { return normalized(one) == normalized(item.value()); }))
       return false;
   }
-  const auto items = expected.items();
+  auto items = expected.items();  // Before version 3.11 it cannot be const.
   return std::all_of(items.begin(), items.end(),
                      [&](const auto& item) { return value.contains(item.key()) || may_be_left_out(item.value()); });
 }
