@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import socket
+from pathlib import Path
 
 import pytest
 
@@ -80,6 +81,20 @@ def test_requirements_hold_and_throttled_samples_are_marked(shohin, suite, mac):
     run = shohin.json("runs", 2)
     assert (run["conditions"]["mac.thermal_state"], run["checks"][0]["samples"][0]["throttled"]) == ("heavy", True)
     assert "taken while throttled" in shohin("runs", 2).stdout
+
+
+@pytest.mark.parametrize("machine", ["jetson", "mac"])
+def test_a_ready_made_suite_runs_each_of_its_placements(shohin, suite, mac, machine):
+    path = Path(__file__).parents[1] / "lab" / f"{machine}.json"
+    fields = json.loads(path.read_text())
+    catalogue = json.loads((Path(__file__).parents[2] / "harness/checkpoint/catalogue.json").read_text())
+    assert set(fields["models"]) <= {entry["name"] for entry in catalogue["checkpoints"] if "name" in entry}
+    assert len(shohin("lab", path, "--list").stdout.splitlines()) == len(fields["models"]) * len(fields["placements"])
+    if not shohin.json("devices")["gpus"] and "SHOHIN_REQUIRE_VULKAN" not in os.environ:
+        pytest.skip("there is no Vulkan device")
+    fields["require"]["cool_down_seconds"] = 0
+    checks = shohin.json(*suite(**fields | {"models": "mame", "checks": "bench"}), env=mac("AC Power", 0))["checks"]
+    assert [check["verdict"] for check in checks] == ["pass"] * len(fields["placements"])
 
 
 @pytest.mark.parametrize(
