@@ -60,7 +60,8 @@ class DeltaRule {
       const float query = token->query[a];
       const float next_key = kRecallsNext ? token[1].key[a] : 0;
       for (size_t v = 0; v < kVectors; ++v) {
-        const Floats updated = L::load(from.data + v * kLanes) * decay + error[v] * key;
+        // Left to choose, Clang fuses one product here and the other in this function's twin, and their bits differ.
+        const Floats updated = Isa::multiply_add(L::load(from.data + v * kLanes), L::all(decay), error[v] * key);
         L::store(to.data + v * kLanes, updated);
         read[v] += updated * query;
         if constexpr (kRecallsNext) recalled[v] += updated * next_key;

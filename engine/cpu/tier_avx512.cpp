@@ -19,6 +19,7 @@ struct Avx512 {
   static Floats load_halves(const void* from) {
     return _mm512_cvtph_ps(_mm256_loadu_si256(static_cast<const __m256i*>(from)));
   }
+  static Floats multiply_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
   static Ints load_bytes(const int8_t* from) {
     return reinterpret_cast<Ints>(_mm512_cvtepi8_epi32(_mm_loadu_epi8(from)));
   }

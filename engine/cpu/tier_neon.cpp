@@ -10,6 +10,7 @@ struct Neon : NeonRegisters<Neon> {
   static constexpr size_t kRegisters = 32;
 
   static float half(uint16_t bits) { return vgetq_lane_f32(vcvt_f32_f16(vreinterpret_f16_u16(vdup_n_u16(bits))), 0); }
+  static Floats multiply_add(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
   static Ints load_bytes(const int8_t* from) {
     const int8x8_t bytes = vreinterpret_s8_s32(vdup_n_s32(Lanes<Neon>::load<int32_t>(from)));
     return vmovl_s16(vget_low_s16(vmovl_s8(bytes)));

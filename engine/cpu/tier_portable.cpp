@@ -21,6 +21,7 @@ struct Portable : PortableHalves {
     return load_unaligned<Floats>(values.data());
   }
 
+  static Floats multiply_add(Floats a, Floats b, Floats c) { return a * b + c; }
   static Ints load_bytes(const int8_t* from) { return Ints{from[0], from[1], from[2], from[3]}; }
 
   static void narrow_to_halves(const float* from, size_t count, uint16_t* to) {
