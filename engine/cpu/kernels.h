@@ -32,13 +32,15 @@ constexpr size_t kMaxGroup = 128;
 // A product takes this many columns at a time, so that their prepared activations stay in the first-level cache.
 constexpr size_t kPieceColumns = 512;
 constexpr size_t kMaxPieceBytes = 4 * kPieceColumns + 64;
+// A matrix unit streams them from the second level, and takes more, so that its sums seldom have to leave it.
+constexpr size_t kLongPieceColumns = 4 * kPieceColumns;
 // A product may read and write as if the tokens were padded to a multiple of this.
 constexpr size_t kTokenPadding = 16;
 
 // Far enough to cover the latency of memory at one core's rate.
 constexpr size_t kPrefetchBytes = 4608;
 
-// Up to kPieceColumns columns of a strip.
+// Up to a product's `piece_columns` of a strip.
 struct StripPiece {
   gguf::Type type;
   size_t planes;  // These two are 0 unless the type is low-bit.
@@ -56,6 +58,7 @@ struct StripProduct {
   void (*multiply)(const StripPiece& piece, const uint8_t* prepared, size_t tokens, float* out) = nullptr;
   size_t piece_bytes = 0;
   size_t best_tokens = 0;  // For one call.
+  size_t piece_columns = kPieceColumns;
 
   explicit operator bool() const { return multiply != nullptr; }
 };

@@ -31,13 +31,11 @@ class Matrix {
   size_t panel_bytes() const { return panel_bytes_; }
   const uint8_t* panel(size_t index) const { return data_ + index * panel_bytes_; }
 
-  size_t pieces() const { return ceil_div(stack_->columns, kPieceColumns); }
-  // Of a whole piece of one strip.
-  size_t piece_bytes() const { return piece_bytes_; }
-  StripPiece piece(size_t strip, size_t index) const {
+  // Up to `columns` of a strip, from a multiple of kPieceColumns on.
+  StripPiece piece(size_t strip, size_t first_column, size_t columns) const {
     const LowBitFormat format = format_.value_or(LowBitFormat{});
-    return {stack_->type, format.bits, format.group, std::min(kPieceColumns, stack_->columns - index * kPieceColumns),
-            panel(strip) + index * piece_bytes_};
+    return {stack_->type, format.bits, format.group, std::min(columns, stack_->columns - first_column),
+            panel(strip) + first_column / kPieceColumns * piece_bytes_};
   }
 
  private:

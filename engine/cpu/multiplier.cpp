@@ -10,7 +10,7 @@ namespace {
 // A longer batch is taken in turns, which bounds the prepared activations.
 constexpr size_t kTurnTokens = 256;
 // Columns of one token that one task prepares.
-constexpr size_t kPrepareColumns = 2048;
+constexpr size_t kPrepareColumns = kLongPieceColumns;
 
 // Up to this many tokens, the time goes on reading the weights, and so they are read in the order in which they lie.
 constexpr size_t kMaxStreamTokens = 4;
@@ -28,7 +28,7 @@ size_t rotated_bytes(const Rotation& rotation, Multiplier::Limits limits) {
 }
 
 size_t prepared_bytes(Multiplier::Limits limits) {
-  return turn_tokens(limits) * ceil_div(limits.columns, kPieceColumns) * kMaxPieceBytes;
+  return turn_tokens(limits) * round_up(limits.columns, kLongPieceColumns) / kPieceColumns * kMaxPieceBytes;
 }
 
 // Room for the results of a block, or for those of a panel and its decoded weights.
@@ -62,6 +62,10 @@ struct Multiplier::Job {
   uint8_t* prepared(size_t piece, size_t token) const {
     return all_prepared + (piece * tokens + token) * product->piece_bytes;
   }
+  size_t pieces() const { return ceil_div(matrix.stack().columns, product->piece_columns); }
+  StripPiece piece_of(size_t strip, size_t index) const {
+    return matrix.piece(strip, index * product->piece_columns, product->piece_columns);
+  }
 
   void deliver(size_t panel, size_t token, const float* __restrict results) const {
     const size_t first_row = panel * matrix.panel_rows();
@@ -72,8 +76,8 @@ struct Multiplier::Job {
 
   // Each of these three makes results[token][panel rows], and may use what lies after that.
   void stream_strip(size_t strip, float* results) const {
-    for (size_t index = 0; index < matrix.pieces(); ++index) {
-      StripPiece piece = matrix.piece(strip, index);
+    for (size_t index = 0; index < pieces(); ++index) {
+      StripPiece piece = piece_of(strip, index);
       piece.upcoming = piece.weights + kPrefetchBytes;
       product->multiply(piece, prepared(index, 0), tokens, results);
     }
@@ -96,23 +100,24 @@ struct Multiplier::Job {
     kernels.dot_rows(weights, stack.columns, {x, stack.columns}, tokens, results);
   }
 
-  // A few tokens' piece stays in the first-level cache while all strips pass over it, and the next is fetched
-  // meanwhile.
+  // A few tokens' piece stays in the cache while all strips pass over it, and the next is fetched meanwhile.
   void multiply_block(Range strips, Range block, float* results) const {
     const size_t strip_floats = round_up(block.count, kTokenPadding) * kStripRows;
     std::fill_n(results, strips.count * strip_floats, 0.0F);
-    for (size_t index = 0; index < matrix.pieces(); ++index) {
+    for (size_t index = 0; index < pieces(); ++index) {
       for (size_t t = 0; t < block.count; t += product->best_tokens) {
         const size_t count = std::min(product->best_tokens, block.count - t);
         const bool last = t + count == block.count;
         const uint8_t* next = last ? prepared(index + 1, block.first) : prepared(index, block.first + t + count);
-        const size_t lines = ceil_div(count * product->piece_bytes / 64, strips.count);
+        // A long piece would be a burst that stalls, and its product prefetches for itself.
+        const bool fetches = product->piece_columns == kPieceColumns;
+        const size_t lines = fetches ? ceil_div(count * product->piece_bytes / 64, strips.count) : 0;
         for (size_t s = 0; s < strips.count; ++s) {
           for (size_t line = 0; line < lines; ++line, next += 64) __builtin_prefetch(next, 0, 2);
-          StripPiece piece = matrix.piece(strips.first + s, index);
+          StripPiece piece = piece_of(strips.first + s, index);
           piece.upcoming = s + 1 < strips.count
                                ? piece.weights + matrix.panel_bytes()
-                               : matrix.panel(strips.first) + (index + (last ? 1 : 0)) * matrix.piece_bytes();
+                               : piece_of(strips.first, last ? std::min(index + 1, pieces() - 1) : index).weights;
           product->multiply(piece, prepared(index, block.first + t), count,
                             results + s * strip_floats + t * kStripRows);
         }
@@ -181,9 +186,9 @@ void Multiplier::prepare(Job& job) {
       rotate(kernels_, rotation_, std::span(rotation_.signs.at(stack.columns)).subspan(first, count), x, to);
       x = to;
     }
-    for (size_t done = 0; job.product != nullptr && done < count; done += kPieceColumns) {
-      const size_t index = (first + done) / kPieceColumns;
-      job.product->prepare(job.matrix.piece(0, index), x + done, job.prepared(index, token));
+    for (size_t done = 0; job.product != nullptr && done < count; done += job.product->piece_columns) {
+      const size_t index = (first + done) / job.product->piece_columns;
+      job.product->prepare(job.piece_of(0, index), x + done, job.prepared(index, token));
     }
   });
   if (stack.rotated) job.x = rotated_.data<float>();
@@ -210,7 +215,8 @@ void Multiplier::stream_panels(const Job& job) const {
 
 void Multiplier::multiply_in_blocks(const Job& job) const {
   const size_t strips = job.matrix.panels();
-  const size_t block_tokens = std::max(kBlockTokens, job.product->best_tokens);
+  // A long piece of more tokens would not stay in the cache.
+  const size_t block_tokens = job.product->piece_columns == kPieceColumns ? kBlockTokens : job.product->best_tokens;
   const size_t token_parts = ceil_div(job.tokens, block_tokens);
   // As many blocks for each thread.
   const size_t multiple = pool_.size() / std::gcd(pool_.size(), token_parts);

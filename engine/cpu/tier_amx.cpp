@@ -14,8 +14,8 @@ namespace {
 constexpr size_t kTileRows = 16;
 constexpr size_t kWordColumns = 32;
 // The spare line keeps the rows of a tile in different sets of the cache.
-constexpr size_t kPreparedBytes = 2 * kPieceColumns + 64;
-static_assert(kTileRows == kTokenPadding && kPreparedBytes <= kMaxPieceBytes);
+constexpr size_t kPreparedBytes = 2 * kLongPieceColumns + 64;
+static_assert(kTileRows == kTokenPadding && kPreparedBytes <= kLongPieceColumns / kPieceColumns * kMaxPieceBytes);
 
 // Each of the eight tiles has 16 rows of 64 bytes.
 struct alignas(64) TileConfig {
@@ -68,49 +68,95 @@ void unpack_signs(__m512i words, __m512 scales, WeightTile& to) {
     to[pair] = negative ^ (words & sign);
 }
 
-// The two planes' bits are brought side by side, where they pick one of the four multiples of the scale.
-void unpack_codes(__m512i high, __m512i low, __m512 scales, WeightTile& to) {
+// Each pair's bit, in both halves of every word.
+struct PairBits {
+  WeightTile of;
+
+  [[gnu::always_inline]] PairBits() {
+#pragma GCC unroll 16
+    for (size_t pair = 0; pair < kTileRows; ++pair) {
+      of[pair] = _mm512_set1_epi16(static_cast<int16_t>(1 << pair));
+      asm("" : "+v"(of[pair]));  // Or GCC makes each anew at every use, on the busiest port.
+    }
+  }
+};
+
+// The high plane gives the sign, and the low one makes a weight zero, or in code 3 twice the scale.
+[[gnu::always_inline]] inline void unpack_codes(__m512i high, __m512i low, __m512 scales, const PairBits& bits,
+                                                WeightTile& to) {
   const __m512i negative = paired_scales(-scales);
-  const __m512i twice = paired_scales(scales + scales);
   const __m512i sign = _mm512_set1_epi16(INT16_MIN);
   const __m512i both = high & low;
 #pragma GCC unroll 16
   for (size_t pair = kTileRows; pair-- > 0; high = _mm512_add_epi16(high, high)) {
-    const __m512i bit = _mm512_set1_epi16(static_cast<int16_t>(1 << pair));
-    to[pair] = _mm512_maskz_mov_epi16(_mm512_testn_epi16_mask(low, bit), negative ^ (high & sign));
-    // No ternary checkpoint has code 3.
-    if (_mm512_test_epi32_mask(both, both) == 0) [[likely]]
-      continue;
-    to[pair] = _mm512_mask_mov_epi16(to[pair], _mm512_test_epi16_mask(both, bit), twice);
+    to[pair] = _mm512_maskz_mov_epi16(_mm512_testn_epi16_mask(low, bits.of[pair]), negative ^ (high & sign));
+  }
+  // No ternary checkpoint has code 3.
+  if (_mm512_test_epi32_mask(both, both) == 0) [[likely]]
+    return;
+  const __m512i twice = paired_scales(scales + scales);
+#pragma GCC unroll 16
+  for (size_t pair = 0; pair < kTileRows; ++pair) {
+    _mm512_mask_storeu_epi16(to + pair, _mm512_test_epi16_mask(both, bits.of[pair]), twice);
   }
 }
 
-void unpack_piece(const StripPiece& piece, WeightTile* to) {
-  const size_t plane_bytes = 4 * piece.group;
-  const size_t bytes = tile_bytes(piece.planes, piece.group);
-  for (size_t start = 0; start < piece.columns / piece.group * bytes; start += bytes) {
-    const uint8_t* tile = piece.weights + start;
-    const auto* scales = reinterpret_cast<const __m256i*>(tile + piece.planes * plane_bytes);
-    __builtin_prefetch(piece.upcoming + start + bytes - 64, 0, 2);
-    for (size_t at = 0; at < plane_bytes; at += 64, ++to) {
-      for (size_t plane = 0; plane < piece.planes; ++plane) {
-        __builtin_prefetch(piece.upcoming + start + plane * plane_bytes + at, 0, 2);
-      }
-      const __m512 row_scales = _mm512_cvtph_ps(_mm256_loadu_si256(scales + at / 64 % 2));
-      if (piece.planes == 1) {
-        unpack_signs(_mm512_loadu_si512(tile + at), row_scales, *to);
+// Goes through a piece, 32 columns of all its rows at a time.
+class Unpacker {
+ public:
+  explicit Unpacker(const StripPiece& piece)
+      : tile_(piece.weights),
+        ahead_(piece.upcoming - piece.weights),
+        planes_(piece.planes),
+        plane_bytes_(4 * piece.group) {}
+
+  [[gnu::always_inline]] void unpack_next(WeightTile* to) {
+    const uint8_t* scales = tile_ + planes_ * plane_bytes_;
+    for (size_t half = 0; half < 2; ++half, at_ += 64) {
+      const uint8_t* words = tile_ + at_;
+      const __m512 row_scales = _mm512_cvtph_ps(_mm256_loadu_epi16(scales + 32 * half));
+      __builtin_prefetch(words + ahead_, 0, 2);
+      if (planes_ == 1) {
+        unpack_signs(_mm512_loadu_si512(words), row_scales, to[half]);
       } else {
-        unpack_codes(_mm512_loadu_si512(tile + at), _mm512_loadu_si512(tile + plane_bytes + at), row_scales, *to);
+        __builtin_prefetch(words + plane_bytes_ + ahead_, 0, 2);
+        unpack_codes(_mm512_loadu_si512(words), _mm512_loadu_si512(words + plane_bytes_), row_scales, bits_, to[half]);
       }
     }
+    if (at_ < plane_bytes_) return;
+    __builtin_prefetch(scales + ahead_, 0, 2);
+    tile_ = scales + 2 * kStripRows;
+    at_ = 0;
   }
+
+ private:
+  const uint8_t* tile_;
+  ptrdiff_t ahead_;
+  size_t planes_;
+  size_t plane_bytes_;
+  size_t at_ = 0;
+  PairBits bits_;
+};
+
+// A tile load waits for its slowest row, and the hardware does not follow 32 streams.
+void prefetch_tile(const uint8_t* x) {
+#pragma GCC unroll 16
+  for (size_t row = 0; row < kTileRows; ++row) __builtin_prefetch(x + row * kPreparedBytes);
 }
 
 // Tiles 0 to 3 hold the sums of 16 or 32 tokens, 4 and 5 their activations, and 6 and 7 the weights.
-// The activations are loaded as a stream, so that the weights stay in the first-level cache.
+//
+// The weights are unpacked anew for each 32 tokens, while the unit works on earlier ones. Kept for more tokens, they
+// would not stay in a first-level cache that two hardware threads share.
 template <bool kTwoTiles>
-void multiply_tokens(const WeightTile* weights, size_t columns, const uint8_t* x, float* out) {
+void multiply_tokens(const StripPiece& piece, const uint8_t* x, float* out) {
   constexpr size_t kOutBytes = kStripRows * sizeof(float);
+  constexpr size_t kStepsAhead = 2;
+  constexpr size_t kStepBytes = 2 * kWordColumns;
+  constexpr size_t kRing = 2 * kStepsAhead;
+  WeightTile weights[kRing][2];
+  Unpacker unpacker(piece);
+  for (size_t step = 0; step < kStepsAhead; ++step) unpacker.unpack_next(weights[step]);
   float* later_out = out + kTileRows * kStripRows;
   _tile_loadd(0, out, kOutBytes);
   _tile_loadd(1, out + 16, kOutBytes);
@@ -118,17 +164,22 @@ void multiply_tokens(const WeightTile* weights, size_t columns, const uint8_t* x
     _tile_loadd(2, later_out, kOutBytes);
     _tile_loadd(3, later_out + 16, kOutBytes);
   }
-  for (const uint8_t* end = x + 2 * columns; x < end; x += 2 * kWordColumns, weights += 2) {
-    _tile_stream_loadd(4, x, kPreparedBytes);
-    _tile_loadd(6, weights, 64);
+  for (size_t step = 0, steps = piece.columns / kWordColumns; step < steps; ++step, x += kStepBytes) {
+    // GCC's tile intrinsics do not say which memory they read.
+    asm volatile("" : : "r"(weights) : "memory");
+    _tile_loadd(4, x, kPreparedBytes);
+    _tile_loadd(6, weights[step % kRing][0], 64);
     _tile_dpbf16ps(0, 4, 6);
-    _tile_loadd(7, weights + 1, 64);
+    prefetch_tile(x + kStepsAhead * kStepBytes);
+    _tile_loadd(7, weights[step % kRing][1], 64);
     _tile_dpbf16ps(1, 4, 7);
     if constexpr (kTwoTiles) {
-      _tile_stream_loadd(5, x + kTileRows * kPreparedBytes, kPreparedBytes);
+      _tile_loadd(5, x + kTileRows * kPreparedBytes, kPreparedBytes);
       _tile_dpbf16ps(2, 5, 6);
+      prefetch_tile(x + kTileRows * kPreparedBytes + kStepsAhead * kStepBytes);
       _tile_dpbf16ps(3, 5, 7);
     }
+    if (step + kStepsAhead < steps) unpacker.unpack_next(weights[(step + kStepsAhead) % kRing]);
   }
   _tile_stored(0, out, kOutBytes);
   _tile_stored(1, out + 16, kOutBytes);
@@ -139,20 +190,17 @@ void multiply_tokens(const WeightTile* weights, size_t columns, const uint8_t* x
 }
 
 void multiply_tiles(const StripPiece& piece, const uint8_t* prepared, size_t tokens, float* out) {
-  WeightTile weights[2 * kPieceColumns / kWordColumns];
-  unpack_piece(piece, weights);
-  // GCC's tile intrinsics do not say which memory they read.
-  asm volatile("" : : "r"(weights), "r"(&kTileConfig) : "memory");
   _tile_loadconfig(&kTileConfig);
   for (size_t t = 0; t < tokens; t += 2 * kTileRows) {
     const auto multiply = tokens - t > kTileRows ? multiply_tokens<true> : multiply_tokens<false>;
-    multiply(weights, piece.columns, prepared + t * kPreparedBytes, out + t * kStripRows);
+    multiply(piece, prepared + t * kPreparedBytes, out + t * kStripRows);
   }
   _tile_release();
 }
 
 }  // namespace
 
-constinit const StripProduct kAmxTiles = {prepare_pairs, multiply_tiles, kPreparedBytes, 256};
+constinit const StripProduct kAmxTiles = {prepare_pairs, multiply_tiles, kPreparedBytes, 2 * kTileRows,
+                                          kLongPieceColumns};
 
 }  // namespace shohin::cpu

@@ -19,7 +19,7 @@ using gguf::Type;
 
 constexpr size_t kRotatedBytes = size_t{512} << 20;
 constexpr size_t kColumns = 5120;
-constexpr size_t kMostTokens = 256;
+constexpr size_t kMostTokens = 32;
 
 // Every 16 bits are a half near 0.01, and every 32 bits a small normal float.
 void fill(const Pages& pages) {
@@ -77,11 +77,11 @@ void add_product(std::vector<Case>& cases, const std::string& name, const StripP
                  const std::vector<size_t>& batches, Operands& operands) {
   if (!product) return;
   const LowBitFormat format = low_bit_format(type).value_or(LowBitFormat{});
-  const StripPiece shape{type, format.bits, format.group, kPieceColumns};
+  const StripPiece shape{type, format.bits, format.group, product.piece_columns};
   const std::string stem = name + "/" + std::string(gguf::info(type).name);
   uint8_t* prepared = operands.prepared.data();
-  cases.push_back(
-      {stem + "/prepare", 4 * kPieceColumns, [=](uint8_t* at) { product.prepare(shape, floats(at), prepared); }});
+  cases.push_back({stem + "/prepare", 4 * product.piece_columns,
+                   [=](uint8_t* at) { product.prepare(shape, floats(at), prepared); }});
   for (const size_t tokens : batches) {
     const auto step = [=, out = operands.out](const uint8_t* at) {
       StripPiece piece = shape;
@@ -92,8 +92,9 @@ void add_product(std::vector<Case>& cases, const std::string& name, const StripP
     const auto set_up = [=, x = operands.x] {
       for (size_t t = 0; t < tokens; ++t) product.prepare(shape, x + t * kColumns, prepared + t * product.piece_bytes);
     };
-    cases.push_back({stem + "/tokens:" + std::to_string(tokens), kStripRows * gguf::encoded_bytes(type, kPieceColumns),
-                     step, tokens * kStripRows * kPieceColumns, false, set_up});
+    cases.push_back({stem + "/tokens:" + std::to_string(tokens),
+                     kStripRows * gguf::encoded_bytes(type, product.piece_columns), step,
+                     tokens * kStripRows * product.piece_columns, false, set_up});
   }
 }
 
@@ -102,7 +103,7 @@ void add_products(std::vector<Case>& cases, const Kernels& k, Operands& operands
   float* out = operands.out;
   for (const Type type : {Type::kQ1_0, Type::kPQ2_0, Type::kQ2_0}) {
     add_product(cases, "look_up", k.look_up, type, {1, 4, 8}, operands);
-    add_product(cases, "tiles", k.tiles, type, {32, kMostTokens}, operands);
+    add_product(cases, "tiles", k.tiles, type, {16, kMostTokens}, operands);
   }
   for (const gguf::TypeInfo& type : gguf::runnable_types()) {
     if (low_bit_format(type.type)) continue;

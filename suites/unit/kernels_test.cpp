@@ -68,6 +68,7 @@ TEST_P(Kernels, ProductsMatchTheReferenceForEveryTypeAndAwkwardShape) {
                                                 {31, 2304, 7},
                                                 {97, 768, 12},
                                                 {600, 768, 31},
+                                                {40, 2304, 41},
                                                 {160, 256, 300}}) {
       for (const bool exact : {true, false}) {
         // A table's bytes err by 0.29 steps each, and a step is about 1/20 of an activation.
