@@ -103,7 +103,7 @@ TEST_P(Kernels, LookUpSumsAreExactForAnyBytes) {
       cpu::Tables tables{.groups = {{1, -0x1p23F}}};
       for (size_t i = 0; i < 4 * group; ++i) {
         // In the fourth, every average on the way up the tree is rounded.
-        const auto rounding = static_cast<uint64_t>(100 + std::popcount(i / 16));
+        const auto rounding = 100 + static_cast<uint64_t>(std::popcount(i / 16));
         tables.entries[i] = static_cast<uint8_t>(
             std::array<uint64_t, 6>{0, 255, 254 + i % 2, rounding, random.next() % 2 * 255, random.next()}[pattern]);
       }
