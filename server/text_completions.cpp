@@ -5,7 +5,7 @@
 namespace shohin::server {
 namespace {
 
-constexpr int64_t kMaxTopLogprobs = 100;
+constexpr int64_t kMaxTextLogprobs = 100;
 constexpr size_t kDefaultMaxTokens = 16;
 
 std::string whole_characters(std::string_view bytes) {
@@ -100,7 +100,7 @@ Order order_completion(const ServedModel& model, const Fields& request) {
   Settings settings = model.profiles.choose(request.text("model").value_or(""));
   if (settings.reply.max_tokens == kUnlimited) settings.reply.max_tokens = kDefaultMaxTokens;
   settings.apply(request, tokenizer.size());
-  if (request.any("logprobs") != false) settings.reply.top_logprobs = request.integer("logprobs", 0, kMaxTopLogprobs);
+  if (request.any("logprobs") != false) settings.reply.top_logprobs = request.integer("logprobs", 0, kMaxTextLogprobs);
   if (!request.text("suffix").value_or("").empty()) request.refuse("suffix", "is not supported");
   const bool echo = request.flag("echo").value_or(false);
   const OutputRules rules = read_content_rules(request);

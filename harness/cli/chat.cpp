@@ -7,12 +7,12 @@
 namespace shohin::cli {
 namespace {
 
-constexpr size_t kDefaultCacheMib = 512;
+constexpr size_t kChatCacheMib = 512;
 
 class ChatCommand final : public Command {
  public:
   explicit ChatCommand(CLI::App& program)
-      : Command(program, "chat", "Talk to a model in the terminal"), serving_(flags(), 1, kDefaultCacheMib) {
+      : Command(program, "chat", "Talk to a model in the terminal"), serving_(flags(), 1, kChatCacheMib) {
     flags().add_option("--system-prompt", system_, "Or -sys. A system message");
     flags().add_option("--use", profile_, "The profile to talk to, such as voice or agent");
     add_idle_llama_flags(flags());
