@@ -50,10 +50,7 @@ Rows Block::product(const std::string& name, Rows x) const {
     const size_t group = trials[i * trials.size() / x.size()].rounding_group;
     if (group != 0) x[i] = round_to_bits(x[i], 8, group);
   }
-  const gguf::Tensor& matrix = file.tensor(prefix + name);
-  Rows y = multiply(matrix, x, threads);
-  file.release(matrix.data);
-  return y;
+  return multiply(file.tensor(prefix + name), x, threads, [this](Bytes part) { file.release(part); });
 }
 
 }  // namespace shohin::reference

@@ -52,14 +52,20 @@ void spread_over(size_t threads, size_t count, const std::function<void(size_t, 
   for (std::future<void>& share : shares) share.get();
 }
 
-Rows multiply(const gguf::Tensor& matrix, const Rows& x, size_t threads) {
+Rows multiply(const gguf::Tensor& matrix, const Rows& x, size_t threads, const std::function<void(Bytes)>& used) {
+  constexpr size_t kRowsAPart = 32768;
   std::vector<std::vector<Column>> columns(ceil_div(x.size(), kPositionsAtOnce), std::vector<Column>(matrix.columns()));
   for (size_t p = 0; p < x.size(); ++p) {
     if (x[p].size() != matrix.columns()) fail("{} takes {} values, not {}", matrix.name, matrix.columns(), x[p].size());
     for (size_t k = 0; k < x[p].size(); ++k) columns[p / kPositionsAtOnce][k][p % kPositionsAtOnce] = x[p][k];
   }
   Rows y(x.size(), Vector(matrix.rows()));
-  spread_over(threads, matrix.rows(), [&](size_t first, size_t end) { multiply_rows(matrix, first, end, columns, y); });
+  for (size_t done = 0; done < matrix.rows(); done += kRowsAPart) {
+    const size_t rows = std::min(kRowsAPart, matrix.rows() - done);
+    spread_over(threads, rows,
+                [&](size_t first, size_t end) { multiply_rows(matrix, done + first, done + end, columns, y); });
+    if (used) used(matrix.data.subspan(done * matrix.row_bytes(), rows * matrix.row_bytes()));
+  }
   return y;
 }
 

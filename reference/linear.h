@@ -13,8 +13,9 @@ constexpr size_t kPositionsAtOnce = 8;
 // Cuts `count` items into a run for each thread, and calls work(first, end) for each run.
 void spread_over(size_t threads, size_t count, const std::function<void(size_t, size_t)>& work);
 
-// y[p][n] = sum over k of W[n][k] * x[p][k], with rows spread over threads.
-Rows multiply(const gguf::Tensor& matrix, const Rows& x, size_t threads);
+// y[p][n] = sum over k of W[n][k] * x[p][k], with rows spread over threads. `used` gets each part of the matrix that is
+// done with.
+Rows multiply(const gguf::Tensor& matrix, const Rows& x, size_t threads, const std::function<void(Bytes)>& used = {});
 
 // H(x)[i] = sum over j of (-1)^popcount(i & j) * x[j] / sqrt(block), for each run of `block` values.
 Vector hadamard(Vector x, size_t block);

@@ -7,6 +7,8 @@
 
 #include "results/statistics.h"
 
+#include "reference/linear.h"
+
 namespace shohin::parity {
 namespace {
 
@@ -117,17 +119,25 @@ void BlockComparison::compare_added(size_t block, const Sequence& sequence, std:
 void BlockComparison::compare_block(size_t block, const Sequence& sequence, const Rows& outputs, double output_slack) {
   Engine& engine = pair_.engine;
   const bool exact = engine.plan().capacity.exact;
-  std::vector<reference::Trial> trials = {{0, sequence.input}};
-  if (!exact)
-    trials.insert(trials.end(), {pair_.rounded_trial(32, sequence.input), pair_.rounded_trial(128, sequence.input)});
-  pair_.reference.run_block(block, sequence.past, sequence.wanted, trials);
+  std::vector<reference::Trial> trials(1);
+  if (!exact) trials.insert(trials.end(), {pair_.rounded_trial(32), pair_.rounded_trial(128)});
+  // Trials share passes over the weights while they have few tokens. With many they take turns, in a third of the
+  // memory.
+  const size_t together = sequence.wanted.size() < reference::kPositionsAtOnce ? trials.size() : 1;
+  for (size_t first = 0; first < trials.size(); first += together) {
+    const std::span<reference::Trial> turn = std::span(trials).subspan(first, together);
+    for (reference::Trial& trial : turn) trial.input = sequence.input;
+    pair_.reference.run_block(block, sequence.past, sequence.wanted, turn);
+    for (reference::Trial& trial : turn) trial.input.clear();
+  }
 
   Parts actual = written_by_engine(engine, block, sequence.slot, sequence.first_position, sequence.tokens.size());
   actual.emplace_back("output", flatten(outputs));
   std::vector<Parts> expected;
-  for (const reference::Trial& trial : trials) {
+  for (reference::Trial& trial : trials) {
     expected.push_back(written_by_reference(engine.model().config(), trial.written));
     expected.back().emplace_back("output", flatten(trial.output));
+    trial = {};
   }
   for (size_t part = 0; part < actual.size(); ++part) {
     const Vector& truth = expected.front().at(part).second;
