@@ -6,8 +6,8 @@
 namespace shohin::cpu {
 namespace {
 
-// Below this, a matrix unit spends its time on unpacking the weights.
-constexpr size_t kLeastTileTokens = 24;
+// Below this, a matrix unit spends its time on unpacking the weights. Look-up takes twice as long for two planes.
+constexpr size_t least_tile_tokens(LowBitFormat format) { return format.bits == 1 ? 32 : 24; }
 
 bool is_quantized(gguf::Type type) { return gguf::info(type).block_weights > 1; }
 
@@ -100,7 +100,7 @@ size_t Matrix::bytes(const Stack& stack) {
 
 const StripProduct* Matrix::product(size_t tokens) const {
   if (exact_) return nullptr;
-  if (format_) return kernels_->tiles && tokens >= kLeastTileTokens ? &kernels_->tiles : &kernels_->look_up;
+  if (format_) return kernels_->tiles && tokens >= least_tile_tokens(*format_) ? &kernels_->tiles : &kernels_->look_up;
   return kernels_->codes && is_quantized(stack_->type) ? &kernels_->codes : nullptr;
 }
 
