@@ -146,6 +146,8 @@ class Backend {
   // In each of this backend's blocks of that kind.
   virtual void copy_cell(BlockKind kind, size_t from, size_t to) = 0;
   virtual size_t key_run() const = 0;
+  // Does a part of the work that would hold up the first batch of some size. False if none is left.
+  virtual bool prepare_more() { return false; }
   // Kernels that it has launched on a device of its own.
   virtual size_t dispatches_so_far() const { return 0; }
   // Times each of those kernels while `work` runs, which slows them a little.

@@ -55,6 +55,10 @@ size_t Engine::dispatches_so_far() const {
   return count;
 }
 
+bool Engine::prepare_more() {
+  return std::ranges::any_of(backends_, [](const auto& backend) { return backend && backend->prepare_more(); });
+}
+
 Profile Engine::profile(const std::function<void()>& work) {
   const std::unique_ptr<Backend>& gpu = backends_[static_cast<size_t>(Place::kGpu)];
   if (!gpu) fail("a profile times the GPU's kernels, and no block is on a GPU");

@@ -58,6 +58,8 @@ class Engine {
   void take_back(size_t slot, size_t guesses);
   bool is_recurrent() const { return state_bytes() > 0; }
 
+  // For idle time: see Backend::prepare_more.
+  bool prepare_more();
   // The GPU's dispatches and the CPU's parallel loops.
   size_t dispatches_so_far() const;
   // The GPU's kernels, as `work` runs them.

@@ -162,22 +162,29 @@ Plan make_plan(const Model& model, const EngineOptions& options) {
 }
 
 Plan make_fitting_plan(const Model& model, EngineOptions options, Negotiable negotiable) {
+  // For a GPU's driver, grammars, connections and the self-check, which no plan counts.
+  constexpr size_t kSpareBytes = 300'000'000;
+  constexpr size_t kLeastBatch = 128;
   for (size_t turn = 0;; ++turn) {
     options.context = std::min(options.context, model.config().context_length * options.slots);
     Plan plan = make_plan(model, options);
     negotiable.cache &= plan.capacity.snapshots > 1;
     negotiable.context &= plan.context > EngineOptions::kDefaultContext;
     negotiable.slots &= options.slots > 1;
+    negotiable.batch &= options.batch > kLeastBatch;
+    const bool only_batch = !negotiable.cache && !negotiable.context && !negotiable.slots;
+    const bool is_smallest = only_batch && !negotiable.batch;
     try {
-      plan.require_memory();
+      plan.require_memory(is_smallest ? 0 : kSpareBytes);
       return plan;
     } catch (const Error&) {
-      if (!negotiable.cache && !negotiable.context && !negotiable.slots) throw;
+      if (is_smallest) throw;
     }
     if (turn % 3 == 0 && negotiable.cache) options.cache_bytes -= options.cache_bytes / 2;
     if (turn % 3 == 1 && negotiable.context)
       options.context = std::max(plan.context / 2, EngineOptions::kDefaultContext);
     if (turn % 3 == 2 && negotiable.slots) options.slots /= 2;
+    if (only_batch) options.batch /= 2;
   }
 }
 
@@ -211,11 +218,11 @@ std::string Plan::describe() const {
   return text;
 }
 
-void Plan::require_memory() const {
+void Plan::require_memory(size_t spare_bytes) const {
   const bool shared = gpu && !gpu->device.discrete;
   if (gpu) require_room("GPU", gpu_memory.total(), gpu->device.free_bytes, gpu_memory.kv, context);
   if (const auto available = machine::available_memory()) {
-    require_room("system", shared ? total_memory() : cpu_memory.total(), *available,
+    require_room("system", spare_bytes + (shared ? total_memory() : cpu_memory.total()), *available,
                  cpu_memory.kv + (shared ? gpu_memory.kv : 0), context);
   }
 }

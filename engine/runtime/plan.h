@@ -60,7 +60,7 @@ struct Plan {
   // A few lines for people.
   std::string describe() const;
   // Fails, with the figures, if a device has too little free memory.
-  void require_memory() const;
+  void require_memory(size_t spare_bytes = 0) const;
 };
 
 Plan make_plan(const Model& model, const EngineOptions& options);
@@ -70,8 +70,10 @@ struct Negotiable {
   bool slots = false;
   bool context = false;
   bool cache = false;
+  bool batch = false;
 };
-// Halves those, in turn, until the plan fits in the memory that is free.
+// Halves those, in turn and the batch last, until the plan fits in the memory that is free, if it can with some to
+// spare.
 Plan make_fitting_plan(const Model& model, EngineOptions options, Negotiable negotiable);
 
 }  // namespace shohin

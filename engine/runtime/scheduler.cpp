@@ -4,6 +4,7 @@ namespace shohin {
 
 Scheduler::Scheduler(Engine& engine, const SchedulerOptions& options)
     : most_jobs_(engine.plan().capacity.slots + options.queue),
+      engine_(engine),
       batcher_(engine, options.prefill_seconds),
       load_(batcher_.load()),
       thread_([this] { run(); }) {}
@@ -41,7 +42,7 @@ void Scheduler::stop() {
 // Waits for work, and says whether to go on.
 bool Scheduler::take_new_jobs() {
   std::unique_lock lock(mutex_);
-  wake_.wait(lock, [this] { return failure_ || jobs_ > 0; });
+  wake_.wait(lock, [this] { return failure_ || jobs_ > 0 || prepares_; });
   for (std::shared_ptr<Job>& job : std::exchange(new_jobs_, {})) batcher_.add(std::move(job));
   return !failure_;
 }
@@ -60,7 +61,11 @@ void Scheduler::end_jobs() {
 void Scheduler::run() {
   while (take_new_jobs()) {
     try {
-      batcher_.step();
+      if (batcher_.idle()) {
+        prepares_ = engine_.prepare_more();
+      } else {
+        batcher_.step();
+      }
     } catch (const std::exception&) {
       const std::scoped_lock lock(mutex_);
       failure_ = std::current_exception();

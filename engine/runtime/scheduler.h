@@ -44,6 +44,8 @@ class Scheduler {
   void end_jobs();
 
   const size_t most_jobs_;
+  Engine& engine_;
+  bool prepares_ = true;  // The engine may have a use for idle time.
   Batcher batcher_;
   mutable std::mutex mutex_;
   std::condition_variable wake_;

@@ -12,6 +12,7 @@ class Tuner {
 
   // For the head, or else for all other blocks. It may overwrite the workspace.
   const KernelChoice& choose(size_t rows, bool head);
+  bool measures() const { return file_.has_value(); }
 
  private:
   struct Options {

@@ -145,6 +145,21 @@ class VulkanBackend final : public Backend {
     });
   }
 
+  bool prepare_more() override {
+    if (!tuner_.measures() || unprepared_rows_ > bucket_of(residents_.capacity.batch_rows)) return false;
+    const size_t rows = std::exchange(unprepared_rows_, 2 * unprepared_rows_);
+    std::vector<Dispatch> all;
+    for (const auto& [index, resident] : residents_.blocks) {
+      const bool head = resident.block->kind == BlockKind::kHead;
+      if (head && rows > kMaxHeadRows) continue;
+      const BlockRange whole{0, residents_.model.blocks().size()};
+      std::ranges::move(block_dispatches(residents_, index, whole, tuner_.choose(rows, head)), std::back_inserter(all));
+    }
+    pipelines_.compile(all, pool_);
+    pipelines_.save_cache();
+    return true;
+  }
+
   size_t key_run() const override { return 16; }
   size_t dispatches_so_far() const override { return dispatches_; }
 
@@ -178,6 +193,7 @@ class VulkanBackend final : public Backend {
   std::map<Program::Shape, Program> programs_;
   std::optional<Profile> profile_;
   size_t dispatches_ = 0;
+  size_t unprepared_rows_ = 1;
 };
 
 }  // namespace

@@ -160,7 +160,8 @@ Plan ServingFlags::plan_for(const Model& model) const {
   if (options.context == 0)
     options.context = flags_.count("--ctx-size") > 0 ? model.config().context_length : kServingContext;
   const bool chooses_cache = flags_.count("--cache-ram") == 0 || cache_mib_ == kMaxCacheMib;
-  return make_fitting_plan(model, options, {chooses_slots_, engine_.context == 0, chooses_cache});
+  return make_fitting_plan(model, options,
+                           {chooses_slots_, engine_.context == 0, chooses_cache, flags_.count("--ubatch-size") == 0});
 }
 
 std::unique_ptr<Talker> ServingFlags::open(Progress& progress) const {

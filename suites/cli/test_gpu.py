@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from serving import wait_for
 
 pytestmark = pytest.mark.skipif(
     "SHOHIN_REQUIRE_VULKAN" not in os.environ, reason="it needs the Vulkan device that ci/test sets up"
@@ -47,6 +48,20 @@ def test_a_tuning_file_pins_the_shapes(shohin, model, tmp_path):
         assert (tmp_path / "shapes.txt").read_bytes() == pinned
     np.testing.assert_allclose(shohin.logits(model, [5], *flags), measured, atol=1e-4)
     assert "model.gguf is not a tuning file" in shohin.refusal("complete", "-p", "a", *GPU, "--gpu-tuning", model)
+
+
+def test_an_idle_server_tunes_every_size(shohin, model, tmp_path):
+    shapes = tmp_path / "shapes.txt"
+    flags = ("--place", "head=gpu", "--gpu-tuning", shapes, "-ub", 2, "--no-self-check")
+    server = shohin.serve("-m", model, *GPU, *flags)
+    wait_for(lambda: shapes.exists() and "batch 2" in shapes.read_text())
+    assert (
+        server.json("/v1/completions", {"prompt": [5], "max_tokens": 2, "ignore_eos": True})["usage"][
+            "completion_tokens"
+        ]
+        == 2
+    )
+    assert re.findall(r"batch (\d+)", shapes.read_text()) == ["1", "2"]
 
 
 def test_auto_placement_follows_the_measured_times_and_the_memory(shohin, model, tmp_path):

@@ -2,15 +2,14 @@
 
 usage: PYTHONPATH=suites python3 suites/full_size/memory_peaks.py PROGRAM MODEL serve|check|unified [FLAG...]
 
-`serve` and `check` run on the CPU in a control group, which needs the right to make one. `unified` runs on lavapipe.
+`serve` and `check` run on the CPU, and `unified` on lavapipe. Start each under the cap, as with
+`systemd-run --user --scope -p MemoryMax=4800000000 -p MemorySwapMax=0`.
 """
 
 import os
 import re
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from serving import Server
@@ -21,38 +20,15 @@ ONE_SLOT = ["-np", "1", "-c", str(CONTEXT)]
 UNITS = {"kB": 1e3, "MB": 1e6, "GB": 1e9, "B": 1}
 
 
-@contextmanager
-def capped() -> Iterator[None]:
-    """This process and its children, page cache included, with no swap."""
-    groups = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
-    if "memory" in groups:
-        home = Path(f"/sys/fs/cgroup/memory{groups['memory']}")
-        group, limits = home / f"shohin-{os.getpid()}", {"memory.limit_in_bytes": CAP, "memory.swappiness": 0}
-    else:
-        home = Path(f"/sys/fs/cgroup{groups['']}")
-        group, limits = home / f"shohin-{os.getpid()}", {"memory.max": CAP, "memory.swap.max": 0}
-    group.mkdir()
-    try:
-        (group / "cgroup.procs").write_text(str(os.getpid()))
-        if "memory" not in groups:
-            (home / "cgroup.subtree_control").write_text("+memory")
-        for name, value in limits.items():
-            (group / name).write_text(str(value))
-        yield
-    finally:
-        if "memory" not in groups and len(list(home.glob("*/cgroup.procs"))) == 1:
-            (home / "cgroup.subtree_control").write_text("-memory")
-        (home / "cgroup.procs").write_text(str(os.getpid()))
-        group.rmdir()
-
-
 def peak_of(server: Server) -> int:
     return 1024 * int(Path(f"/proc/{server.process.pid}/status").read_text().split("VmHWM:")[1].split()[0])
 
 
-def planned(log: str, column: int = -1) -> float:
+def planned(log: str, column: int = -1, sides: str = "[cg]pu") -> float:
     """The plan's total, or another of its columns."""
-    rows = re.findall(r"^  [cg]pu +(\d.*)$", log, re.MULTILINE)
+    rows = re.findall(rf"  {sides} +(\d.*)$", log, re.MULTILINE)
+    if not rows:
+        sys.exit(f"there is no plan in this log:\n{log}")
     sizes = [re.findall(r"([\d.]+) (\w+)", row)[column] for row in rows]
     return sum(float(number) * UNITS[unit] for number, unit in sizes)
 
@@ -69,7 +45,8 @@ def serve(program: Path, model: Path, folder: Path, flags: list[str]) -> None:
     try:
         first = list(range(1000, 1000 + CONTEXT - 16))
         for prompt in (first, [*first, 7, 8, 9, 10]):
-            usage = server.json("/v1/completions", {"prompt": prompt, "max_tokens": 12, "ignore_eos": True})["usage"]
+            body = {"prompt": prompt, "max_tokens": 12, "ignore_eos": True, "stream_options": {"include_usage": True}}
+            usage = server.events("/v1/completions", body)[-2]["usage"]
         if usage["prompt_tokens_details"]["cached_tokens"] < len(first) - 1:
             sys.exit(f"the second prompt missed the cache: {usage}")
         report("serve", peak_of(server), planned(server.log))
@@ -86,24 +63,25 @@ def check(program: Path, model: Path, folder: Path, flags: list[str]) -> None:
 
 
 def unified(program: Path, model: Path, folder: Path, flags: list[str]) -> None:
-    """A software device runs too slowly to fill the context, so it gets one token and the rest of its KV is added."""
+    """A software device runs too slowly to fill the context, so it gets one token.
+
+    What that leaves untouched is added as planned: the KV, and the scratch of the CPU.
+    """
     log = folder / "allocations"
     watched = {**os.environ, "LD_LIBRARY_PATH": str(program.parent / "watching_loader"), "ALLOCATION_LOG": str(log)}
-    fixed = ["--backend", "vulkan", "--no-self-check", "--cache-ram", "170"]
+    fixed = ["--backend", "vulkan", "--no-self-check"]
     server = Server(program, folder, ["-m", model, *fixed, *ONE_SLOT, *flags], watched)
     try:
         server.json("/v1/completions", {"prompt": [1000], "max_tokens": 1})
         print(f"allocated through Vulkan: {sum(map(int, log.read_text().split())) / 1e9:.2f} GB")
-        report(" ".join(["unified", *flags]), peak_of(server) + planned(server.log, 1), planned(server.log))
+        untouched = planned(server.log, 1) + planned(server.log, 3, "cpu")
+        print(f"resident: {peak_of(server) / 1e9:.2f} GB; untouched: {untouched / 1e9:.2f} GB")
+        report(" ".join(["unified", *flags]), peak_of(server) + untouched, planned(server.log))
     finally:
         server.stop()
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        arguments = (Path(sys.argv[1]).resolve(), Path(sys.argv[2]).resolve(), Path(temporary), sys.argv[4:])
-        if sys.argv[3] == "unified":
-            unified(*arguments)
-        else:
-            with capped():
-                {"serve": serve, "check": check}[sys.argv[3]](*arguments)
+        measure = {"serve": serve, "check": check, "unified": unified}[sys.argv[3]]
+        measure(Path(sys.argv[1]).resolve(), Path(sys.argv[2]).resolve(), Path(temporary), sys.argv[4:])

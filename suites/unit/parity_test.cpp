@@ -101,7 +101,7 @@ std::vector<Case> models() {
   return cases;
 }
 
-// Tuning may choose any shape on some device, so each has its turn. A batch of 70 reaches the large batches' kernels.
+// A batch of 70 reaches the large batches' kernels. ci/gpu_table tries every shape, which lavapipe compiles too slowly.
 std::vector<Case> gpu_shapes() {
   const auto with = [](const char* kernels, size_t shape, size_t batch) {
     Setting setting = on_vulkan(kernels, fmt::format("{}_{}_batch_{}", kernels, shape, batch));
@@ -109,14 +109,10 @@ std::vector<Case> gpu_shapes() {
     setting.options.batch = batch;
     return setting;
   };
-  std::vector<Case> cases;
-  for (const size_t shape : {size_t{1}, size_t{2}, size_t{3}}) {
-    cases.push_back({"Q1_0", with(shape == 2 ? "portable" : "dot", shape, 70), [] { return narrow(Type::kQ1_0); }});
-    cases.push_back({"Q2_0", with(shape == 2 ? "dot" : "portable", shape, 70), [] { return narrow(Type::kQ2_0); }});
-  }
-  cases.push_back({"tiny_at_depth", with("matrix", 0, 70), [] { return blueprint("tiny"); }, 100});
-  cases.push_back({"Q2_0", with("matrix", 1, 70), [] { return narrow(Type::kQ2_0); }});
-  return cases;
+  return {{"tiny_at_depth", with("matrix", 0, 70), [] { return blueprint("tiny"); }, 100},
+          {"Q2_0", with("matrix", 1, 70), [] { return narrow(Type::kQ2_0); }},
+          {"Q1_0", with("portable", 2, 70), [] { return narrow(Type::kQ1_0); }},
+          {"Q2_0", with("dot", 2, 70), [] { return narrow(Type::kQ2_0); }}};
 }
 
 std::vector<Case> kv_types() {
