@@ -8,6 +8,7 @@ namespace {
 
 constexpr size_t kLongMatch = 8;
 constexpr double kLearningRate = 0.1;
+constexpr double kLeastTokenCost = 0.05;
 constexpr double kUntriedTokenCost = 0.1;
 constexpr double kLeastSpeedUp = 1.05;
 
@@ -40,7 +41,8 @@ double Drafter::cost(size_t tokens) const {
   if (options_.token_cost) return 1 + *options_.token_cost * static_cast<double>(tokens - 1);
   size_t timed = std::min(tokens, kMaxHeadRows);
   while (timed > 1 && seconds_[timed] == 0) --timed;
-  return std::max(1.0, seconds_[timed] / seconds_[1]) + kUntriedTokenCost * static_cast<double>(tokens - timed);
+  const double least = 1 + kLeastTokenCost * static_cast<double>(timed - 1);
+  return std::max(least, seconds_[timed] / seconds_[1]) + kUntriedTokenCost * static_cast<double>(tokens - timed);
 }
 
 std::vector<Token> Drafter::propose(std::span<const Token> text, Match match, size_t pending, size_t room) const {

@@ -1,5 +1,7 @@
 #include "harness/cli/serving_flags.h"
 
+#include <cmath>
+
 #include "harness/hub/remote_file.h"
 #include "harness/parity/self_check.h"
 #include "platform/strings.h"
@@ -74,7 +76,7 @@ void ServingFlags::add_drafts() {
   add_text(flags_, "--draft-cost", "What a guess adds to a step, such as 0.1; by default it is measured",
            [this](const std::string& text) {
              const double cost = parse_real("--draft-cost", text);
-             if (!(cost >= 0 && cost <= 1)) fail("--draft-cost is '{}'; it must be from 0 to 1", text);
+             if (std::isnan(cost) || cost < 0 || cost > 1) fail("--draft-cost is '{}'; it must be from 0 to 1", text);
              engine_.drafts.token_cost = cost;
            })
       ->type_name("X")

@@ -86,7 +86,7 @@ TEST_P(Sequences, CandidatesAreThoseOfTheWholeRow) {
   const std::vector<float> row = engine.predict_next(0, tokens(0, 1), {}).logits;
   std::vector<Token> best_first(row.size());
   std::iota(best_first.begin(), best_first.end(), 0);
-  std::ranges::stable_sort(best_first, std::greater(), [&](Token token) { return row[static_cast<size_t>(token)]; });
+  std::ranges::sort(best_first, std::greater(), [&](Token token) { return row[static_cast<size_t>(token)]; });
   const auto chosen = [&](const Selection& selection) {
     engine.reset(0);
     std::vector<Token> top;
