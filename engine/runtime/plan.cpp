@@ -162,8 +162,8 @@ Plan make_plan(const Model& model, const EngineOptions& options) {
 }
 
 Plan make_fitting_plan(const Model& model, EngineOptions options, Negotiable negotiable) {
-  // For a GPU's driver, grammars, connections and the self-check, which no plan counts.
-  constexpr size_t kSpareBytes = 300'000'000;
+  // For the program, grammars, connections and the self-check, which no plan counts.
+  constexpr size_t kSpareBytes = 200'000'000;
   constexpr size_t kLeastBatch = 128;
   for (size_t turn = 0;; ++turn) {
     options.context = std::min(options.context, model.config().context_length * options.slots);

@@ -58,7 +58,7 @@ struct Target {
 
 struct GpuMemoryUse {
   MemoryUse device;
-  size_t host = 0;  // Transfer buffers.
+  size_t host = 0;  // Transfer buffers and the driver.
 };
 
 GpuMemoryUse plan_memory(const Model& model, std::span<const size_t> blocks, const Capacity& capacity);

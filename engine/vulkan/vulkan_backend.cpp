@@ -199,7 +199,10 @@ class VulkanBackend final : public Backend {
 }  // namespace
 
 GpuMemoryUse plan_memory(const Model& model, std::span<const size_t> blocks, const Capacity& capacity) {
-  GpuMemoryUse use{cell_memory(model, blocks, capacity), Transfer::kBytes + mailbox_bytes(model, blocks, capacity)};
+  // An allowance for the driver, its compiler and the shaders that it has made.
+  constexpr size_t kDriverBytes = 150'000'000;
+  GpuMemoryUse use{cell_memory(model, blocks, capacity),
+                   kDriverBytes + Transfer::kBytes + mailbox_bytes(model, blocks, capacity)};
   Tally weights;
   const auto count = [&weights](const std::vector<float>& values) { return weights(values.size() * sizeof(float)); };
   for (const auto& [width, signs] : model.rotation().signs) count(signs);

@@ -17,6 +17,7 @@ from serving import Server
 CAP = 4_800_000_000
 CONTEXT = 4096
 ONE_SLOT = ["-np", "1", "-c", str(CONTEXT)]
+DRIVER = 150e6  # A part of the CPU's scratch in the plan, which is resident already.
 UNITS = {"kB": 1e3, "MB": 1e6, "GB": 1e9, "B": 1}
 
 
@@ -65,7 +66,7 @@ def check(program: Path, model: Path, folder: Path, flags: list[str]) -> None:
 def unified(program: Path, model: Path, folder: Path, flags: list[str]) -> None:
     """A software device runs too slowly to fill the context, so it gets one token.
 
-    What that leaves untouched is added as planned: the KV, and the scratch of the CPU.
+    What that leaves untouched is added as planned: the KV, and the scratch of blocks on the CPU.
     """
     log = folder / "allocations"
     watched = {**os.environ, "LD_LIBRARY_PATH": str(program.parent / "watching_loader"), "ALLOCATION_LOG": str(log)}
@@ -74,7 +75,7 @@ def unified(program: Path, model: Path, folder: Path, flags: list[str]) -> None:
     try:
         server.json("/v1/completions", {"prompt": [1000], "max_tokens": 1})
         print(f"allocated through Vulkan: {sum(map(int, log.read_text().split())) / 1e9:.2f} GB")
-        untouched = planned(server.log, 1) + planned(server.log, 3, "cpu")
+        untouched = planned(server.log, 1) + planned(server.log, 3, "cpu") - DRIVER
         print(f"resident: {peak_of(server) / 1e9:.2f} GB; untouched: {untouched / 1e9:.2f} GB")
         report(" ".join(["unified", *flags]), peak_of(server) + untouched, planned(server.log))
     finally:
