@@ -3,12 +3,54 @@
 
 #include <future>
 
+#include "shohin/error.h"
+#include "shohin/version.h"
 #include "suites/unit/support.h"
 
 namespace shohin::test {
 namespace {
 
 using ::testing::HasSubstr;
+
+// Every public name, with its type and its place among the fields. If this stops compiling, so do users' programs.
+[[maybe_unused]] void use_every_public_name() {
+  static_assert(std::is_base_of_v<std::runtime_error, Error>);
+  static_assert(std::is_same_v<decltype(&version), std::string_view (*)()>);
+  static_assert(std::is_same_v<decltype(&commit), std::string_view (*)()>);
+  static_assert(std::is_nothrow_move_constructible_v<Generator> && std::is_nothrow_move_assignable_v<Generator>);
+  const std::string text;
+  const size_t count = 0;
+  const double real = 0;
+  const GeneratorOptions where{.backend = text,
+                               .device = text,
+                               .place = text,
+                               .threads = count,
+                               .context = count,
+                               .parallel = count,
+                               .cache_bytes = count};
+  const GenerationOptions how{.max_tokens = count,
+                              .temperature = real,
+                              .top_k = count,
+                              .top_p = real,
+                              .min_p = real,
+                              .seed = uint64_t{0},
+                              .thinking = std::optional<bool>(),
+                              .json_schema = text,
+                              .on_text = [](std::string_view) { return true; }};
+  const Generator generator(std::filesystem::path(), where);
+  const std::vector<Generation> generations = {generator.chat({Message{.role = text, .content = text}}, how),
+                                               generator.complete(std::string_view(), how),
+                                               {.text = generator.plan(),
+                                                .reasoning = text,
+                                                .ending = Generation::Ending::kStop,
+                                                .prompt_tokens = count,
+                                                .cached_tokens = count,
+                                                .generated_tokens = count,
+                                                .seconds_to_first_token = real,
+                                                .tokens_per_second = real},
+                                               {.ending = Generation::Ending::kLength},
+                                               {.ending = Generation::Ending::kCancelled}};
+}
 
 constexpr std::string_view kMamesGreeting = "Hello! I am Mame, a tiny model for testing inference engines.";
 
