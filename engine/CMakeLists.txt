@@ -86,7 +86,7 @@ shohin_library(runtime
 if(NOT SHOHIN_ENGINE_ONLY)
   shohin_library(scheduler
     SOURCES scheduler/batcher.cpp scheduler/batcher_admission.cpp scheduler/batcher_drafts.cpp scheduler/drafter.cpp
-            scheduler/prefix_cache.cpp scheduler/scheduler.cpp
+            scheduler/prefix_cache.cpp scheduler/engine_loop.cpp
     USES shohin_runtime)
   shohin_cold(shohin_scheduler)
 

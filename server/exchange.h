@@ -13,7 +13,7 @@ HttpResponse error_response(const ApiError& error);
 class Exchange : public std::enable_shared_from_this<Exchange> {
  public:
   struct Surroundings {
-    Scheduler& scheduler;
+    EngineLoop& scheduler;
     const Tokenizer& tokenizer;
     Metrics& metrics;
     double heartbeat_seconds;

@@ -115,7 +115,7 @@ HttpResponse Routes::dispatch(const Route& route, const HttpRequest& request) {
 }
 
 HttpResponse Routes::post(const Route& route, const HttpRequest& request, const Loaded& loaded) {
-  if (draining_) throw SchedulerStopped();
+  if (draining_) throw EngineLoopStopped();
   const Stopwatch since_arrival;
   const Json body = parse_body(request);
   const Fields fields(body);
@@ -134,7 +134,7 @@ HttpResponse Routes::health() const {
     return json_response(body, 503);
   };
   if (loaded_ == nullptr) return unwell("loading", {503, "the model is loading", "loading"});
-  if (draining_) return unwell("draining", {503, SchedulerStopped().what(), "shutting_down"});
+  if (draining_) return unwell("draining", {503, EngineLoopStopped().what(), "shutting_down"});
   if (metrics_.failing()) return unwell("failing", {503, NonFiniteLogits().what(), kNonFiniteCode});
   try {
     require_loaded().engine.model().file().require_unchanged();

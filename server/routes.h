@@ -11,7 +11,7 @@ class Routes {
   struct Loaded {
     const ServedModel& model;
     const Engine& engine;
-    Scheduler& scheduler;
+    EngineLoop& scheduler;
   };
 
   Routes(Access access, bool with_page, double heartbeat_seconds)

@@ -54,7 +54,7 @@ Server::Service::~Service() {
 void Server::run(const ServedModel& model, Engine& engine, const std::function<void()>& on_ready) {
   const StopSignals signals;
   const Service service(*this, model, engine);
-  const Scheduler& scheduler = service.scheduler();
+  const EngineLoop& scheduler = service.scheduler();
   log::info(fmt::format("serving {} at {}", model.name, url()));
   on_ready();
 

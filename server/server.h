@@ -26,11 +26,11 @@ class Server {
     Service& operator=(const Service&) = delete;
     ~Service();
 
-    const Scheduler& scheduler() const { return scheduler_; }
+    const EngineLoop& scheduler() const { return scheduler_; }
 
    private:
     Server& server_;
-    Scheduler scheduler_;
+    EngineLoop scheduler_;
     Routes::Loaded loaded_;
   };
 

@@ -71,7 +71,7 @@ struct Generator::Loaded {
   Plan plan;
   Conversation conversation;
   Engine engine;
-  Scheduler scheduler;
+  EngineLoop scheduler;
 };
 
 Generator::Generator(const std::filesystem::path& gguf_file, const GeneratorOptions& options)

@@ -91,7 +91,7 @@ class Completion::ReplyJob final : public Job {
   std::vector<ScoredToken> prompt_scores_;
 };
 
-Completion::Completion(Scheduler& scheduler, const Tokenizer& tokenizer,
+Completion::Completion(EngineLoop& scheduler, const Tokenizer& tokenizer,
                        std::span<const std::shared_ptr<const Turn>> turns, size_t choices_a_turn,
                        const Stopwatch& since_arrival)
     : mailbox_(std::make_shared<Mailbox>()), unfinished_(turns.size() * choices_a_turn) {

@@ -2,7 +2,7 @@
 
 #include "conversation/reply.h"
 #include "platform/stopwatch.h"
-#include "scheduler/scheduler.h"
+#include "scheduler/engine_loop.h"
 
 namespace shohin {
 
@@ -42,8 +42,8 @@ struct Update {
 // The replies to one request while a scheduler makes them. Destroying it cancels those that are not finished.
 class Completion {
  public:
-  // Choices are numbered turn by turn. Throws what Scheduler::submit does.
-  Completion(Scheduler& scheduler, const Tokenizer& tokenizer, std::span<const std::shared_ptr<const Turn>> turns,
+  // Choices are numbered turn by turn. Throws what EngineLoop::submit does.
+  Completion(EngineLoop& scheduler, const Tokenizer& tokenizer, std::span<const std::shared_ptr<const Turn>> turns,
              size_t choices_a_turn, const Stopwatch& since_arrival);
   Completion(const Completion&) = delete;
   Completion& operator=(const Completion&) = delete;

@@ -29,7 +29,7 @@ class TerminalChat {
   std::function<void(std::string_view)> show_;
   bool quiet_;
   Json messages_;
-  Scheduler scheduler_;
+  EngineLoop scheduler_;
 };
 
 }  // namespace shohin

@@ -1,7 +1,7 @@
 #include "server/protocol/api_error.h"
 
 #include "conversation/conversation.h"
-#include "scheduler/scheduler.h"
+#include "scheduler/engine_loop.h"
 
 namespace shohin::server {
 
@@ -16,7 +16,7 @@ ApiError ApiError::from(const std::exception_ptr& failure, int usual_status) {
     return overflow;
   } catch (const QueueFull& error) {
     return {429, error.what(), "rate_limit_exceeded"};
-  } catch (const SchedulerStopped& error) {
+  } catch (const EngineLoopStopped& error) {
     return {503, error.what(), "shutting_down"};
   } catch (const DeviceLost& error) {
     return {503, error.what(), "device_lost"};

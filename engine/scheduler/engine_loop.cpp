@@ -1,15 +1,15 @@
-#include "scheduler/scheduler.h"
+#include "scheduler/engine_loop.h"
 
 namespace shohin {
 
-Scheduler::Scheduler(Engine& engine, const SchedulerOptions& options)
+EngineLoop::EngineLoop(Engine& engine, const SchedulerOptions& options)
     : most_jobs_(engine.plan().capacity.slots + options.queue),
       engine_(engine),
       batcher_(engine, options.prefill_seconds),
       load_(batcher_.load()),
       thread_([this] { run(); }) {}
 
-void Scheduler::submit(std::span<const std::shared_ptr<Job>> jobs) {
+void EngineLoop::submit(std::span<const std::shared_ptr<Job>> jobs) {
   const std::scoped_lock lock(mutex_);
   if (failure_) std::rethrow_exception(failure_);
   if (jobs_ >= most_jobs_) throw QueueFull(fmt::format("the queue is full: {} replies are running or waiting", jobs_));
@@ -18,29 +18,29 @@ void Scheduler::submit(std::span<const std::shared_ptr<Job>> jobs) {
   wake_.notify_one();
 }
 
-Batcher::Load Scheduler::load() const {
+Batcher::Load EngineLoop::load() const {
   const std::scoped_lock lock(mutex_);
   Batcher::Load load = load_;
   load.waiting = jobs_ - load.running;
   return load;
 }
 
-std::exception_ptr Scheduler::failure() const {
+std::exception_ptr EngineLoop::failure() const {
   const std::scoped_lock lock(mutex_);
   return failure_;
 }
 
-void Scheduler::stop() {
+void EngineLoop::stop() {
   {
     const std::scoped_lock lock(mutex_);
-    if (!failure_) failure_ = std::make_exception_ptr(SchedulerStopped());
+    if (!failure_) failure_ = std::make_exception_ptr(EngineLoopStopped());
     wake_.notify_one();
   }
   if (thread_.joinable()) thread_.join();
 }
 
 // Waits for work, and says whether to go on.
-bool Scheduler::take_new_jobs() {
+bool EngineLoop::take_new_jobs() {
   std::unique_lock lock(mutex_);
   wake_.wait(lock, [this] { return failure_ || jobs_ > 0 || prepares_; });
   for (std::shared_ptr<Job>& job : std::exchange(new_jobs_, {})) batcher_.add(std::move(job));
@@ -48,7 +48,7 @@ bool Scheduler::take_new_jobs() {
 }
 
 // A job's place is free before its client hears of the end, so that the client's next request finds it.
-void Scheduler::end_jobs() {
+void EngineLoop::end_jobs() {
   const std::vector<Batcher::Ended> ended = batcher_.take_ended();
   {
     const std::scoped_lock lock(mutex_);
@@ -58,7 +58,7 @@ void Scheduler::end_jobs() {
   for (const auto& [job, failure] : ended) job->end(failure);
 }
 
-void Scheduler::run() {
+void EngineLoop::run() {
   while (take_new_jobs()) {
     try {
       if (batcher_.idle()) {

@@ -13,9 +13,9 @@ class QueueFull : public Error {
   using Error::Error;
 };
 
-class SchedulerStopped : public Error {
+class EngineLoopStopped : public Error {
  public:
-  SchedulerStopped() : Error("the server is shutting down") {}
+  EngineLoopStopped() : Error("the server is shutting down") {}
 };
 
 struct SchedulerOptions {
@@ -24,11 +24,11 @@ struct SchedulerOptions {
 };
 
 // Runs a Batcher on a thread of its own, for jobs from any thread.
-class Scheduler {
+class EngineLoop {
  public:
   // Nothing else may use the engine while the scheduler lives.
-  Scheduler(Engine& engine, const SchedulerOptions& options);
-  ~Scheduler() { stop(); }
+  EngineLoop(Engine& engine, const SchedulerOptions& options);
+  ~EngineLoop() { stop(); }
 
   // Takes all of them, if there is room for one.
   void submit(std::span<const std::shared_ptr<Job>> jobs);
