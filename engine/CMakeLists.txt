@@ -15,13 +15,13 @@ shohin_library(gguf
   USES shohin_platform)
 
 shohin_library(model
-  SOURCES model/backend.cpp model/config.cpp model/decode_row.cpp model/fold.cpp model/kv_format.cpp
-          model/model.cpp model/rotation.cpp model/timing_file.cpp
+  SOURCES model/backend.cpp model/config.cpp model/dequantize_row.cpp model/fold.cpp model/kv_format.cpp
+          model/model.cpp model/hadamard.cpp model/timing_file.cpp
   USES shohin_gguf)
 
 shohin_library(cpu
   SOURCES cpu/attention.cpp cpu/bandwidth.cpp cpu/cpu_backend.cpp cpu/deltanet.cpp cpu/kernels.cpp cpu/kv_head.cpp
-          cpu/matrix.cpp cpu/multiplier.cpp cpu/tier_portable.cpp
+          cpu/matrix.cpp cpu/matmul.cpp cpu/tier_portable.cpp
   USES shohin_model)
 # What is inlined into a kernel must not depend on its neighbours.
 set_target_properties(shohin_cpu PROPERTIES UNITY_BUILD OFF)
@@ -53,9 +53,9 @@ if(SHOHIN_ENGINE_ONLY)
   shohin_library(vulkan SOURCES vulkan/no_vulkan.cpp vulkan/tier.cpp USES shohin_model)
 else()
   shohin_library(vulkan
-    SOURCES vulkan/abilities.cpp vulkan/bandwidth.cpp vulkan/block_dispatches.cpp vulkan/buffer.cpp vulkan/device.cpp
-            vulkan/device_list.cpp vulkan/instance.cpp vulkan/matrix.cpp vulkan/mixer_dispatches.cpp
-            vulkan/pipelines.cpp vulkan/product_shape.cpp vulkan/program.cpp vulkan/tier.cpp vulkan/timestamps.cpp
+    SOURCES vulkan/device_features.cpp vulkan/bandwidth.cpp vulkan/sublayer_dispatches.cpp vulkan/buffer.cpp
+            vulkan/device.cpp vulkan/device_list.cpp vulkan/instance.cpp vulkan/matrix.cpp vulkan/mixer_dispatches.cpp
+            vulkan/pipelines.cpp vulkan/tile_config.cpp vulkan/program.cpp vulkan/tier.cpp vulkan/timestamps.cpp
             vulkan/tuning.cpp vulkan/volk.cpp vulkan/vulkan_backend.cpp vulkan/workspace.cpp
     USES shohin_model)
   set_source_files_properties(vulkan/volk.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -64,7 +64,7 @@ endif()
 
 shohin_library(text SOURCES text/byte_alphabet.cpp USES shohin_gguf)
 if(NOT SHOHIN_ENGINE_ONLY)
-  target_sources(shohin_text PRIVATE text/splitter.cpp text/tokenizer.cpp)
+  target_sources(shohin_text PRIVATE text/pre_tokenizer.cpp text/tokenizer.cpp)
   target_link_libraries(shohin_text PRIVATE PkgConfig::pcre2 PkgConfig::utf8proc)
 
   shohin_library(chat
@@ -80,18 +80,18 @@ endif()
 shohin_library(runtime
   SOURCES runtime/auto_placement.cpp runtime/device_choice.cpp runtime/engine.cpp runtime/engine_state.cpp
           runtime/fastest_placement.cpp runtime/generate.cpp runtime/page_pool.cpp runtime/placement.cpp
-          runtime/plan.cpp runtime/prediction.cpp runtime/sampler.cpp
+          runtime/plan.cpp runtime/logits_output.cpp runtime/sampler.cpp
   USES shohin_cpu shohin_vulkan)
 
 if(NOT SHOHIN_ENGINE_ONLY)
   shohin_library(scheduler
-    SOURCES scheduler/batcher.cpp scheduler/batcher_admission.cpp scheduler/batcher_drafts.cpp scheduler/drafter.cpp
-            scheduler/prefix_cache.cpp scheduler/engine_loop.cpp
+    SOURCES scheduler/scheduler.cpp scheduler/scheduler_admission.cpp scheduler/scheduler_drafts.cpp
+            scheduler/ngram_proposer.cpp scheduler/prefix_cache.cpp scheduler/engine_loop.cpp
     USES shohin_runtime)
   shohin_cold(shohin_scheduler)
 
   shohin_library(conversation
-    SOURCES conversation/completion.cpp conversation/conversation.cpp conversation/reply.cpp
+    SOURCES conversation/result_stream.cpp conversation/input_processor.cpp conversation/output_processor.cpp
     USES shohin_chat shohin_scheduler)
   shohin_cold(shohin_conversation)
 

@@ -14,7 +14,7 @@ target_include_directories(shohin_synth PUBLIC "${PROJECT_SOURCE_DIR}")
 target_compile_options(shohin_synth PRIVATE -ffp-contract=off)
 
 shohin_library(parity
-  SOURCES parity/block_comparison.cpp parity/blocks.cpp parity/divergence.cpp parity/logits.cpp
+  SOURCES parity/sublayer_comparison.cpp parity/sublayers.cpp parity/divergence.cpp parity/logits.cpp
           parity/mixer_memory.cpp parity/parity.cpp parity/published.cpp
   USES shohin_reference shohin_results shohin_runtime)
 
@@ -28,7 +28,7 @@ shohin_library(harness
   SOURCES checkpoint/catalogue.cpp checkpoint/digest.cpp checkpoint/manifest.cpp checkpoint/verify.cpp common/http.cpp
           compare/claims.cpp gate/gate.cpp gate/judging.cpp gate/side.cpp hub/cache.cpp hub/model_source.cpp
           hub/pull.cpp hub/remote_file.cpp lab/lab.cpp lab/suite_file.cpp load/load.cpp load/requests.cpp
-          load/summary.cpp parity/beyond.cpp parity/export_logits.cpp parity/kl_base.cpp parity/npy.cpp
+          load/summary.cpp parity/extended.cpp parity/export_logits.cpp parity/kl_base.cpp parity/npy.cpp
           parity/other_server.cpp parity/self_check.cpp run/child_run.cpp run/conditions.cpp run/recorder.cpp
           run/run_checks.cpp sensors/nvml.cpp sensors/sensors.cpp speed/allocations.cpp speed/bench.cpp
           speed/bench_checks.cpp speed/llama_bench.cpp speed/profile.cpp subject/answer.cpp subject/checkpoint_facts.cpp

@@ -1,5 +1,5 @@
 shohin_library(reference
-  SOURCES attention.cpp block.cpp deltanet.cpp hyperparameters.cpp linear.cpp model.cpp sequence.cpp weights.cpp
+  SOURCES attention.cpp sublayer.cpp deltanet.cpp hyperparameters.cpp linear.cpp model.cpp sequence.cpp weights.cpp
   USES shohin_gguf)
 target_include_directories(shohin_reference PUBLIC "${PROJECT_SOURCE_DIR}")
 # Fused multiply-adds would make its results differ between processors.

@@ -1,5 +1,5 @@
 // The Gated DeltaNet mixer.
-#include "reference/block.h"
+#include "reference/sublayer.h"
 
 namespace shohin::reference {
 namespace {
@@ -47,49 +47,51 @@ Vector delta_rule(Vector& state, const Vector& q, const Vector& k, const Vector&
 
 }  // namespace
 
-Rows deltanet(const Block& block) {
-  const Hyperparameters& h = block.h;
+Rows deltanet(const Sublayer& sublayer) {
+  const Hyperparameters& h = sublayer.h;
   const size_t size = h.state_size;
-  const Rows x = block.normed_input("attn_norm.weight");
-  const Rows m = block.product("attn_qkv.weight", x);
-  const Rows alpha = block.product("ssm_alpha.weight", x);
-  const Rows beta = block.product("ssm_beta.weight", x);
-  const Vector taps = block.weights("ssm_conv1d.weight");
-  const Vector a = block.weights("ssm_a");  // Already negative.
-  const Vector dt = block.weights("ssm_dt.bias");
-  const Vector norm = block.weights("ssm_norm.weight");
+  const Rows x = sublayer.normed_input("attn_norm.weight");
+  const Rows m = sublayer.matmul("attn_qkv.weight", x);
+  const Rows alpha = sublayer.matmul("ssm_alpha.weight", x);
+  const Rows beta = sublayer.matmul("ssm_beta.weight", x);
+  const Vector taps = sublayer.weights("ssm_conv1d.weight");
+  const Vector a = sublayer.weights("ssm_a");  // Already negative.
+  const Vector dt = sublayer.weights("ssm_dt.bias");
+  const Vector norm = sublayer.weights("ssm_norm.weight");
 
   Rows o(x.size());
   for (size_t t = 0; t < x.size(); ++t) {
-    Memory& state = block.trials[t / block.tokens()].written;
-    if (t % block.tokens() == 0) {
-      state = block.past;
+    Memory& state = sublayer.trials[t / sublayer.tokens()].written;
+    if (t % sublayer.tokens() == 0) {
+      state = sublayer.past;
       state.convolution.resize(3, Vector(m[t].size()));
-      state.matrices.resize(h.value_heads, Vector(size * size));
+      state.matrices.resize(h.num_value_heads, Vector(size * size));
     }
     const Vector c = convolve(taps, state.convolution, m[t]);
-    for (size_t j = 0; j < h.value_heads; ++j) {
-      const size_t n = j % h.key_heads;  // GGUF tiles the value heads over the key heads.
-      const Vector q = l2(slice(c, n * size, size), h.epsilon);
-      const Vector k = l2(slice(c, (h.key_heads + n) * size, size), h.epsilon);
-      const Vector v = slice(c, (2 * h.key_heads + j) * size, size);
+    for (size_t j = 0; j < h.num_value_heads; ++j) {
+      const size_t n = j % h.num_key_heads;  // GGUF tiles the value heads over the key heads.
+      const Vector q = l2(slice(c, n * size, size), h.rms_norm_eps);
+      const Vector k = l2(slice(c, (h.num_key_heads + n) * size, size), h.rms_norm_eps);
+      const Vector v = slice(c, (2 * h.num_key_heads + j) * size, size);
       const double g = a.at(j) * softplus(alpha[t].at(j) + dt.at(j));
-      const Vector head = block.rms(delta_rule(state.matrices[j], q, k, v, std::exp(g), sigmoid(beta[t].at(j))), norm);
+      const Vector head =
+          sublayer.rms(delta_rule(state.matrices[j], q, k, v, std::exp(g), sigmoid(beta[t].at(j))), norm);
       o[t].insert(o[t].end(), head.begin(), head.end());
     }
   }
 
-  o = block.only_wanted(o);
-  const Rows z = block.product("attn_gate.weight", block.only_wanted(x));
-  const bool grouped = h.grouped_value_heads && block.is_rotated("ssm_out.weight");
+  o = sublayer.only_wanted(o);
+  const Rows z = sublayer.matmul("attn_gate.weight", sublayer.only_wanted(x));
+  const bool grouped = h.grouped_value_heads && sublayer.is_rotated("ssm_out.weight");
   Rows y = o;
   for (size_t t = 0; t < y.size(); ++t) {
-    for (size_t j = 0; j < h.value_heads; ++j) {
-      const size_t place = grouped ? j % h.key_heads * (h.value_heads / h.key_heads) + j / h.key_heads : j;
+    for (size_t j = 0; j < h.num_value_heads; ++j) {
+      const size_t place =
+          grouped ? j % h.num_key_heads * (h.num_value_heads / h.num_key_heads) + j / h.num_key_heads : j;
       for (size_t b = 0; b < size; ++b) y[t][place * size + b] = o[t][j * size + b] * silu(z[t].at(j * size + b));
     }
   }
-  return block.product("ssm_out.weight", y);
+  return sublayer.matmul("ssm_out.weight", y);
 }
 
 }  // namespace shohin::reference

@@ -33,25 +33,25 @@ Hyperparameters::Hyperparameters(const gguf::File& file) : architecture(file.val
     return file.find(prefix + key) != nullptr ? number(key) : absent;
   };
 
-  layers = number("block_count") - number_or("nextn_predict_layers", 0);
-  epsilon = file.value(prefix + "attention.layer_norm_rms_epsilon").real();
-  query_heads = number("attention.head_count");
-  kv_heads = number_or("attention.head_count_kv", query_heads);
-  head_size = number_or("attention.key_length", number("embedding_length") / query_heads);
-  rope_size = number_or("rope.dimension_count", head_size);
-  rope_base = file.real_or(prefix + "rope.freq_base", 10000);
+  num_layers = number("block_count") - number_or("nextn_predict_layers", 0);
+  rms_norm_eps = file.value(prefix + "attention.layer_norm_rms_epsilon").real();
+  num_heads = number("attention.head_count");
+  num_kv_heads = number_or("attention.head_count_kv", num_heads);
+  head_dim = number_or("attention.key_length", number("embedding_length") / num_heads);
+  rope_dim = number_or("rope.dimension_count", head_dim);
+  rope_theta = file.real_or(prefix + "rope.freq_base", 10000);
   if (file.string_or(prefix + "rope.scaling.type", "none") == "yarn") {
     yarn_factor = file.value(prefix + "rope.scaling.factor").real();
     yarn_context = file.value(prefix + "rope.scaling.original_context_length").real();
   }
 
-  is_deltanet.resize(layers);
+  is_deltanet.resize(num_layers);
   if (architecture == "qwen35") {
     state_size = number("ssm.state_size");
-    key_heads = number("ssm.group_count");
-    value_heads = number("ssm.time_step_rank");
+    num_key_heads = number("ssm.group_count");
+    num_value_heads = number("ssm.time_step_rank");
     const gguf::Value* listed = file.find(prefix + "attention.recurrent_layers");
-    for (size_t i = 0; i < layers; ++i) {
+    for (size_t i = 0; i < num_layers; ++i) {
       is_deltanet[i] =
           listed != nullptr ? listed->integers().at(i) != 0 : (i + 1) % number_or("full_attention_interval", 4) != 0;
     }

@@ -15,21 +15,21 @@ struct Hyperparameters {
   explicit Hyperparameters(const gguf::File& file);
 
   std::string architecture;
-  size_t layers = 0;
-  double epsilon = 0;
+  size_t num_layers = 0;
+  double rms_norm_eps = 0;
 
-  size_t query_heads = 0;
-  size_t kv_heads = 0;
-  size_t head_size = 0;
-  size_t rope_size = 0;
-  double rope_base = 0;
+  size_t num_heads = 0;
+  size_t num_kv_heads = 0;
+  size_t head_dim = 0;
+  size_t rope_dim = 0;
+  double rope_theta = 0;
   double yarn_factor = 0;  // 0 without YaRN.
   double yarn_context = 0;
 
   std::vector<bool> is_deltanet;  // For each layer.
   size_t state_size = 0;
-  size_t key_heads = 0;
-  size_t value_heads = 0;
+  size_t num_key_heads = 0;
+  size_t num_value_heads = 0;
 
   size_t hadamard_block = 0;
   std::set<std::string, std::less<>> rotated_weights;

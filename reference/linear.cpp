@@ -30,7 +30,7 @@ void multiply_rows(const gguf::Tensor& matrix, size_t first, size_t end, const s
   Rows weights(kRowsAtOnce, Vector(matrix.columns()));
   for (size_t start = first; start < end; start += kRowsAtOnce) {
     const size_t count = std::min(kRowsAtOnce, end - start);
-    for (size_t n = 0; n < count; ++n) decode_row(matrix, start + n, weights[n]);
+    for (size_t n = 0; n < count; ++n) dequantize_row(matrix, start + n, weights[n]);
     for (size_t group = 0; group < x.size(); ++group) {
       const Sums sums = dot(weights, x[group]);
       for (size_t p = group * kPositionsAtOnce; p < std::min(y.size(), (group + 1) * kPositionsAtOnce); ++p) {
@@ -53,15 +53,15 @@ void spread_over(size_t threads, size_t count, const std::function<void(size_t, 
 }
 
 Rows multiply(const gguf::Tensor& matrix, const Rows& x, size_t threads, const std::function<void(Bytes)>& used) {
-  constexpr size_t kRowsAPart = 32768;
+  constexpr size_t kRowsPerPart = 32768;
   std::vector<std::vector<Column>> columns(ceil_div(x.size(), kPositionsAtOnce), std::vector<Column>(matrix.columns()));
   for (size_t p = 0; p < x.size(); ++p) {
     if (x[p].size() != matrix.columns()) fail("{} takes {} values, not {}", matrix.name, matrix.columns(), x[p].size());
     for (size_t k = 0; k < x[p].size(); ++k) columns[p / kPositionsAtOnce][k][p % kPositionsAtOnce] = x[p][k];
   }
   Rows y(x.size(), Vector(matrix.rows()));
-  for (size_t done = 0; done < matrix.rows(); done += kRowsAPart) {
-    const size_t rows = std::min(kRowsAPart, matrix.rows() - done);
+  for (size_t done = 0; done < matrix.rows(); done += kRowsPerPart) {
+    const size_t rows = std::min(kRowsPerPart, matrix.rows() - done);
     spread_over(threads, rows,
                 [&](size_t first, size_t end) { multiply_rows(matrix, done + first, done + end, columns, y); });
     if (used) used(matrix.data.subspan(done * matrix.row_bytes(), rows * matrix.row_bytes()));

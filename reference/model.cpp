@@ -2,27 +2,27 @@
 
 #include <numeric>
 
-#include "reference/block.h"
 #include "reference/linear.h"
+#include "reference/sublayer.h"
 
 namespace shohin::reference {
 namespace {
 
-Rows feed_forward(const Block& block) {
-  const char* norm = block.h.architecture == "qwen35" ? "post_attention_norm.weight" : "ffn_norm.weight";
-  const Rows u = block.only_wanted(block.normed_input(norm));
-  const Rows gate = block.product("ffn_gate.weight", u);
-  Rows hidden = block.product("ffn_up.weight", u);
+Rows feed_forward(const Sublayer& sublayer) {
+  const char* norm = sublayer.h.architecture == "qwen35" ? "post_attention_norm.weight" : "ffn_norm.weight";
+  const Rows u = sublayer.only_wanted(sublayer.normed_input(norm));
+  const Rows gate = sublayer.matmul("ffn_gate.weight", u);
+  Rows hidden = sublayer.matmul("ffn_up.weight", u);
   for (size_t t = 0; t < hidden.size(); ++t) {
     for (size_t i = 0; i < hidden[t].size(); ++i) hidden[t][i] *= silu(gate[t].at(i));
   }
-  return block.product("ffn_down.weight", hidden);
+  return sublayer.matmul("ffn_down.weight", hidden);
 }
 
-Rows head(const Block& block) {
-  const bool tied = block.file.find_tensor("output.weight") == nullptr;
-  return block.product(tied ? "token_embd.weight" : "output.weight",
-                       block.only_wanted(block.normed_input("output_norm.weight")));
+Rows head(const Sublayer& sublayer) {
+  const bool tied = sublayer.file.find_tensor("output.weight") == nullptr;
+  return sublayer.matmul(tied ? "token_embd.weight" : "output.weight",
+                         sublayer.only_wanted(sublayer.normed_input("output_norm.weight")));
 }
 
 }  // namespace
@@ -35,22 +35,23 @@ Vector Model::embed(int32_t token) const {
     fail("token {} is outside the vocabulary of {}", token, table.rows());
   }
   Vector row;
-  decode_row(table, static_cast<size_t>(token), row);
+  dequantize_row(table, static_cast<size_t>(token), row);
   return h_.rotated_embedding ? times_signs(hadamard(row, h_.hadamard_block), h_) : row;
 }
 
-void Model::run_block(size_t block, const Memory& past, std::span<const size_t> wanted, std::span<Trial> trials) const {
-  const size_t layer = block / 2;
-  const std::string prefix = block == head_block() ? "" : "blk." + std::to_string(layer) + ".";
-  const Block work{file_, h_, threads_, prefix, past, wanted, trials};
+void Model::run_sublayer(size_t sublayer, const Memory& past, std::span<const size_t> wanted,
+                         std::span<Trial> trials) const {
+  const size_t layer = sublayer / 2;
+  const std::string prefix = sublayer == head_sublayer() ? "" : "blk." + std::to_string(layer) + ".";
+  const Sublayer work{file_, h_, threads_, prefix, past, wanted, trials};
   for (Trial& trial : trials) {
     trial.output.clear();
     trial.written = {};
   }
   Rows outputs;
-  if (block == head_block()) {
+  if (sublayer == head_sublayer()) {
     outputs = head(work);
-  } else if (block % 2 == 1) {
+  } else if (sublayer % 2 == 1) {
     outputs = feed_forward(work);
   } else {
     outputs = h_.is_deltanet.at(layer) ? deltanet(work) : attention(work);
@@ -58,17 +59,18 @@ void Model::run_block(size_t block, const Memory& past, std::span<const size_t> 
   for (size_t i = 0; i < outputs.size(); ++i) trials[i / wanted.size()].output.push_back(std::move(outputs[i]));
 }
 
-void Model::forward(std::span<const int32_t> tokens, std::span<Trial> trials, const AfterBlock& after_block) const {
+void Model::forward(std::span<const int32_t> tokens, std::span<Trial> trials,
+                    const AfterSublayer& after_sublayer) const {
   Rows embedded;
   for (const int32_t token : tokens) embedded.push_back(embed(token));
   for (Trial& trial : trials) trial.input = embedded;
   std::vector<size_t> all(tokens.size());
   std::iota(all.begin(), all.end(), 0);
 
-  for (size_t block = 0; block <= head_block(); ++block) {
-    run_block(block, {}, all, trials);
-    if (after_block) after_block(block, trials);
-    if (block == head_block()) break;
+  for (size_t sublayer = 0; sublayer <= head_sublayer(); ++sublayer) {
+    run_sublayer(sublayer, {}, all, trials);
+    if (after_sublayer) after_sublayer(sublayer, trials);
+    if (sublayer == head_sublayer()) break;
     for (Trial& trial : trials) {
       for (const size_t t : all) {
         for (size_t i = 0; i < trial.input[t].size(); ++i) trial.input[t][i] += trial.output[t].at(i);
@@ -77,9 +79,9 @@ void Model::forward(std::span<const int32_t> tokens, std::span<Trial> trials, co
   }
 }
 
-Rows Model::logits(std::span<const int32_t> tokens, const AfterBlock& after_block) const {
+Rows Model::logits(std::span<const int32_t> tokens, const AfterSublayer& after_sublayer) const {
   Trial trial;
-  forward(tokens, {&trial, 1}, after_block);
+  forward(tokens, {&trial, 1}, after_sublayer);
   return std::move(trial.output);
 }
 

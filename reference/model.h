@@ -32,17 +32,18 @@ class Model {
   // The file outlives the model.
   Model(const gguf::File& file, size_t threads);
 
-  size_t head_block() const { return 2 * h_.layers; }
+  size_t head_sublayer() const { return 2 * h_.num_layers; }
 
   Vector embed(int32_t token) const;
   // The tokens follow `past`. All of them move the state on; only the wanted ones get an output.
-  void run_block(size_t block, const Memory& past, std::span<const size_t> wanted, std::span<Trial> trials) const;
+  void run_sublayer(size_t sublayer, const Memory& past, std::span<const size_t> wanted, std::span<Trial> trials) const;
 
-  // A whole sequence. Each trial's output becomes the logits of every position. `after_block` sees each block's
+  // A whole sequence. Each trial's output becomes the logits of every position. `after_sublayer` sees each block's
   // outputs.
-  using AfterBlock = std::function<void(size_t block, std::span<const Trial> trials)>;
-  void forward(std::span<const int32_t> tokens, std::span<Trial> trials, const AfterBlock& after_block = {}) const;
-  Rows logits(std::span<const int32_t> tokens, const AfterBlock& after_block = {}) const;
+  using AfterSublayer = std::function<void(size_t sublayer, std::span<const Trial> trials)>;
+  void forward(std::span<const int32_t> tokens, std::span<Trial> trials,
+               const AfterSublayer& after_sublayer = {}) const;
+  Rows logits(std::span<const int32_t> tokens, const AfterSublayer& after_sublayer = {}) const;
 
  private:
   const gguf::File& file_;

@@ -11,7 +11,7 @@ using Vector = std::vector<double>;
 using Rows = std::vector<Vector>;
 
 // Decodes one row of a tensor, weight by weight as its format defines it.
-void decode_row(const gguf::Tensor& tensor, size_t row, Vector& weights);
+void dequantize_row(const gguf::Tensor& tensor, size_t row, Vector& weights);
 // All its rows, one after another.
 Vector decode_tensor(const gguf::Tensor& tensor);
 

@@ -25,9 +25,9 @@ Interval paired_slowdown(std::span<const double> baseline, std::span<const doubl
 Interval unpaired_slowdown(std::span<const double> baseline, std::span<const double> candidate);
 
 // A gate looks first after this many pairs, then after each few more, until it can decide or has had its most.
-constexpr size_t kLeastPairs = 10;
-constexpr size_t kPairsALook = 5;
-constexpr size_t kDefaultMostPairs = 80;
+constexpr size_t kMinPairs = 10;
+constexpr size_t kPairsPerLook = 5;
+constexpr size_t kDefaultMaxPairs = 80;
 constexpr double kPairedBudget = 0.05;
 // Days differ by more than neighbouring minutes do.
 constexpr double kHistoryBudget = 0.10;

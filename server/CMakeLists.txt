@@ -1,7 +1,7 @@
 shohin_library(server
-  SOURCES access.cpp exchange.cpp http.cpp log.cpp metrics.cpp routes.cpp server.cpp protocol/api_error.cpp
+  SOURCES access.cpp request_handler.cpp http.cpp log.cpp metrics.cpp routes.cpp server.cpp protocol/api_error.cpp
           protocol/chat_completions.cpp protocol/choices_writer.cpp protocol/descriptions.cpp protocol/fields.cpp
-          protocol/order.cpp protocol/responses.cpp protocol/responses_input.cpp protocol/rule_fields.cpp
+          protocol/parsed_request.cpp protocol/responses.cpp protocol/responses_input.cpp protocol/rule_fields.cpp
           protocol/settings.cpp protocol/text_completions.cpp
   USES shohin_conversation)
 target_include_directories(shohin_server PUBLIC "${PROJECT_SOURCE_DIR}")

@@ -37,8 +37,8 @@ void Metrics::count_request(std::string_view route, int status) {
   ++requests_[{std::string(route), status}];
 }
 
-void Metrics::observe(const Tally& before, const Update& update) {
-  const Tally& now = update.tally;
+void Metrics::observe(const RequestStats& before, const Update& update) {
+  const RequestStats& now = update.stats;
   const std::scoped_lock lock(mutex_);
   if (before.begun == 0 && now.begun > 0) queue_.add(now.begun);
   if (before.generated == 0 && now.generated > 0) first_token_.add(now.first_token);
@@ -71,7 +71,7 @@ bool Metrics::failing() const {
 }
 
 // The llamacpp: names keep dashboards working that were made for llama-server.
-std::string Metrics::text(const Batcher::Load& load, size_t pages) const {
+std::string Metrics::text(const Scheduler::Load& load, size_t pages) const {
   const std::scoped_lock lock(mutex_);
   std::string lines =
       single("llamacpp:prompt_tokens_total", "Prompt tokens computed.", sums_.prefilled - sums_.cached) +

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "conversation/completion.h"
+#include "conversation/result_stream.h"
 
 namespace shohin::server {
 
@@ -11,14 +11,14 @@ class Metrics {
  public:
   void count_request(std::string_view route, int status);
   // `before` is the same reply's previous tally.
-  void observe(const Tally& before, const Update& update);
+  void observe(const RequestStats& before, const Update& update);
   void count_non_finite();
 
   size_t non_finite() const;
   // From non-finite logits until a reply succeeds, or for a minute: a load balancer may send nothing that could.
   bool failing() const;
   // In Prometheus's text format.
-  std::string text(const Batcher::Load& load, size_t pages) const;
+  std::string text(const Scheduler::Load& load, size_t pages) const;
 
  private:
   class Histogram {
@@ -35,7 +35,7 @@ class Metrics {
 
   mutable std::mutex mutex_;
   std::map<std::pair<std::string, int>, size_t> requests_;
-  Tally sums_;
+  RequestStats sums_;
   double prefill_seconds_ = 0;
   double decode_seconds_ = 0;
   size_t non_finite_ = 0;

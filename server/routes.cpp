@@ -36,19 +36,19 @@ Json parse_body(const HttpRequest& request) {
 // A route that takes a POST has one of the two functions, and a part of the page has a file.
 struct Routes::Route {
   std::string_view path;
-  Order (*order)(const ServedModel&, const Fields&) = nullptr;
+  ParsedRequest (*parse)(const ServedModel&, const Fields&) = nullptr;
   Json (*answer)(const ServedModel&, const Fields&) = nullptr;
   std::string_view file;
   const char* file_type = nullptr;
 
-  bool takes_post() const { return order != nullptr || answer != nullptr; }
+  bool takes_post() const { return parse != nullptr || answer != nullptr; }
 };
 
 const Routes::Route* Routes::find_route(std::string_view path) {
   static constexpr std::array<Route, 13> kRoutes = {
-      {{.path = "/v1/chat/completions", .order = order_chat_completion},
-       {.path = "/v1/completions", .order = order_completion},
-       {.path = "/v1/responses", .order = order_response},
+      {{.path = "/v1/chat/completions", .parse = parse_chat_completion},
+       {.path = "/v1/completions", .parse = parse_completion},
+       {.path = "/v1/responses", .parse = parse_response},
        {.path = "/tokenize", .answer = tokenize},
        {.path = "/detokenize", .answer = detokenize},
        {.path = "/apply-template", .answer = apply_template},
@@ -111,7 +111,7 @@ HttpResponse Routes::dispatch(const Route& route, const HttpRequest& request) {
   if (route.path == "/props") return json_response(describe_properties(loaded.model, loaded.engine));
   if (route.path == "/v1/models") return models(request, loaded);
   return {200, "text/plain; version=0.0.4",
-          metrics_.text(loaded.scheduler.load(), loaded.engine.plan().capacity.pages)};
+          metrics_.text(loaded.engine_loop.load(), loaded.engine.plan().cache_config.pages)};
 }
 
 HttpResponse Routes::post(const Route& route, const HttpRequest& request, const Loaded& loaded) {
@@ -120,10 +120,10 @@ HttpResponse Routes::post(const Route& route, const HttpRequest& request, const 
   const Json body = parse_body(request);
   const Fields fields(body);
   if (route.answer != nullptr) return json_response(route.answer(loaded.model, fields));
-  const Exchange::Surroundings surroundings{loaded.scheduler, loaded.model.conversation.tokenizer(), metrics_,
-                                            heartbeat_seconds_};
-  return std::make_shared<Exchange>(surroundings, route.path, route.order(loaded.model, fields), request.client_gone,
-                                    since_arrival)
+  const RequestHandler::Context context{loaded.engine_loop, loaded.model.input_processor.tokenizer(), metrics_,
+                                        heartbeat_seconds_};
+  return std::make_shared<RequestHandler>(context, route.path, route.parse(loaded.model, fields), request.client_gone,
+                                          since_arrival)
       ->respond();
 }
 

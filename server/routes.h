@@ -1,7 +1,7 @@
 #pragma once
 
 #include "server/access.h"
-#include "server/exchange.h"
+#include "server/request_handler.h"
 
 namespace shohin::server {
 
@@ -11,7 +11,7 @@ class Routes {
   struct Loaded {
     const ServedModel& model;
     const Engine& engine;
-    EngineLoop& scheduler;
+    EngineLoop& engine_loop;
   };
 
   Routes(Access access, bool with_page, double heartbeat_seconds)

@@ -16,10 +16,10 @@ void wait_until(const std::function<bool()>& happened) {
 
 }  // namespace
 
-Server::Server(const ServerOptions& options, size_t most_slots)
+Server::Server(const ServerOptions& options, size_t max_slots)
     : options_(options),
       routes_(Access(options.api_keys, options.cors_origins), options.with_page, options.heartbeat_seconds) {
-  listen(most_slots + options.scheduler.queue + kSpareConnections);
+  listen(max_slots + options.scheduler.queue + kSpareConnections);
   if (!http_->loopback_only() && !routes_.access().has_keys()) {
     log::warning(fmt::format("{} is open to other machines and has no API key; set one with --api-key", url()));
   }
@@ -40,12 +40,12 @@ void Server::listen(size_t connections) {
 }
 
 Server::Service::Service(Server& server, const ServedModel& model, Engine& engine)
-    : server_(server), scheduler_(engine, server.options_.scheduler), loaded_{model, engine, scheduler_} {
+    : server_(server), engine_loop_(engine, server.options_.scheduler), loaded_{model, engine, engine_loop_} {
   server.routes_.open(loaded_);
 }
 
 Server::Service::~Service() {
-  scheduler_.stop();
+  engine_loop_.stop();
   const Stopwatch stopped;
   wait_until([&] { return server_.http_->requests_in_progress() == 0 || stopped.seconds() > kLastWordsSeconds; });
   server_.http_.reset();
@@ -54,19 +54,19 @@ Server::Service::~Service() {
 void Server::run(const ServedModel& model, Engine& engine, const std::function<void()>& on_ready) {
   const StopSignals signals;
   const Service service(*this, model, engine);
-  const EngineLoop& scheduler = service.scheduler();
+  const EngineLoop& engine_loop = service.engine_loop();
   log::info(fmt::format("serving {} at {}", model.name, url()));
   on_ready();
 
-  wait_until([&] { return signals.count() > 0 || scheduler.failure(); });
+  wait_until([&] { return signals.count() > 0 || engine_loop.failure(); });
   routes_.drain();
   log::info(fmt::format("draining for up to {} s", options_.drain_seconds));
   const Stopwatch draining;
   wait_until([&] {
-    return http_->requests_in_progress() == 0 || signals.count() > 1 || scheduler.failure() ||
+    return http_->requests_in_progress() == 0 || signals.count() > 1 || engine_loop.failure() ||
            draining.seconds() >= static_cast<double>(options_.drain_seconds);
   });
-  if (const std::exception_ptr failure = scheduler.failure()) std::rethrow_exception(failure);
+  if (const std::exception_ptr failure = engine_loop.failure()) std::rethrow_exception(failure);
 }
 
 }  // namespace shohin::server

@@ -26,15 +26,15 @@ class Server {
     Service& operator=(const Service&) = delete;
     ~Service();
 
-    const EngineLoop& scheduler() const { return scheduler_; }
+    const EngineLoop& engine_loop() const { return engine_loop_; }
 
    private:
     Server& server_;
-    EngineLoop scheduler_;
+    EngineLoop engine_loop_;
     Routes::Loaded loaded_;
   };
 
-  Server(const ServerOptions& options, size_t most_slots);
+  Server(const ServerOptions& options, size_t max_slots);
 
   std::string url() const { return http_->url(); }
 

@@ -6,12 +6,12 @@ if(NOT CMAKE_MATCH_1 VERSION_GREATER_EQUAL 15.2)
 endif()
 
 set(includes attention.glsl common.glsl cooperative.glsl deltanet.glsl low_bit.glsl low_bit_fragments.glsl
-             low_bit_threads.glsl operand.glsl operand_writer.glsl product.glsl product_lanes.glsl product_threads.glsl
+             low_bit_threads.glsl operand.glsl operand_writer.glsl matmul.glsl matmul_lanes.glsl matmul_threads.glsl
              subgroup.glsl)
 set(binaries "")
-foreach(shader attention_matrix attention_merge attention_scores attention_store copy_parts deltanet deltanet_inputs
-               deltanet_outputs deltanet_scan fragment_probe prepare product_conventional product_dot
-               product_matrix_lanes product_matrix_tiles product_portable product_tables read_memory shortlist summarize)
+foreach(shader flash_attention_coopmat attention_merge attention_scores rope_kv_store copy_parts deltanet
+               deltanet_inputs deltanet_outputs deltanet_scan fragment_probe prepare matmul_dequantize matmul_int8
+               gemv_coopmat gemm_coopmat matmul_f32 gemv_lut read_memory top_k summarize)
   set(binary "${CMAKE_CURRENT_BINARY_DIR}/${shader}.spv")
   add_custom_command(
     OUTPUT "${binary}"

@@ -22,8 +22,8 @@ layout(push_constant) uniform Arguments {
   Floats4 partials;
   BatchHeader batch;
   Places places;
-  ConstWords2
-      runs;  // Of rows of one sequence, which a workgroup of attention_matrix.comp takes: the first, and how many.
+  ConstWords2 runs;  // Of rows of one sequence, which a workgroup of flash_attention_coopmat.comp takes: the first, and
+                     // how many.
   PageTable pages;
   ConstFloats rope;
   ConstFloats query_norm;

@@ -15,7 +15,7 @@ void main() {
   const uint t = gl_LocalInvocationID.x;
   const uint head = gl_WorkGroupID.x;
   const uint row = gl_WorkGroupID.y;
-  if (row > 0 && row >= batch.rows) return;
+  if (row > 0 && row >= batch.num_tokens) return;
   const uint splits = batch.attention_grid.y;
   const vec4 gate = GATED && t < QUADS ? projected.at[(row * PROJECTED + head * QUERY_STRIDE + SIZE) / 4 + t] : vec4(0);
   for (uint split = t; split < splits; split += THREADS)

@@ -1,6 +1,6 @@
 #version 460
 // An online softmax over one split of one row's pages, for TOGETHER heads that share a KV head.
-// It takes every KV type, and is the portable twin of attention_matrix.comp.
+// It takes every KV type, and is the portable twin of flash_attention_coopmat.comp.
 #include "attention.glsl"
 
 layout(constant_id = 8) const uint TOGETHER = 1;

@@ -23,7 +23,7 @@ layout(buffer_reference, buffer_reference_align = 16) restrict readonly buffer C
 // These two mirror vulkan/workspace.h.
 layout(buffer_reference, buffer_reference_align = 16) restrict readonly buffer BatchHeader {
   uvec3 attention_grid;  // Groups of heads, splits and runs of rows.
-  uint rows;
+  uint num_tokens;
 };
 struct Place {
   uint position;

@@ -20,18 +20,18 @@ void main() {
   const uint part = gl_LocalInvocationID.x / SIZE;  // Also says which of q, k, v and the gate this thread reads.
   const uint channel = first_channel(part, head) + column;
 
-  const uint cell = cell_of(segment.x, head);
-  const uint matrix_at = cell + part * QUARTER * SIZE + column;
+  const uint head_state = head_state_offset(segment.x, head);
+  const uint matrix_at = head_state + part * QUARTER * SIZE + column;
   float matrix[QUARTER];
   [[unroll]] for (uint a = 0; a < QUARTER; ++a)
-    matrix[a] = segment.w == 0 ? 0 : cells.at[matrix_at + a * SIZE];
+    matrix[a] = segment.w == 0 ? 0 : state_slots.at[matrix_at + a * SIZE];
   vec4 window = vec4(0);
   vec4 weights = vec4(0);
   if (part != GATE) {
     [[unroll]] for (uint tap = 0; tap < 4; ++tap)
       weights[tap] = taps.at[tap * CHANNELS + channel];
     [[unroll]] for (uint tap = 0; tap < 3; ++tap)
-      window[tap + 1] = segment.w == 0 ? 0 : cells.at[history_of(cell, part, tap) + column];
+      window[tap + 1] = segment.w == 0 ? 0 : state_slots.at[history_of(head_state, part, tap) + column];
   }
   const float norm = head_norm.at[column];
 
@@ -77,9 +77,9 @@ void main() {
   }
 
   [[unroll]] for (uint a = 0; a < QUARTER; ++a)
-    cells.at[matrix_at + a * SIZE] = matrix[a];
+    state_slots.at[matrix_at + a * SIZE] = matrix[a];
   if (part != GATE) {
     [[unroll]] for (uint tap = 0; tap < 3; ++tap)
-      cells.at[history_of(cell, part, tap) + column] = window[tap + 1];
+      state_slots.at[history_of(head_state, part, tap) + column] = window[tap + 1];
   }
 }

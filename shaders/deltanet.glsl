@@ -18,7 +18,7 @@ layout(push_constant) uniform Arguments {
   Operand next;
   ConstFloats projected;
   Floats scanned;  // For each row: q, k and v, then each head's decay and beta. The scan's results replace v.
-  Floats cells;
+  Floats state_slots;
   BatchHeader batch;
   Places places;
   ConstWords4 segments;  // Slot, first row, rows, first position. An unused one has no rows.
@@ -36,8 +36,8 @@ uint first_channel(uint part, uint head) {
 uint output_column(uint head) {
   return (GROUPS_HEADS ? head % KEY_HEADS * (VALUE_HEADS / KEY_HEADS) + head / KEY_HEADS : head) * SIZE;
 }
-uint cell_of(uint slot, uint head) { return (slot * VALUE_HEADS + head) * (SIZE + 9) * SIZE; }
-uint history_of(uint cell, uint part, uint tap) { return cell + (SIZE + 3 * tap + part) * SIZE; }
+uint head_state_offset(uint slot, uint head) { return (slot * VALUE_HEADS + head) * (SIZE + 9) * SIZE; }
+uint history_of(uint head_state, uint part, uint tap) { return head_state + (SIZE + 3 * tap + part) * SIZE; }
 
 // A GPU's logarithm is only accurate to an absolute error near 1, so small results come from the series.
 float softplus(float x) {

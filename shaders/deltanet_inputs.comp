@@ -14,8 +14,8 @@ vec4 earlier_input(uint row, Place place, uint back, uint head, uint quad) {
     return ConstFloats4(projected).at[(row - back) * (PROJECTED / 4) + head * QUADS + quad];
   if (back > place.position) return vec4(0);
   const uint part = min(head / KEY_HEADS, VALUE);
-  const uint cell = cell_of(place.slot, head - part * KEY_HEADS);
-  return ConstFloats4(cells).at[history_of(cell, part, 3 + place.earlier_rows - back) / 4 + quad];
+  const uint head_state = head_state_offset(place.slot, head - part * KEY_HEADS);
+  return ConstFloats4(state_slots).at[history_of(head_state, part, 3 + place.earlier_rows - back) / 4 + quad];
 }
 
 void main() {
@@ -23,7 +23,7 @@ void main() {
   const uint wanted_head = gl_GlobalInvocationID.x / LANES;
   const uint head = min(wanted_head, ALL_HEADS - 1);
   const uint first_row = gl_WorkGroupID.y * ROWS;
-  const uint end_row = min(first_row + ROWS, batch.rows);
+  const uint end_row = min(first_row + ROWS, batch.num_tokens);
   for (uint i = gl_GlobalInvocationID.x; i < ROWS * VALUE_HEADS; i += gl_NumWorkGroups.x * THREADS) {
     const uint row = first_row + i / VALUE_HEADS;
     if (row < end_row)

@@ -11,7 +11,7 @@ const uint STAGED = OWN_HEADS * SIZE;
 
 void main() {
   const uint row = gl_WorkGroupID.y;
-  if (row >= batch.rows) return;
+  if (row >= batch.num_tokens) return;
   const uint lane = gl_LocalInvocationID.x % LANES;
   const uint own = gl_LocalInvocationID.x / LANES;
   const uint wanted_head = gl_WorkGroupID.x * OWN_HEADS + own;

@@ -80,7 +80,7 @@ float scattered_sum(float values[CHUNK], uint lane) {
   return values[0];
 }
 
-void keep_last_inputs(uvec4 segment, uint cell, uint head, uint first_column) {
+void keep_last_inputs(uvec4 segment, uint head_state, uint head, uint first_column) {
   for (uint i = gl_LocalInvocationID.x; i < 3 * OWN_COLUMNS; i += THREADS) {
     const uint part = i / OWN_COLUMNS;
     const uint column = first_column + i % OWN_COLUMNS;
@@ -88,8 +88,8 @@ void keep_last_inputs(uvec4 segment, uint cell, uint head, uint first_column) {
       const uint age = tap + segment.z;  // Counted from the oldest of the three that came before this batch.
       float value = 0;
       if (age >= 3) value = projected.at[(segment.y + age - 3) * PROJECTED + first_channel(part, head) + column];
-      if (age < 3 && segment.w > 0) value = cells.at[history_of(cell, part, age) + column];
-      cells.at[history_of(cell, part, tap) + column] = value;
+      if (age < 3 && segment.w > 0) value = state_slots.at[history_of(head_state, part, age) + column];
+      state_slots.at[history_of(head_state, part, tap) + column] = value;
     }
   }
 }
@@ -101,12 +101,12 @@ void main() {
   const uint first_column = gl_WorkGroupID.x % (SIZE / OWN_COLUMNS) * OWN_COLUMNS;
   const uint lane = gl_LocalInvocationID.x % LANES;
   const uint own_column = gl_LocalInvocationID.x / LANES;
-  const uint cell = cell_of(segment.x, head);
-  const uint state_at = cell + 4 * lane * SIZE + first_column + own_column;
+  const uint head_state = head_state_offset(segment.x, head);
+  const uint state_at = head_state + 4 * lane * SIZE + first_column + own_column;
   const uint end_row = segment.y + segment.z;
   fetch_chunk(segment.y, end_row - 1, head, first_column);
   [[unroll]] for (uint a = 0; a < 4 * LANE_QUADS; ++a)
-    state[a / 4][a % 4] = segment.w == 0 ? 0 : cells.at[state_at + (a / 4 * 4 * LANES + a % 4) * SIZE];
+    state[a / 4][a % 4] = segment.w == 0 ? 0 : state_slots.at[state_at + (a / 4 * 4 * LANES + a % 4) * SIZE];
 
   for (uint first_row = segment.y; first_row < end_row; first_row += CHUNK) {
     // A token past the end leaves the state as it is.
@@ -122,6 +122,6 @@ void main() {
   }
 
   [[unroll]] for (uint a = 0; a < 4 * LANE_QUADS; ++a)
-    cells.at[state_at + (a / 4 * 4 * LANES + a % 4) * SIZE] = faded * state[a / 4][a % 4];
-  keep_last_inputs(segment, cell, head, first_column);
+    state_slots.at[state_at + (a / 4 * 4 * LANES + a % 4) * SIZE] = faded * state[a / 4][a % 4];
+  keep_last_inputs(segment, head_state, head, first_column);
 }

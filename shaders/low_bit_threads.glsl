@@ -1,7 +1,7 @@
 // The walk of a thread over its units. The including shader defines add_unit().
-#include "product.glsl"
+#include "matmul.glsl"
 #include "low_bit.glsl"
-#include "product_threads.glsl"
+#include "matmul_threads.glsl"
 
 layout(constant_id = 9) const uint IN_FLIGHT = 1;  // Units that a thread loads before it uses the first.
 

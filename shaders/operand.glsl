@@ -11,13 +11,13 @@ const bool WRITES_VALUES = (FORMS & 1) != 0;
 // Signed bytes, as [row][column], with each 16 in the order of a unit's bytes (low_bit.glsl).
 const bool WRITES_CODES = (FORMS & 2) != 0;
 // As [row / 16][column / 16][row % 16][column % 16], so that a cooperative matrix lies in one piece.
-const bool WRITES_HALVES = (FORMS & 4) != 0;
-const bool PACKS = WRITES_CODES || WRITES_HALVES;
+const bool WRITES_FP16 = (FORMS & 4) != 0;
+const bool PACKS = WRITES_CODES || WRITES_FP16;
 
 // Halves are stored divided by this, since the largest activations of real models pass 65,504.
-const float HALVES_HEADROOM = 16;
+const float FP16_HEADROOM = 16;
 
 // In runs of eight halves.
-uint halves_index(uint row, uint width, uint column) {
+uint fp16_index(uint row, uint width, uint column) {
   return row / 16 * 2 * width + column / 16 * 32 + row % 16 * 2 + column / 8 % 2;
 }

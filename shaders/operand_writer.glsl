@@ -54,11 +54,11 @@ void write_codes(Operand operand, uint local_group, uint group) {
 // One thread for each group of 32, after a barrier.
 void pack_group(Operand operand, uint local_group, uint row, uint width, uint column) {
   if (WRITES_CODES) write_codes(operand, local_group, (row * width + column) / 32);
-  if (!WRITES_HALVES) return;
+  if (!WRITES_FP16) return;
   [[unroll]] for (uint i = 0; i < 32; i += 8) {
-    const vec4 low = staged_quad(32 * local_group + i) / HALVES_HEADROOM;
-    const vec4 high = staged_quad(32 * local_group + i + 4) / HALVES_HEADROOM;
-    operand.packed.at[halves_index(row, width, column + i)] =
+    const vec4 low = staged_quad(32 * local_group + i) / FP16_HEADROOM;
+    const vec4 high = staged_quad(32 * local_group + i + 4) / FP16_HEADROOM;
+    operand.packed.at[fp16_index(row, width, column + i)] =
         uvec4(packHalf2x16(low.xy), packHalf2x16(low.zw), packHalf2x16(high.xy), packHalf2x16(high.zw));
   }
 }

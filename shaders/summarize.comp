@@ -9,7 +9,7 @@ const float LOWEST = -3e38;
 layout(push_constant) uniform Arguments {
   ConstFloats logits;
   Floats2 summaries;
-  uint vocabulary;
+  uint vocab_size;
 };
 
 shared vec2 parts[THREADS];
@@ -25,10 +25,10 @@ void main() {
   vec2 part = vec2(LOWEST, 0);
   [[unroll]] for (uint i = 0; i < EACH; ++i) {
     const uint token = gl_WorkGroupID.x * RUN + i * THREADS + t;
-    const float logit = logits.at[row * vocabulary + min(token, vocabulary - 1)];
+    const float logit = logits.at[row * vocab_size + min(token, vocab_size - 1)];
     // max() and exp() may swallow a NaN, so it travels in the sum.
     const float weight = isnan(logit) || isinf(logit) ? uintBitsToFloat(0x7fc00000u) : 1;
-    part = joined(part, vec2(logit, token < vocabulary ? weight : 0));
+    part = joined(part, vec2(logit, token < vocab_size ? weight : 0));
   }
   parts[t] = part;
   [[unroll]] for (uint stride = THREADS / 2; stride > 0; stride /= 2) {

@@ -23,9 +23,10 @@ gtest_discover_tests(unit_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVE
 
 if(NOT SHOHIN_ENGINE_ONLY)
   target_sources(unit_tests PRIVATE
-    unit/batcher_test.cpp unit/chat_template_test.cpp unit/checkpoint_test.cpp unit/findings_test.cpp
+    unit/scheduler_test.cpp unit/chat_template_test.cpp unit/checkpoint_test.cpp unit/findings_test.cpp
     unit/gate_test.cpp unit/generator_test.cpp unit/published_files_test.cpp unit/reply_parser_test.cpp
-    unit/reply_test.cpp unit/results_test.cpp unit/sensors_test.cpp unit/tokenizer_test.cpp unit/tool_scoring_test.cpp)
+    unit/output_processor_test.cpp unit/results_test.cpp unit/sensors_test.cpp unit/tokenizer_test.cpp
+    unit/tool_scoring_test.cpp)
   target_link_libraries(unit_tests PRIVATE shohin_api shohin_chat shohin_harness)
 
   # Built here too, so that it is linted.

@@ -65,11 +65,11 @@ def chunk(delta: Json, finish: str | None = None) -> Json:
 
 
 def paced(first: float = 0.0, each: float = 0.0, **habits: Any) -> Callable[[Json], list[Any]]:
-    """A word is a token. The habits are `most_prompt`, `most_output` and `cached`."""
+    """A word is a token. The habits are `max_prompt`, `max_output` and `cached`."""
 
     def events(body: Json) -> Iterator[Any]:
-        prompt = min(5 + len(str(body["messages"][-1]["content"]).split()), habits.get("most_prompt", 10**9))
-        tokens = min(body.get("max_tokens") or body["max_completion_tokens"], habits.get("most_output", 10**9))
+        prompt = min(5 + len(str(body["messages"][-1]["content"]).split()), habits.get("max_prompt", 10**9))
+        tokens = min(body.get("max_tokens") or body["max_completion_tokens"], habits.get("max_output", 10**9))
         for i in range(tokens):
             yield from (each if i else first, chunk({"content": "a "} if i else {"role": "assistant", "content": "a "}))
         usage: Json = {"prompt_tokens": prompt, "completion_tokens": tokens}

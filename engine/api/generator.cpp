@@ -1,7 +1,7 @@
 #include "shohin/generator.h"
 
-#include "conversation/completion.h"
-#include "conversation/conversation.h"
+#include "conversation/input_processor.h"
+#include "conversation/result_stream.h"
 
 namespace shohin {
 namespace {
@@ -39,26 +39,26 @@ struct Generator::Loaded {
   Loaded(const std::filesystem::path& file, const EngineOptions& options)
       : model(std::make_shared<gguf::File>(file)),
         plan(make_plan(model, options)),
-        conversation(model.file(), plan.longest_sequence),
+        input_processor(model.file(), plan.max_sequence_length),
         engine(model, plan),
-        scheduler(engine, {}) {}
+        engine_loop(engine, {}) {}
 
-  Generation generate(Turn planned, const GenerationOptions& options, const Stopwatch& clock) {
-    const std::shared_ptr<const Turn> turn = std::make_shared<Turn>(std::move(planned));
-    Completion completion(scheduler, conversation.tokenizer(), {&turn, 1}, 1, clock);
+  Generation generate(TokenizedRequest planned, const GenerationOptions& options, const Stopwatch& clock) {
+    const std::shared_ptr<const TokenizedRequest> tokenized = std::make_shared<TokenizedRequest>(std::move(planned));
+    ResultStream result_stream(engine_loop, input_processor.tokenizer(), {&tokenized, 1}, 1, clock);
     Generation made;
-    while (!completion.done()) {
-      for (const Update& update : completion.wait(1)) {
+    while (!result_stream.done()) {
+      for (const Update& update : result_stream.wait(1)) {
         if (update.failure) std::rethrow_exception(update.failure);
         const ReplyText& more = update.delta.text;
         made.text += more.content;
         made.reasoning += more.reasoning;
         made.ending = update.finish == Finish::kLength ? Generation::Ending::kLength : Generation::Ending::kStop;
-        made.prompt_tokens = update.tally.prompt;
-        made.cached_tokens = update.tally.cached;
-        made.generated_tokens = update.tally.generated;
-        made.seconds_to_first_token = update.tally.first_token;
-        made.tokens_per_second = update.tally.decode_rate();
+        made.prompt_tokens = update.stats.prompt;
+        made.cached_tokens = update.stats.cached;
+        made.generated_tokens = update.stats.generated;
+        made.seconds_to_first_token = update.stats.first_token;
+        made.tokens_per_second = update.stats.decode_rate();
         if (more.content.empty() || !options.on_text || options.on_text(more.content)) continue;
         made.ending = Generation::Ending::kCancelled;
         return made;
@@ -69,9 +69,9 @@ struct Generator::Loaded {
 
   Model model;
   Plan plan;
-  Conversation conversation;
+  InputProcessor input_processor;
   Engine engine;
-  EngineLoop scheduler;
+  EngineLoop engine_loop;
 };
 
 Generator::Generator(const std::filesystem::path& gguf_file, const GeneratorOptions& options)
@@ -89,15 +89,15 @@ Generation Generator::chat(const std::vector<Message>& messages, const Generatio
   chat.messages = Json::array();
   for (const auto& [role, content] : messages) chat.messages.push_back({{"role", role}, {"content", content}});
   if (options.thinking) chat.variables["enable_thinking"] = *options.thinking;
-  return loaded_->generate(loaded_->conversation.chat_turn(chat, output_rules(options), reply_options(options)),
+  return loaded_->generate(loaded_->input_processor.process_chat(chat, output_rules(options), reply_options(options)),
                            options, clock);
 }
 
 Generation Generator::complete(std::string_view prompt, const GenerationOptions& options) const {
   const Stopwatch clock;
-  const Conversation& conversation = loaded_->conversation;
-  return loaded_->generate(conversation.raw_turn(conversation.tokenizer().encode_prompt(prompt), output_rules(options),
-                                                 reply_options(options)),
+  const InputProcessor& input_processor = loaded_->input_processor;
+  return loaded_->generate(input_processor.process_prompt(input_processor.tokenizer().encode_prompt(prompt),
+                                                          output_rules(options), reply_options(options)),
                            options, clock);
 }
 

@@ -22,28 +22,29 @@ class Attention {
   Attention(const MixerJob& job, float* partials)
       : job_(job),
         shape_(job.config.attention),
-        size_(shape_.head_size),
-        group_(shape_.heads / shape_.kv_heads),
-        head_(job.kernels, shape_, job.capacity),
+        size_(shape_.head_dim),
+        group_(shape_.num_heads / shape_.num_kv_heads),
+        head_(job.kernels, shape_, job.cache_config),
         partials_(partials) {
     size_t pages = 0;
     for (const Segment& segment : job.batch.segments) pages = std::max(pages, segment.pages.size());
-    if (job.batch.rows <= kMaxSplitRows) splits_ = std::min(kMaxSplits, ceil_div(pages, kPagesPerSplit));
+    if (job.batch.num_tokens <= kMaxSplitRows) splits_ = std::min(kMaxSplits, ceil_div(pages, kPagesPerSplit));
   }
 
   void run() const {
-    const size_t kv_heads = shape_.kv_heads;
-    const size_t pairs = job_.batch.rows * kv_heads;
-    job_.pool.for_each(pairs, [&](size_t task, size_t) { store(task % job_.batch.rows, task / job_.batch.rows); });
+    const size_t num_kv_heads = shape_.num_kv_heads;
+    const size_t pairs = job_.batch.num_tokens * num_kv_heads;
+    job_.pool.for_each(pairs,
+                       [&](size_t task, size_t) { store(task % job_.batch.num_tokens, task / job_.batch.num_tokens); });
     job_.pool.for_each(pairs * splits_, [&](size_t task, size_t) {
       const size_t pair = task / splits_;
-      const size_t first_head = pair / job_.batch.rows * group_;
+      const size_t first_head = pair / job_.batch.num_tokens * group_;
       for (size_t head = 0; head < group_; head += kHeadsAtOnce) {
-        attend(pair % job_.batch.rows, first_head + head, std::min(kHeadsAtOnce, group_ - head), task % splits_);
+        attend(pair % job_.batch.num_tokens, first_head + head, std::min(kHeadsAtOnce, group_ - head), task % splits_);
       }
     });
     job_.pool.for_each(pairs, [&](size_t pair, size_t) {
-      for (size_t head = 0; head < group_; ++head) merge(pair / kv_heads, pair % kv_heads * group_ + head);
+      for (size_t head = 0; head < group_; ++head) merge(pair / num_kv_heads, pair % num_kv_heads * group_ + head);
     });
   }
 
@@ -55,22 +56,22 @@ class Attention {
 
   Place place_of(size_t row) const {
     const auto& segments = job_.batch.segments;
-    const auto segment =
-        std::find_if(segments.begin(), segments.end(), [row](const Segment& s) { return row < s.first_row + s.rows; });
+    const auto segment = std::find_if(segments.begin(), segments.end(),
+                                      [row](const Segment& s) { return row < s.first_row + s.num_tokens; });
     return {segment->pages, segment->first_position + row - segment->first_row};
   }
 
-  float* projected(size_t row) const { return job_.projected + row * job_.block.projected_width(); }
+  float* projected(size_t row) const { return job_.projected + row * job_.sublayer.projected_width(); }
   float* query(size_t row, size_t head) const { return projected(row) + head * shape_.query_stride(); }
-  uint8_t* cell(size_t page, size_t kv_head) const {
-    return job_.cells + (page * shape_.kv_heads + kv_head) * job_.capacity.head_bytes(shape_);
+  uint8_t* kv_page(size_t page, size_t kv_head) const {
+    return job_.cache + (page * shape_.num_kv_heads + kv_head) * job_.cache_config.head_bytes(shape_);
   }
   float* partial(size_t row, size_t split, size_t head) const {
-    return partials_ + ((row * splits_ + split) * shape_.heads + head) * (size_ + kPartialExtra);
+    return partials_ + ((row * splits_ + split) * shape_.num_heads + head) * (size_ + kPartialExtra);
   }
 
   void position_head(float* x, std::span<const float> norm, size_t row) const {
-    if (!norm.empty()) rms_norm(job_.kernels, x, norm, job_.config.epsilon, x);
+    if (!norm.empty()) rms_norm(job_.kernels, x, norm, job_.config.rms_norm_eps, x);
     const size_t pairs = shape_.rope.dimensions / 2;
     const float* angles = &job_.batch.rope[row * shape_.rope.dimensions];
     const size_t step = shape_.rope.adjacent_pairs ? 2 : 1;
@@ -85,31 +86,31 @@ class Attention {
 
   void store(size_t row, size_t kv_head) const {
     for (size_t head = kv_head * group_; head < (kv_head + 1) * group_; ++head) {
-      position_head(query(row, head), job_.block.query_norm, row);
+      position_head(query(row, head), job_.sublayer.query_norm, row);
       job_.kernels.scale(query(row, head), 1 / std::sqrt(static_cast<float>(size_)), size_, query(row, head));
     }
     float* key = projected(row) + shape_.query_rows() + kv_head * size_;
     const float* value = key + shape_.kv_width();
-    position_head(key, job_.block.key_norm, row);
+    position_head(key, job_.sublayer.key_norm, row);
     const Place place = place_of(row);
-    head_.write(cell(place.pages[place.position / kPageTokens], kv_head), place.position % kPageTokens, key, value);
+    head_.write(kv_page(place.pages[place.position / kPageTokens], kv_head), place.position % kPageTokens, key, value);
   }
 
   // An online softmax over this split's pages, for heads that share a KV head.
-  void attend(size_t row, size_t first_head, size_t heads, size_t split) const {
+  void attend(size_t row, size_t first_head, size_t num_heads, size_t split) const {
     const Kernels& kernels = job_.kernels;
     const Strided<float> out{partial(row, split, first_head), size_ + kPartialExtra};
-    std::fill_n(out.data, heads * out.stride, 0.0F);
-    for (size_t h = 0; h < heads; ++h) out.data[h * out.stride + size_] = std::numeric_limits<float>::lowest();
+    std::fill_n(out.data, num_heads * out.stride, 0.0F);
+    for (size_t h = 0; h < num_heads; ++h) out.data[h * out.stride + size_] = std::numeric_limits<float>::lowest();
 
     const Place place = place_of(row);
     const size_t pages = place.position / kPageTokens + 1;
     for (size_t page = pages * split / splits_; page < pages * (split + 1) / splits_; ++page) {
-      const uint8_t* stored = cell(place.pages[page], first_head / group_);
+      const uint8_t* stored = kv_page(place.pages[page], first_head / group_);
       const size_t visible = std::min(kPageTokens, place.position + 1 - page * kPageTokens);
       alignas(64) std::array<float, kHeadsAtOnce * kPageTokens> scores{};
-      head_.score(stored, visible, {query(row, first_head), shape_.query_stride()}, heads, scores.data());
-      for (size_t h = 0; h < heads; ++h) {
+      head_.score(stored, visible, {query(row, first_head), shape_.query_stride()}, num_heads, scores.data());
+      for (size_t h = 0; h < num_heads; ++h) {
         float* values = out.data + h * out.stride;
         float* weights = &scores[h * kPageTokens];
         float& top = values[size_];
@@ -122,8 +123,8 @@ class Attention {
         }
         total += kernels.exponentials(weights, top, visible, weights);
       }
-      const uint8_t* next = cell(place.pages[std::min(page + 1, pages - 1)], first_head / group_);
-      head_.add_values(stored, next, visible, scores.data(), heads, out);
+      const uint8_t* next = kv_page(place.pages[std::min(page + 1, pages - 1)], first_head / group_);
+      head_.add_values(stored, next, visible, scores.data(), num_heads, out);
     }
   }
 
@@ -139,7 +140,7 @@ class Attention {
       total += weights[split] * partial(row, split, head)[size_ + 1];
     }
     job_.kernels.scale(out, 1 / total, size_, out);
-    if (shape_.gated) job_.kernels.times_sigmoid(out, query(row, head) + size_, size_, out);
+    if (shape_.gated) job_.kernels.sigmoid_mul(out, query(row, head) + size_, size_, out);
   }
 
   const MixerJob& job_;
@@ -153,8 +154,8 @@ class Attention {
 
 }  // namespace
 
-size_t attention_scratch_floats(const AttentionConfig& shape, size_t batch_rows) {
-  return std::max(batch_rows, kMaxSplitRows * kMaxSplits) * shape.heads * (shape.head_size + kPartialExtra);
+size_t attention_scratch_floats(const AttentionConfig& shape, size_t max_batch_tokens) {
+  return std::max(max_batch_tokens, kMaxSplitRows * kMaxSplits) * shape.num_heads * (shape.head_dim + kPartialExtra);
 }
 
 void mix_attention(const MixerJob& job, float* scratch) { Attention(job, scratch).run(); }

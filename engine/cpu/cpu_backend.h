@@ -8,11 +8,12 @@
 
 namespace shohin::cpu {
 
-MemoryUse plan_memory(const Model& model, std::span<const size_t> blocks, const Capacity& capacity, size_t threads);
+MemoryUse plan_memory(const Model& model, std::span<const size_t> sublayers, const CacheConfig& cache_config,
+                      size_t threads);
 
 // Loads these blocks. The model and the pool outlive the backend.
-std::unique_ptr<Backend> make_backend(const Model& model, std::span<const size_t> blocks, const Capacity& capacity,
-                                      const Kernels& kernels, ThreadPool& pool);
+std::unique_ptr<Backend> make_backend(const Model& model, std::span<const size_t> sublayers,
+                                      const CacheConfig& cache_config, const Kernels& kernels, ThreadPool& pool);
 
 // The residual stream's start. Embedding rows stay in the file whatever the placement, and are decoded on demand.
 void embed(const Model& model, const Kernels& kernels, Token token, std::span<float> row);

@@ -6,7 +6,7 @@
 namespace shohin::cpu {
 namespace {
 
-static_assert(kMaxDeltaNetHeadSize <= kMaxDeltaSize);
+static_assert(kMaxDeltaNetHeadDim <= kMaxDeltaSize);
 constexpr size_t kScanTokens = 16;
 
 float softplus(float x) { return x > 20 ? x : std::log1p(std::exp(x)); }
@@ -23,61 +23,62 @@ class DeltaHead {
         shape_(job.config.deltanet),
         segment_(segment),
         head_(head),
-        size_(shape_.head_size),
-        channels_{head % shape_.key_heads * size_, (shape_.key_heads + head % shape_.key_heads) * size_,
-                  (2 * shape_.key_heads + head) * size_},
-        matrix_(reinterpret_cast<float*>(job.cells) +
-                (segment.slot * shape_.value_heads + head) * shape_.head_state_floats()) {}
+        size_(shape_.head_dim),
+        channels_{head % shape_.num_key_heads * size_, (shape_.num_key_heads + head % shape_.num_key_heads) * size_,
+                  (2 * shape_.num_key_heads + head) * size_},
+        matrix_(reinterpret_cast<float*>(job.cache) +
+                (segment.slot * shape_.num_value_heads + head) * shape_.head_state_floats()) {}
 
   void run() const {
     if (segment_.first_position == 0) std::fill_n(matrix_, shape_.head_state_floats(), 0.0F);
     // The scan goes by columns, a pattern that the hardware prefetches badly.
     prefetch_floats(matrix_, shape_.head_state_floats());
     const size_t grouped =
-        head_ % shape_.key_heads * (shape_.value_heads / shape_.key_heads) + head_ / shape_.key_heads;
-    const size_t end = segment_.first_row + segment_.rows;
+        head_ % shape_.num_key_heads * (shape_.num_value_heads / shape_.num_key_heads) + head_ / shape_.num_key_heads;
+    const size_t end = segment_.first_row + segment_.num_tokens;
     std::array<DeltaToken, kScanTokens> tokens;
     for (size_t first = segment_.first_row; first < end; first += kScanTokens) {
       const size_t count = std::min(kScanTokens, end - first);
       for (size_t t = 0; t < count; ++t) read_token(first + t, tokens[t]);
-      float* out = job_.mixed + first * shape_.width() + (job_.block.groups_heads ? grouped : head_) * size_;
+      float* out = job_.mixed + first * shape_.width() + (job_.sublayer.groups_heads ? grouped : head_) * size_;
       job_.kernels.delta_scan({matrix_, size_, tokens.data(), count, {out, shape_.width()}});
       for (size_t row = first; row < first + count; ++row, out += shape_.width()) {
-        rms_norm(job_.kernels, out, job_.block.head_norm, job_.config.epsilon, out);
-        job_.kernels.times_silu(out, gates(row) + head_ * size_, size_, out);
+        rms_norm(job_.kernels, out, job_.sublayer.head_norm, job_.config.rms_norm_eps, out);
+        job_.kernels.silu_mul(out, gates(row) + head_ * size_, size_, out);
       }
     }
   }
 
  private:
-  const float* projected(size_t row) const { return job_.projected + row * job_.block.projected_width(); }
+  const float* projected(size_t row) const { return job_.projected + row * job_.sublayer.projected_width(); }
   const float* gates(size_t row) const { return projected(row) + shape_.channels(); }
   const float* alpha(size_t row) const { return gates(row) + shape_.width() + head_; }
 
   void normalize_length(float* x, float factor) const {
-    job_.kernels.scale(x, factor / std::sqrt(job_.kernels.sum_of_squares(x, size_) + job_.config.epsilon), size_, x);
+    job_.kernels.scale(x, factor / std::sqrt(job_.kernels.sum_of_squares(x, size_) + job_.config.rms_norm_eps), size_,
+                       x);
   }
 
   void read_token(size_t row, DeltaToken& token) const {
-    const Block& block = job_.block;
+    const Sublayer& sublayer = job_.sublayer;
     // Rows are too far apart for the hardware to foresee the next.
-    const size_t later = std::min(row + 3, job_.batch.rows - 1);
+    const size_t later = std::min(row + 3, job_.batch.num_tokens - 1);
     prefetch_floats(gates(row) + head_ * size_, size_);
     prefetch_floats(alpha(later), 1);
-    prefetch_floats(alpha(later) + shape_.value_heads, 1);
+    prefetch_floats(alpha(later) + shape_.num_value_heads, 1);
     const std::array<float*, 3> parts = {token.query, token.key, token.value};
     for (size_t part = 0; part < 3; ++part) {
       prefetch_floats(projected(later) + channels_[part], size_);
-      job_.kernels.convolve({&block.convolution[channels_[part]], shape_.channels()},
+      job_.kernels.convolve({&sublayer.convolution[channels_[part]], shape_.channels()},
                             {matrix_ + (size_ + part) * size_, 3 * size_}, projected(row) + channels_[part], size_,
                             parts[part]);
     }
     normalize_length(token.query, 1 / std::sqrt(static_cast<float>(size_)));
     normalize_length(token.key, 1);
     // Below e^-60 nothing is left of the state, and the product would be a slow denormal.
-    const float log_decay = block.decay_rate[head_] * softplus(*alpha(row) + block.decay_bias[head_]);
+    const float log_decay = sublayer.decay_rate[head_] * softplus(*alpha(row) + sublayer.decay_bias[head_]);
     token.decay = log_decay < -60 ? 0 : std::exp(log_decay);
-    token.beta = 1 / (1 + std::exp(-alpha(row)[shape_.value_heads]));
+    token.beta = 1 / (1 + std::exp(-alpha(row)[shape_.num_value_heads]));
   }
 
   const MixerJob& job_;
@@ -92,9 +93,10 @@ class DeltaHead {
 }  // namespace
 
 void mix_deltanet(const MixerJob& job) {
-  const size_t heads = job.config.deltanet.value_heads;
-  job.pool.for_each(job.batch.segments.size() * heads,
-                    [&](size_t task, size_t) { DeltaHead(job, job.batch.segments[task / heads], task % heads).run(); });
+  const size_t num_heads = job.config.deltanet.num_value_heads;
+  job.pool.for_each(job.batch.segments.size() * num_heads, [&](size_t task, size_t) {
+    DeltaHead(job, job.batch.segments[task / num_heads], task % num_heads).run();
+  });
 }
 
 }  // namespace shohin::cpu

@@ -9,10 +9,9 @@
 namespace shohin::cpu {
 namespace {
 
-[[maybe_unused]] Kernels extended(Kernels tier, const char* name, StripProduct Kernels::* member,
-                                  StripProduct product) {
+[[maybe_unused]] Kernels extended(Kernels tier, const char* name, MatmulKernel Kernels::* member, MatmulKernel kernel) {
   tier.name = name;
-  tier.*member = product;
+  tier.*member = kernel;
   return tier;
 }
 

@@ -51,7 +51,7 @@ struct StripPiece {
 };
 
 // A way to multiply strips. It has its own form of the activations, which is made once for all rows.
-struct StripProduct {
+struct MatmulKernel {
   // One token's activations for a piece of this shape, into `piece_bytes`.
   void (*prepare)(const StripPiece& shape, const float* x, uint8_t* prepared) = nullptr;
   // out[token][32] += the product with prepared[token].
@@ -107,18 +107,18 @@ struct Kernels {
   size_t word_bytes;
   size_t lanes;
 
-  StripProduct look_up;  // Low-bit types.
-  StripProduct tiles;    // Low-bit types at large batches, where there is a matrix unit.
-  StripProduct codes;    // The other quantized types, where there is a dot product of bytes.
+  MatmulKernel lut;    // Low-bit types.
+  MatmulKernel tiles;  // Low-bit types at large batches, where there is a matrix unit.
+  MatmulKernel codes;  // The other quantized types, where there is a dot product of bytes.
   // weights[group][32], scales applied.
   void (*unpack_tile)(const uint8_t* tile, size_t planes, size_t group, float* weights);
 
-  void (*decode)(gguf::Type type, const uint8_t* from, size_t count, float* to);
+  void (*dequantize)(gguf::Type type, const uint8_t* from, size_t count, float* to);
   // out[token][r] = rows[r] . x[token] for kDenseRows rows and any number of tokens.
   void (*dot_rows)(const float* rows, size_t columns, Strided<const float> x, size_t tokens, float* out);
-  void (*accumulate_f32)(const Accumulation& product);
-  void (*accumulate_f16)(const Accumulation& product);
-  void (*narrow_to_halves)(const float* from, size_t count, uint16_t* to);
+  void (*accumulate_f32)(const Accumulation& op);
+  void (*accumulate_f16)(const Accumulation& op);
+  void (*floats_to_fp16)(const float* from, size_t count, uint16_t* to);
   // One row of model/kv_format.h, of 8 or 4 bits.
   void (*dequantize_kv_row)(const uint8_t* row, size_t bits, size_t count, float* to);
 
@@ -126,8 +126,8 @@ struct Kernels {
   void (*scale)(const float* x, float factor, size_t count, float* out);
   // out = x * factor * weight
   void (*scale_by)(const float* x, float factor, const float* weight, size_t count, float* out);
-  void (*times_silu)(const float* x, const float* gate, size_t count, float* out);
-  void (*times_sigmoid)(const float* x, const float* gate, size_t count, float* out);
+  void (*silu_mul)(const float* x, const float* gate, size_t count, float* out);
+  void (*sigmoid_mul)(const float* x, const float* gate, size_t count, float* out);
   // In place and not normalized, over each run of `block` values.
   void (*hadamard)(float* x, size_t block, size_t count);
   // These two take any count. The second writes exp(x - shift) where `out` is not null, and returns the sum.
@@ -147,8 +147,8 @@ extern const Kernels kAvx2Kernels;
 extern const Kernels kAvx512Kernels;
 extern const Kernels kNeonKernels;
 // Each of these makes a further tier of the one before.
-extern const StripProduct kAmxTiles;
-extern const StripProduct kDotprodCodes;
+extern const MatmulKernel kAmxTiles;
+extern const MatmulKernel kDotprodCodes;
 
 // The tiers that this processor runs, slowest first.
 std::span<const Kernels* const> supported_tiers();

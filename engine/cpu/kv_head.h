@@ -10,15 +10,18 @@ class KvHead {
  public:
   static constexpr size_t kMaxQueries = 6;
 
-  KvHead(const Kernels& kernels, const AttentionConfig& shape, const Capacity& capacity)
-      : kernels_(kernels), size_(shape.head_size), capacity_(capacity), key_bytes_(capacity.key_bytes(shape)) {}
+  KvHead(const Kernels& kernels, const AttentionConfig& shape, const CacheConfig& cache_config)
+      : kernels_(kernels),
+        size_(shape.head_dim),
+        cache_config_(cache_config),
+        key_bytes_(cache_config.key_bytes(shape)) {}
 
-  void write(uint8_t* cell, size_t position, const float* key, const float* value) const;
+  void write(uint8_t* kv_page, size_t position, const float* key, const float* value) const;
   // Into scores[query][kPageTokens], which start at zero. Those of later positions have no meaning.
-  void score(const uint8_t* cell, size_t positions, Strided<const float> queries, size_t count, float* scores) const;
-  // out[query] += weights[query][kPageTokens] . values. Meanwhile it prefetches the keys of `next_cell`.
-  void add_values(const uint8_t* cell, const uint8_t* next_cell, size_t positions, const float* weights, size_t count,
-                  Strided<float> out) const;
+  void score(const uint8_t* kv_page, size_t positions, Strided<const float> queries, size_t count, float* scores) const;
+  // out[query] += weights[query][kPageTokens] . values. Meanwhile it prefetches the keys of `next_kv_page`.
+  void add_values(const uint8_t* kv_page, const uint8_t* next_kv_page, size_t positions, const float* weights,
+                  size_t count, Strided<float> out) const;
 
  private:
   void write_row(KvType type, const float* from, uint8_t* row) const;
@@ -30,7 +33,7 @@ class KvHead {
 
   const Kernels& kernels_;
   size_t size_;
-  const Capacity& capacity_;
+  const CacheConfig& cache_config_;
   size_t key_bytes_;
 };
 

@@ -7,7 +7,7 @@ namespace shohin::cpu {
 namespace {
 
 // Below this, a matrix unit spends its time on unpacking the weights. Look-up takes twice as long for two planes.
-constexpr size_t least_tile_tokens(LowBitFormat format) { return format.bits == 1 ? 32 : 24; }
+constexpr size_t min_tile_tokens(LowBitFormat format) { return format.bits == 1 ? 32 : 24; }
 
 bool is_quantized(gguf::Type type) { return gguf::info(type).block_weights > 1; }
 
@@ -63,45 +63,46 @@ void pack_low_bit_row(const FoldedRow& folded, LowBitFormat format, size_t row, 
 }
 
 // Where a conventional block has its halves, as the first byte and the end.
-std::array<size_t, 2> halves_of(gguf::Type type) {
+std::array<size_t, 2> fp16_fields_of(gguf::Type type) {
   using gguf::Type;
   if (type == Type::kQ6_K) return {208, 210};
   return {0, type == Type::kQ4_1 || type == Type::kQ4_K || type == Type::kQ5_K ? 4U : 2U};
 }
 
-void interleave_row(const Stack& stack, const uint8_t* from, size_t lanes, size_t row, uint8_t* strip) {
-  const gguf::TypeInfo& type = gguf::info(stack.type);
+void interleave_row(const FusedLinear& fused, const uint8_t* from, size_t lanes, size_t row, uint8_t* strip) {
+  const gguf::TypeInfo& type = gguf::info(fused.type);
   const size_t bytes = type.block_bytes;
-  const auto [first_half, end_of_halves] = halves_of(stack.type);
+  const auto [first_fp16_field, end_of_fp16_fields] = fp16_fields_of(fused.type);
   const size_t lane = row % lanes;
   uint8_t* to = strip + (row - lane) * bytes;
-  for (size_t left = stack.columns / type.block_weights; left > 0; --left, from += bytes, to += kStripRows * bytes) {
-    for (size_t at = 0; at < first_half; at += 4) std::memcpy(to + at * lanes + 4 * lane, from + at, 4);
-    for (size_t at = first_half; at < end_of_halves; at += 2) std::memcpy(to + at * lanes + 2 * lane, from + at, 2);
-    for (size_t at = end_of_halves; at < bytes; at += 4) std::memcpy(to + at * lanes + 4 * lane, from + at, 4);
+  for (size_t left = fused.columns / type.block_weights; left > 0; --left, from += bytes, to += kStripRows * bytes) {
+    for (size_t at = 0; at < first_fp16_field; at += 4) std::memcpy(to + at * lanes + 4 * lane, from + at, 4);
+    for (size_t at = first_fp16_field; at < end_of_fp16_fields; at += 2)
+      std::memcpy(to + at * lanes + 2 * lane, from + at, 2);
+    for (size_t at = end_of_fp16_fields; at < bytes; at += 4) std::memcpy(to + at * lanes + 4 * lane, from + at, 4);
   }
 }
 
 }  // namespace
 
-Matrix::Matrix(const Stack& stack, const Kernels& kernels, bool exact)
-    : stack_(&stack),
+Matrix::Matrix(const FusedLinear& fused, const Kernels& kernels, bool exact)
+    : fused_(&fused),
       kernels_(&kernels),
-      format_(low_bit_format(stack.type)),
+      format_(low_bit_format(fused.type)),
       exact_(exact),
-      panel_rows_(format_ || product(1) != nullptr ? kStripRows : kDenseRows),
-      panel_bytes_(panel_rows_ * row_bytes(stack.type, stack.columns)),
-      piece_bytes_(kStripRows * row_bytes(stack.type, kPieceColumns)) {}
+      panel_rows_(format_ || matmul_kernel(1) != nullptr ? kStripRows : kDenseRows),
+      panel_bytes_(panel_rows_ * row_bytes(fused.type, fused.columns)),
+      piece_bytes_(kStripRows * row_bytes(fused.type, kPieceColumns)) {}
 
-size_t Matrix::bytes(const Stack& stack) {
-  const size_t rows = round_up(stack.rows, is_quantized(stack.type) ? kStripRows : kDenseRows);
-  return round_up(rows * row_bytes(stack.type, stack.columns), 64);
+size_t Matrix::bytes(const FusedLinear& fused) {
+  const size_t rows = round_up(fused.rows, is_quantized(fused.type) ? kStripRows : kDenseRows);
+  return round_up(rows * row_bytes(fused.type, fused.columns), 64);
 }
 
-const StripProduct* Matrix::product(size_t tokens) const {
+const MatmulKernel* Matrix::matmul_kernel(size_t tokens) const {
   if (exact_) return nullptr;
-  if (format_) return kernels_->tiles && tokens >= least_tile_tokens(*format_) ? &kernels_->tiles : &kernels_->look_up;
-  return kernels_->codes && is_quantized(stack_->type) ? &kernels_->codes : nullptr;
+  if (format_) return kernels_->tiles && tokens >= min_tile_tokens(*format_) ? &kernels_->tiles : &kernels_->lut;
+  return kernels_->codes && is_quantized(fused_->type) ? &kernels_->codes : nullptr;
 }
 
 void Matrix::pack_panel(size_t index, FoldedRow& scratch, uint8_t* panel) const {
@@ -109,14 +110,14 @@ void Matrix::pack_panel(size_t index, FoldedRow& scratch, uint8_t* panel) const 
   for (size_t local = 0; local < panel_rows_; ++local) {
     const size_t row = index * panel_rows_ + local;
     if (format_) {
-      scratch.fold(*stack_, row);
+      scratch.fold(*fused_, row);
       kByWordBytes[kernels_->word_bytes / 2](scratch, *format_, local, panel);
-    } else if (row >= stack_->rows) {
+    } else if (row >= fused_->rows) {
       return;
     } else if (panel_rows_ == kStripRows) {
-      interleave_row(*stack_, stack_->row(row), kernels_->lanes, local, panel);
+      interleave_row(*fused_, fused_->row(row), kernels_->lanes, local, panel);
     } else {
-      std::memcpy(panel + local * panel_bytes_ / kDenseRows, stack_->row(row), panel_bytes_ / kDenseRows);
+      std::memcpy(panel + local * panel_bytes_ / kDenseRows, fused_->row(row), panel_bytes_ / kDenseRows);
     }
   }
 }
@@ -135,7 +136,7 @@ void Matrix::load(const Model& model, ThreadPool& pool, uint8_t* home) {
         pack_panel(index, scratch, home + index * panel_bytes());
       }
     });
-    model.release(*stack_);
+    model.release(*fused_);
   }
   data_ = home;
 }

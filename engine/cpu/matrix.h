@@ -13,35 +13,35 @@ namespace shohin::cpu {
 // A stack in a tier's layout: strips (see kernels.h), or the file's own rows where they are multiplied as floats.
 class Matrix {
  public:
-  Matrix(const Stack& stack, const Kernels& kernels, bool exact);
+  Matrix(const FusedLinear& fused, const Kernels& kernels, bool exact);
   // The same for every tier.
-  static size_t bytes(const Stack& stack);
+  static size_t bytes(const FusedLinear& fused);
 
   // Copies the weights from the file into `home`, which holds bytes() and outlives the matrix.
   void load(const Model& model, ThreadPool& pool, uint8_t* home);
 
-  const Stack& stack() const { return *stack_; }
+  const FusedLinear& fused() const { return *fused_; }
   const std::optional<LowBitFormat>& format() const { return format_; }
   // The fastest way to multiply this many tokens, or null if that is done in floats.
-  const StripProduct* product(size_t tokens) const;
+  const MatmulKernel* matmul_kernel(size_t tokens) const;
 
   // The rows that a kernel takes at once: a strip, or kDenseRows.
   size_t panel_rows() const { return panel_rows_; }
-  size_t panels() const { return ceil_div(stack_->rows, panel_rows_); }
+  size_t panels() const { return ceil_div(fused_->rows, panel_rows_); }
   size_t panel_bytes() const { return panel_bytes_; }
   const uint8_t* panel(size_t index) const { return data_ + index * panel_bytes_; }
 
   // Up to `columns` of a strip, from a multiple of kPieceColumns on.
   StripPiece piece(size_t strip, size_t first_column, size_t columns) const {
     const LowBitFormat format = format_.value_or(LowBitFormat{});
-    return {stack_->type, format.bits, format.group, std::min(columns, stack_->columns - first_column),
+    return {fused_->type, format.bits, format.group, std::min(columns, fused_->columns - first_column),
             panel(strip) + first_column / kPieceColumns * piece_bytes_};
   }
 
  private:
   void pack_panel(size_t index, FoldedRow& scratch, uint8_t* panel) const;
 
-  const Stack* stack_;
+  const FusedLinear* fused_;
   const Kernels* kernels_;
   std::optional<LowBitFormat> format_;
   bool exact_;

@@ -13,17 +13,17 @@ struct MixerJob {
   const Kernels& kernels;
   ThreadPool& pool;
   const Config& config;
-  const Capacity& capacity;
-  const Block& block;
+  const CacheConfig& cache_config;
+  const Sublayer& sublayer;
   const Batch& batch;
-  uint8_t* cells;
+  uint8_t* cache;
   float* projected;  // [row][block.projected_width()], and free to be overwritten.
   float* mixed;      // [row][block.output.columns], the result.
 };
 
 void mix_deltanet(const MixerJob& job);
 
-size_t attention_scratch_floats(const AttentionConfig& shape, size_t batch_rows);
+size_t attention_scratch_floats(const AttentionConfig& shape, size_t max_batch_tokens);
 void mix_attention(const MixerJob& job, float* scratch);
 
 inline void rms_norm(const Kernels& kernels, const float* x, std::span<const float> weight, float epsilon, float* out) {

@@ -13,7 +13,7 @@ struct NeonRegisters {
   using Ints = int32_t __attribute__((vector_size(16)));
   using Words = uint32_t __attribute__((vector_size(16)));
 
-  static Floats load_halves(const void* from) {
+  static Floats load_fp16(const void* from) {
     return vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8(static_cast<const uint8_t*>(from))));
   }
 };

@@ -1,36 +1,36 @@
 #pragma once
 
 #include "cpu/delta_rule.h"
-#include "cpu/float_products.h"
+#include "cpu/float_matmul.h"
 #include "cpu/kernels.h"
-#include "cpu/tables.h"
+#include "cpu/lut.h"
 #include "cpu/vector_kernels.h"
-#include "model/conventional.h"
+#include "model/dequantize.h"
 
 namespace shohin::cpu {
 
 // A tier writes its own table look-up and half conversions, and gets the rest built for its registers.
 template <class Isa>
-constexpr Kernels make_tier(const char* name, StripProduct codes = {}) {
+constexpr Kernels make_tier(const char* name, MatmulKernel codes = {}) {
   using Vectors = VectorKernels<Isa>;
-  using Products = FloatProducts<Isa>;
+  using FloatKernels = FloatMatmul<Isa>;
   return {.name = name,
           .word_bytes = sizeof(typename Isa::Word),
           .lanes = Lanes<Isa>::kCount,
-          .look_up = {TableBuilder<Isa>::build, Isa::look_up, sizeof(Tables), 8},
+          .lut = {LutBuilder<Isa>::build, Isa::lut, sizeof(LookupTables), 8},
           .codes = codes,
-          .unpack_tile = Products::unpack_tile,
-          .decode = ConventionalDecoder<Isa>::decode,
-          .dot_rows = Products::dot_rows,
-          .accumulate_f32 = Products::template accumulate<float>,
-          .accumulate_f16 = Products::template accumulate<uint16_t>,
-          .narrow_to_halves = Isa::narrow_to_halves,
+          .unpack_tile = FloatKernels::unpack_tile,
+          .dequantize = Dequantizer<Isa>::dequantize,
+          .dot_rows = FloatKernels::dot_rows,
+          .accumulate_f32 = FloatKernels::template accumulate<float>,
+          .accumulate_f16 = FloatKernels::template accumulate<uint16_t>,
+          .floats_to_fp16 = Isa::floats_to_fp16,
           .dequantize_kv_row = Vectors::dequantize_kv_row,
           .sum_of_squares = Vectors::sum_of_squares,
           .scale = Vectors::scale,
           .scale_by = Vectors::scale_by,
-          .times_silu = Vectors::times_silu,
-          .times_sigmoid = Vectors::times_sigmoid,
+          .silu_mul = Vectors::silu_mul,
+          .sigmoid_mul = Vectors::sigmoid_mul,
           .hadamard = Vectors::hadamard,
           .maximum = Vectors::maximum,
           .exponentials = Vectors::exponentials,

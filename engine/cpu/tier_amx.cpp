@@ -200,7 +200,7 @@ void multiply_tiles(const StripPiece& piece, const uint8_t* prepared, size_t tok
 
 }  // namespace
 
-constinit const StripProduct kAmxTiles = {prepare_pairs, multiply_tiles, kPreparedBytes, 2 * kTileRows,
+constinit const MatmulKernel kAmxTiles = {prepare_pairs, multiply_tiles, kPreparedBytes, 2 * kTileRows,
                                           kLongPieceColumns};
 
 }  // namespace shohin::cpu

@@ -1,7 +1,7 @@
 // Built with AVX2, FMA and F16C, and reached only through select_tier.
 #include <immintrin.h>
 
-#include "cpu/code_products.h"
+#include "cpu/int8_matmul.h"
 #include "cpu/tier.h"
 
 namespace shohin::cpu {
@@ -15,8 +15,8 @@ struct Avx2 {
   static constexpr size_t kRegisters = 16;
   static constexpr bool kSignedCodes = false;
 
-  static float half(uint16_t bits) { return _cvtsh_ss(bits); }
-  static Floats load_halves(const void* from) {
+  static float from_fp16(uint16_t bits) { return _cvtsh_ss(bits); }
+  static Floats load_fp16(const void* from) {
     return _mm256_cvtph_ps(_mm_loadu_si128(static_cast<const __m128i*>(from)));
   }
   static Floats multiply_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
@@ -24,14 +24,14 @@ struct Avx2 {
     return reinterpret_cast<Ints>(_mm256_cvtepi8_epi32(_mm_loadu_si64(from)));
   }
 
-  static void widen_halves(const uint8_t* from, size_t count, float* to) {
-    for (size_t i = 0; i < count; i += 8) _mm256_storeu_ps(to + i, load_halves(from + 2 * i));
+  static void fp16_to_floats(const uint8_t* from, size_t count, float* to) {
+    for (size_t i = 0; i < count; i += 8) _mm256_storeu_ps(to + i, load_fp16(from + 2 * i));
   }
 
-  static void narrow_to_halves(const float* from, size_t count, uint16_t* to) {
+  static void floats_to_fp16(const float* from, size_t count, uint16_t* to) {
     for (size_t i = 0; i < count; i += 8) {
-      const __m128i halves = _mm256_cvtps_ph(_mm256_loadu_ps(from + i), _MM_FROUND_TO_NEAREST_INT);
-      _mm_storeu_si128(reinterpret_cast<__m128i*>(to + i), halves);
+      const __m128i fp16 = _mm256_cvtps_ph(_mm256_loadu_ps(from + i), _MM_FROUND_TO_NEAREST_INT);
+      _mm_storeu_si128(reinterpret_cast<__m128i*>(to + i), fp16);
     }
   }
 
@@ -50,7 +50,7 @@ struct Avx2 {
     return reinterpret_cast<Ints>(kFits ? _mm256_madd_epi16(sums, ones) : sums);
   }
 
-  static void look_up(const StripPiece& piece, const uint8_t* prepared, size_t tokens, float* out);
+  static void lut(const StripPiece& piece, const uint8_t* prepared, size_t tokens, float* out);
 };
 
 using L = Lanes<Avx2>;
@@ -84,7 +84,7 @@ struct ByteSums {
     if constexpr (kCount == 1) {
       const __m256i indices = nibbles[first];
       for (size_t t = 0; t < kTokens; ++t) {
-        const auto table = L::load<__m128i>(entries + t * sizeof(Tables) + 16 * first);
+        const auto table = L::load<__m128i>(entries + t * sizeof(LookupTables) + 16 * first);
         mean[t] = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(table), indices);
         wrapped[t] = _mm256_add_epi8(wrapped[t], mean[t]);
         asm volatile("" : "+x"(wrapped[t]));  // Or the compiler puts the additions off, and spills all that they need.
@@ -117,21 +117,21 @@ struct ByteSums {
   }
 };
 
-[[gnu::always_inline]] inline void add_group(const __m256i (&sums)[2], Tables::Group group, const uint8_t* scales,
+[[gnu::always_inline]] inline void add_group(const __m256i (&sums)[2], LookupTables::Group group, const uint8_t* scales,
                                              float* out) {
   const __m256i high_bits = _mm256_set1_epi16(kSumAsFloat >> 16);
   for (size_t i = 0; i < 4; ++i) {
     const __m256i bits =
         i % 2 == 0 ? _mm256_unpacklo_epi16(sums[i / 2], high_bits) : _mm256_unpackhi_epi16(sums[i / 2], high_bits);
     const __m256 product = _mm256_fmadd_ps(_mm256_castsi256_ps(bits), L::all(group.multiplier), L::all(group.offset));
-    L::store(out + 8 * i, _mm256_fmadd_ps(product, Avx2::load_halves(scales + 16 * i), L::load(out + 8 * i)));
+    L::store(out + 8 * i, _mm256_fmadd_ps(product, Avx2::load_fp16(scales + 16 * i), L::load(out + 8 * i)));
   }
 }
 
 template <size_t kTokens>
-struct LookUp {
+struct LutKernel {
   template <size_t kGroup>
-  static void tiles(const StripPiece& piece, const Tables* tables, float* out) {
+  static void tiles(const StripPiece& piece, const LookupTables* tables, float* out) {
     constexpr size_t kPlaneBytes = 4 * kGroup;
     const size_t planes = piece.planes;
     Nibbles nibbles{piece.weights, piece.upcoming};
@@ -151,17 +151,17 @@ struct LookUp {
     }
   }
 
-  static void run(const StripPiece& piece, const Tables* tables, float* out) {
+  static void run(const StripPiece& piece, const LookupTables* tables, float* out) {
     piece.group == 128 ? tiles<128>(piece, tables, out) : tiles<64>(piece, tables, out);
   }
 };
 
-void Avx2::look_up(const StripPiece& piece, const uint8_t* prepared, size_t tokens, float* out) {
-  look_up_in_turns<LookUp, 4>(piece, prepared, tokens, out);
+void Avx2::lut(const StripPiece& piece, const uint8_t* prepared, size_t tokens, float* out) {
+  lut_in_chunks<LutKernel, 4>(piece, prepared, tokens, out);
 }
 
 }  // namespace
 
-constinit const Kernels kAvx2Kernels = make_tier<Avx2>("avx2", CodeProducts<Avx2>::product());
+constinit const Kernels kAvx2Kernels = make_tier<Avx2>("avx2", Int8Matmul<Avx2>::matmul_kernel());
 
 }  // namespace shohin::cpu

@@ -1,7 +1,7 @@
 // Built with AVX-512 F, BW, DQ, VL, VBMI and VNNI, and reached only through select_tier.
 #include <immintrin.h>
 
-#include "cpu/code_products.h"
+#include "cpu/int8_matmul.h"
 #include "cpu/tier.h"
 
 namespace shohin::cpu {
@@ -15,8 +15,8 @@ struct Avx512 {
   static constexpr size_t kRegisters = 32;
   static constexpr bool kSignedCodes = false;
 
-  static float half(uint16_t bits) { return _cvtsh_ss(bits); }
-  static Floats load_halves(const void* from) {
+  static float from_fp16(uint16_t bits) { return _cvtsh_ss(bits); }
+  static Floats load_fp16(const void* from) {
     return _mm512_cvtph_ps(_mm256_loadu_si256(static_cast<const __m256i*>(from)));
   }
   static Floats multiply_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
@@ -24,14 +24,14 @@ struct Avx512 {
     return reinterpret_cast<Ints>(_mm512_cvtepi8_epi32(_mm_loadu_epi8(from)));
   }
 
-  static void widen_halves(const uint8_t* from, size_t count, float* to) {
-    for (size_t i = 0; i < count; i += 16) _mm512_storeu_ps(to + i, load_halves(from + 2 * i));
+  static void fp16_to_floats(const uint8_t* from, size_t count, float* to) {
+    for (size_t i = 0; i < count; i += 16) _mm512_storeu_ps(to + i, load_fp16(from + 2 * i));
   }
 
-  static void narrow_to_halves(const float* from, size_t count, uint16_t* to) {
+  static void floats_to_fp16(const float* from, size_t count, uint16_t* to) {
     for (size_t i = 0; i < count; i += 16) {
-      const __m256i halves = _mm512_cvtps_ph(_mm512_loadu_ps(from + i), _MM_FROUND_TO_NEAREST_INT);
-      _mm256_storeu_si256(reinterpret_cast<__m256i*>(to + i), halves);
+      const __m256i fp16 = _mm512_cvtps_ph(_mm512_loadu_ps(from + i), _MM_FROUND_TO_NEAREST_INT);
+      _mm256_storeu_si256(reinterpret_cast<__m256i*>(to + i), fp16);
     }
   }
 
@@ -45,7 +45,7 @@ struct Avx512 {
     return reinterpret_cast<Ints>(sums);
   }
 
-  static void look_up(const StripPiece& piece, const uint8_t* prepared, size_t tokens, float* out);
+  static void lut(const StripPiece& piece, const uint8_t* prepared, size_t tokens, float* out);
 };
 
 using L = Lanes<Avx512>;
@@ -53,7 +53,7 @@ using L = Lanes<Avx512>;
 // A byte permutation reads four tables at once, one for each byte of a row's word, and a dot product with ones adds the
 // four up. That is 16 columns of 16 rows in two instructions, twice what the dot product does alone.
 template <size_t kTokens>
-struct LookUp {
+struct LutKernel {
   using Sums = Avx512::Ints[kTokens][2];
 
   [[gnu::always_inline]] static void add_words(const uint8_t* words, const uint8_t* entries, __m512i factor,
@@ -65,7 +65,7 @@ struct LookUp {
       for (size_t i = 0; i < 2; ++i) indices[i] = (bytes[i] >> 4 * nibble & 0x0f0f0f0f) | 0x30201000;
 #pragma GCC unroll 8
       for (size_t t = 0; t < kTokens; ++t) {
-        auto table = L::load<__m512i>(entries + t * sizeof(Tables) + 64 * nibble);
+        auto table = L::load<__m512i>(entries + t * sizeof(LookupTables) + 64 * nibble);
         asm("" : "+v"(table));  // One load serves both halves of the strip.
         for (size_t i = 0; i < 2; ++i) {
           const __m512i found = _mm512_permutexvar_epi8(reinterpret_cast<__m512i>(indices[i]), table);
@@ -76,7 +76,7 @@ struct LookUp {
     }
   }
 
-  static void run(const StripPiece& piece, const Tables* tables, float* out) {
+  static void run(const StripPiece& piece, const LookupTables* tables, float* out) {
     const size_t planes = piece.planes;
     const size_t plane_bytes = 4 * piece.group;
     const uint8_t* tile = piece.weights;
@@ -94,10 +94,10 @@ struct LookUp {
         }
       }
       __builtin_prefetch(upcoming);
-      const __m512 scales[2] = {Avx512::load_halves(tile), Avx512::load_halves(tile + 32)};
+      const __m512 scales[2] = {Avx512::load_fp16(tile), Avx512::load_fp16(tile + 32)};
 #pragma GCC unroll 8
       for (size_t t = 0; t < kTokens; ++t) {
-        const Tables::Group group = tables[t].groups[g];
+        const LookupTables::Group group = tables[t].groups[g];
         for (size_t i = 0; i < 2; ++i) {
           const auto sum = reinterpret_cast<__m512>(sums[t][i]);
           const __m512 product = _mm512_fmadd_ps(sum, L::all(group.multiplier), L::all(group.offset));
@@ -109,12 +109,12 @@ struct LookUp {
   }
 };
 
-void Avx512::look_up(const StripPiece& piece, const uint8_t* prepared, size_t tokens, float* out) {
-  look_up_in_turns<LookUp, 8>(piece, prepared, tokens, out);
+void Avx512::lut(const StripPiece& piece, const uint8_t* prepared, size_t tokens, float* out) {
+  lut_in_chunks<LutKernel, 8>(piece, prepared, tokens, out);
 }
 
 }  // namespace
 
-constinit const Kernels kAvx512Kernels = make_tier<Avx512>("avx512", CodeProducts<Avx512>::product());
+constinit const Kernels kAvx512Kernels = make_tier<Avx512>("avx512", Int8Matmul<Avx512>::matmul_kernel());
 
 }  // namespace shohin::cpu

@@ -1,5 +1,5 @@
 // Built with Armv8.2's dot product, and reached only through select_tier.
-#include "cpu/code_products.h"
+#include "cpu/int8_matmul.h"
 #include "cpu/neon.h"
 
 namespace shohin::cpu {
@@ -24,6 +24,6 @@ struct Dotprod : NeonRegisters<Dotprod> {
 
 }  // namespace
 
-constinit const StripProduct kDotprodCodes = CodeProducts<Dotprod>::product();
+constinit const MatmulKernel kDotprodCodes = Int8Matmul<Dotprod>::matmul_kernel();
 
 }  // namespace shohin::cpu

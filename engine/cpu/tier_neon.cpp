@@ -9,22 +9,24 @@ struct Neon : NeonRegisters<Neon> {
   using Word = uint16_t;
   static constexpr size_t kRegisters = 32;
 
-  static float half(uint16_t bits) { return vgetq_lane_f32(vcvt_f32_f16(vreinterpret_f16_u16(vdup_n_u16(bits))), 0); }
+  static float from_fp16(uint16_t bits) {
+    return vgetq_lane_f32(vcvt_f32_f16(vreinterpret_f16_u16(vdup_n_u16(bits))), 0);
+  }
   static Floats multiply_add(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
   static Ints load_bytes(const int8_t* from) {
     const int8x8_t bytes = vreinterpret_s8_s32(vdup_n_s32(Lanes<Neon>::load<int32_t>(from)));
     return vmovl_s16(vget_low_s16(vmovl_s8(bytes)));
   }
 
-  static void widen_halves(const uint8_t* from, size_t count, float* to) {
-    for (size_t i = 0; i < count; i += 4) vst1q_f32(to + i, load_halves(from + 2 * i));
+  static void fp16_to_floats(const uint8_t* from, size_t count, float* to) {
+    for (size_t i = 0; i < count; i += 4) vst1q_f32(to + i, load_fp16(from + 2 * i));
   }
 
-  static void narrow_to_halves(const float* from, size_t count, uint16_t* to) {
+  static void floats_to_fp16(const float* from, size_t count, uint16_t* to) {
     for (size_t i = 0; i < count; i += 4) vst1_u16(to + i, vreinterpret_u16_f16(vcvt_f16_f32(vld1q_f32(from + i))));
   }
 
-  static void look_up(const StripPiece& piece, const uint8_t* prepared, size_t tokens, float* out);
+  static void lut(const StripPiece& piece, const uint8_t* prepared, size_t tokens, float* out);
 };
 
 using L = Lanes<Neon>;
@@ -32,8 +34,8 @@ using L = Lanes<Neon>;
 // `tbl` reads two tables at the price of one, one for each byte of a row's word, and a pairwise addition widens and
 // adds the two. That is eight columns of eight rows in two instructions, twice what `sdot` does. From intrinsics, GCC
 // 11 and 12 make more copies and spills than look-ups.
-[[gnu::always_inline]] inline void add_look_ups(const uint8_t* entries, const uint8x16_t (&indices)[4],
-                                                uint16x8_t (&sums)[4]) {
+[[gnu::always_inline]] inline void add_lut_entries(const uint8_t* entries, const uint8x16_t (&indices)[4],
+                                                   uint16x8_t (&sums)[4]) {
   register uint8x16_t first asm("v30") = vld1q_u8(entries);
   register uint8x16_t second asm("v31") = vld1q_u8(entries + 16);
 #pragma GCC unroll 4
@@ -45,7 +47,7 @@ using L = Lanes<Neon>;
 }
 
 template <size_t kTokens>
-struct LookUp {
+struct LutKernel {
   using Sums = uint16x8_t[kTokens][4];
 
   // The high nibbles of `indices` choose between the two tables, and the insertions leave them as they are.
@@ -58,22 +60,22 @@ struct LookUp {
       asm volatile("bit %0.16b, %1.16b, %2.16b" : "+w"(indices[i]) : "w"(bytes[i]), "w"(vdupq_n_u8(15)));
     }
 #pragma GCC unroll 4
-    for (size_t t = 0; t < kTokens; ++t) add_look_ups(entries + t * sizeof(Tables), indices, sums[t]);
+    for (size_t t = 0; t < kTokens; ++t) add_lut_entries(entries + t * sizeof(LookupTables), indices, sums[t]);
 #pragma GCC unroll 4
     for (size_t i = 0; i < 4; ++i) asm volatile("sri %0.16b, %1.16b, #4" : "+w"(indices[i]) : "w"(bytes[i]));
 #pragma GCC unroll 4
-    for (size_t t = 0; t < kTokens; ++t) add_look_ups(entries + t * sizeof(Tables) + 32, indices, sums[t]);
+    for (size_t t = 0; t < kTokens; ++t) add_lut_entries(entries + t * sizeof(LookupTables) + 32, indices, sums[t]);
   }
 
-  [[gnu::always_inline]] static void add_group(const Sums& sums, const Tables* tables, size_t g, const uint8_t* scales,
-                                               float* out) {
+  [[gnu::always_inline]] static void add_group(const Sums& sums, const LookupTables* tables, size_t g,
+                                               const uint8_t* scales, float* out) {
     const uint16x8_t high_bits = vdupq_n_u16(kSumAsFloat >> 16);
     float32x4_t row_scales[8];
 #pragma GCC unroll 8
-    for (size_t i = 0; i < 8; ++i) row_scales[i] = Neon::load_halves(scales + 8 * i);
+    for (size_t i = 0; i < 8; ++i) row_scales[i] = Neon::load_fp16(scales + 8 * i);
 #pragma GCC unroll 4
     for (size_t t = 0; t < kTokens; ++t) {
-      const Tables::Group group = tables[t].groups[g];
+      const LookupTables::Group group = tables[t].groups[g];
 #pragma GCC unroll 8
       for (size_t i = 0; i < 8; ++i, out += 4) {
         const uint16x8_t bits =
@@ -84,7 +86,7 @@ struct LookUp {
     }
   }
 
-  static void run(const StripPiece& piece, const Tables* tables, float* out) {
+  static void run(const StripPiece& piece, const LookupTables* tables, float* out) {
     const size_t planes = piece.planes;
     const size_t plane_bytes = 4 * piece.group;
     const uint8_t* tile = piece.weights;
@@ -108,8 +110,8 @@ struct LookUp {
   }
 };
 
-void Neon::look_up(const StripPiece& piece, const uint8_t* prepared, size_t tokens, float* out) {
-  look_up_in_turns<LookUp, 4>(piece, prepared, tokens, out);
+void Neon::lut(const StripPiece& piece, const uint8_t* prepared, size_t tokens, float* out) {
+  lut_in_chunks<LutKernel, 4>(piece, prepared, tokens, out);
 }
 
 }  // namespace

@@ -3,34 +3,34 @@
 #include <array>
 
 #include "cpu/tier.h"
-#include "model/decode_row.h"
+#include "model/dequantize_row.h"
 
 namespace shohin::cpu {
 namespace {
 
-struct Portable : PortableHalves {
+struct Portable : PortableFp16 {
   using Floats = float __attribute__((vector_size(16)));
   using Ints = int32_t __attribute__((vector_size(16)));
   using Words = uint32_t __attribute__((vector_size(16)));
   using Word = uint8_t;
   static constexpr size_t kRegisters = 16;
 
-  static Floats load_halves(const void* from) {
+  static Floats load_fp16(const void* from) {
     std::array<float, 4> values{};
-    widen_halves(static_cast<const uint8_t*>(from), values.size(), values.data());
+    fp16_to_floats(static_cast<const uint8_t*>(from), values.size(), values.data());
     return load_unaligned<Floats>(values.data());
   }
 
   static Floats multiply_add(Floats a, Floats b, Floats c) { return a * b + c; }
   static Ints load_bytes(const int8_t* from) { return Ints{from[0], from[1], from[2], from[3]}; }
 
-  static void narrow_to_halves(const float* from, size_t count, uint16_t* to) {
-    std::transform(from, from + count, to, float_to_half);
+  static void floats_to_fp16(const float* from, size_t count, uint16_t* to) {
+    std::transform(from, from + count, to, float_to_fp16);
   }
 
-  static void look_up(const StripPiece& piece, const uint8_t* prepared, size_t tokens, float* out) {
+  static void lut(const StripPiece& piece, const uint8_t* prepared, size_t tokens, float* out) {
     for (size_t token = 0; token < tokens; ++token, out += kStripRows) {
-      const Tables& tables = reinterpret_cast<const Tables*>(prepared)[token];
+      const LookupTables& tables = reinterpret_cast<const LookupTables*>(prepared)[token];
       const uint8_t* tile = piece.weights;
       for (size_t g = 0; g < piece.columns / piece.group; ++g) {
         std::array<int, kStripRows> sums{};
@@ -44,7 +44,7 @@ struct Portable : PortableHalves {
         for (size_t row = 0; row < kStripRows; ++row, tile += 2) {
           // Doubles stand in for a fused multiply-add.
           const double product = tables.groups[g].multiplier * (0x1p23 + sums[row]) + tables.groups[g].offset;
-          out[row] += half(load_unaligned<uint16_t>(tile)) * static_cast<float>(product);
+          out[row] += from_fp16(load_unaligned<uint16_t>(tile)) * static_cast<float>(product);
         }
       }
     }

@@ -16,7 +16,7 @@ struct VectorKernels {
   static void dequantize_kv_row(const uint8_t* __restrict row, size_t bits, size_t count, float* __restrict to) {
     const uint8_t* scales = row + count * bits / 8;
     for (size_t first = 0; first < count; first += 32, row += 4 * bits, to += 32) {
-      const float scale = Isa::half(L::template load<uint16_t>(scales + first / 16));
+      const float scale = Isa::from_fp16(L::template load<uint16_t>(scales + first / 16));
       int8_t codes[32];
       if (bits == 8) {
         std::memcpy(codes, row, 32);
@@ -46,14 +46,14 @@ struct VectorKernels {
     for (size_t i = 0; i < count; i += kLanes) L::store(out + i, L::load(x + i) * factor * L::load(weight + i));
   }
 
-  static void times_silu(const float* x, const float* gate, size_t count, float* out) {
+  static void silu_mul(const float* x, const float* gate, size_t count, float* out) {
     for (size_t i = 0; i < count; i += kLanes) {
       const Floats g = L::load(gate + i);
       L::store(out + i, L::load(x + i) * g * L::sigmoid(g));
     }
   }
 
-  static void times_sigmoid(const float* x, const float* gate, size_t count, float* out) {
+  static void sigmoid_mul(const float* x, const float* gate, size_t count, float* out) {
     for (size_t i = 0; i < count; i += kLanes) L::store(out + i, L::load(x + i) * L::sigmoid(L::load(gate + i)));
   }
 

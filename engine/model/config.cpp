@@ -11,7 +11,7 @@ namespace {
 constexpr size_t kMaxLayers = 512;
 constexpr size_t kMaxWidth = 65536;
 constexpr size_t kMaxHeads = 256;
-constexpr size_t kMaxVocabulary = size_t{1} << 20;
+constexpr size_t kMaxVocabSize = size_t{1} << 20;
 constexpr size_t kMaxContext = size_t{1} << 24;
 // Activations are rounded, and most kernels step, in groups of this many.
 constexpr size_t kWidthStep = 32;
@@ -89,9 +89,9 @@ void apply_yarn(const Keys& keys, double base, RopeConfig& rope) {
   rope.amplitude = 1 + 0.1 * std::log(factor);
 }
 
-RopeConfig read_rope(const Keys& keys, size_t head_size) {
+RopeConfig read_rope(const Keys& keys, size_t head_dim) {
   RopeConfig rope;
-  rope.dimensions = keys.count_or("rope.dimension_count", head_size, head_size, 2);
+  rope.dimensions = keys.count_or("rope.dimension_count", head_dim, head_dim, 2);
   const double base = keys.find("rope.freq_base") != nullptr ? keys.real_above("rope.freq_base", 1) : 1e4;
   for (size_t i = 0; i < rope.dimensions; i += 2) {
     rope.frequencies.push_back(std::pow(base, -static_cast<double>(i) / static_cast<double>(rope.dimensions)));
@@ -105,17 +105,16 @@ RopeConfig read_rope(const Keys& keys, size_t head_size) {
 
 AttentionConfig read_attention(const Keys& keys, const Config& config) {
   AttentionConfig attention;
-  attention.heads = keys.count("attention.head_count", kMaxHeads);
-  attention.kv_heads = keys.count_or("attention.head_count_kv", attention.heads, attention.heads);
-  if (attention.heads % attention.kv_heads != 0) {
-    fail("{} attention heads cannot be shared among {} KV heads", attention.heads, attention.kv_heads);
+  attention.num_heads = keys.count("attention.head_count", kMaxHeads);
+  attention.num_kv_heads = keys.count_or("attention.head_count_kv", attention.num_heads, attention.num_heads);
+  if (attention.num_heads % attention.num_kv_heads != 0) {
+    fail("{} attention heads cannot be shared among {} KV heads", attention.num_heads, attention.num_kv_heads);
   }
-  const size_t size = keys.count_or("attention.key_length", config.embedding / attention.heads, kMaxWidth);
-  if (size == 0 || size > kMaxAttentionHeadSize || size % kWidthStep != 0) {
-    fail("attention heads have {} values; supported are multiples of {} to {}", size, kWidthStep,
-         kMaxAttentionHeadSize);
+  const size_t size = keys.count_or("attention.key_length", config.hidden_size / attention.num_heads, kMaxWidth);
+  if (size == 0 || size > kMaxAttentionHeadDim || size % kWidthStep != 0) {
+    fail("attention heads have {} values; supported are multiples of {} to {}", size, kWidthStep, kMaxAttentionHeadDim);
   }
-  attention.head_size = size;
+  attention.head_dim = size;
   keys.require("attention.value_length", size);
   attention.gated = config.architecture == "qwen35";
   attention.normalizes_heads = config.architecture != "llama";
@@ -126,23 +125,23 @@ AttentionConfig read_attention(const Keys& keys, const Config& config) {
 
 DeltaNetConfig read_deltanet(const Keys& keys) {
   DeltaNetConfig deltanet;
-  deltanet.head_size = keys.count("ssm.state_size", kMaxDeltaNetHeadSize, kWidthStep);
-  deltanet.key_heads = keys.count("ssm.group_count", kMaxHeads);
-  deltanet.value_heads = keys.count("ssm.time_step_rank", kMaxHeads, deltanet.key_heads);
-  keys.require("ssm.conv_kernel", kConvolutionTaps);
+  deltanet.head_dim = keys.count("ssm.state_size", kMaxDeltaNetHeadDim, kWidthStep);
+  deltanet.num_key_heads = keys.count("ssm.group_count", kMaxHeads);
+  deltanet.num_value_heads = keys.count("ssm.time_step_rank", kMaxHeads, deltanet.num_key_heads);
+  keys.require("ssm.conv_kernel", kConvKernelSize);
   keys.require("ssm.inner_size", deltanet.width());
   return deltanet;
 }
 
-std::vector<bool> read_recurrent_layers(const Keys& keys, size_t layers) {
-  std::vector<bool> recurrent(layers);
+std::vector<bool> read_recurrent_layers(const Keys& keys, size_t num_layers) {
+  std::vector<bool> recurrent(num_layers);
   if (const gguf::Value* listed = keys.find("attention.recurrent_layers")) {
     const std::vector<int64_t> flags = listed->integers();
-    if (flags.size() < layers) fail("{} has {} entries for {} layers", listed->key(), flags.size(), layers);
-    for (size_t i = 0; i < layers; ++i) recurrent[i] = flags[i] != 0;
+    if (flags.size() < num_layers) fail("{} has {} entries for {} layers", listed->key(), flags.size(), num_layers);
+    for (size_t i = 0; i < num_layers; ++i) recurrent[i] = flags[i] != 0;
   } else {
     const size_t interval = keys.count_or("full_attention_interval", 4, kMaxLayers);
-    for (size_t i = 0; i < layers; ++i) recurrent[i] = (i + 1) % interval != 0;
+    for (size_t i = 0; i < num_layers; ++i) recurrent[i] = (i + 1) % interval != 0;
   }
   return recurrent;
 }
@@ -163,22 +162,22 @@ Config read_config(const gguf::File& file) {
   const Keys keys(file, config.architecture);
   const size_t stored_layers = keys.count("block_count", kMaxLayers);
   if (const gguf::Value* mtp = keys.find("nextn_predict_layers"); mtp != nullptr && mtp->integer() != 0) {
-    config.mtp_layers = keys.count("nextn_predict_layers", stored_layers - 1);
+    config.num_mtp_layers = keys.count("nextn_predict_layers", stored_layers - 1);
   }
-  config.layers = stored_layers - config.mtp_layers;
-  config.embedding = keys.count("embedding_length", kMaxWidth, kWidthStep);
-  config.feed_forward = keys.count("feed_forward_length", kMaxWidth, kWidthStep);
+  config.num_layers = stored_layers - config.num_mtp_layers;
+  config.hidden_size = keys.count("embedding_length", kMaxWidth, kWidthStep);
+  config.intermediate_size = keys.count("feed_forward_length", kMaxWidth, kWidthStep);
   config.context_length = keys.count("context_length", kMaxContext);
-  config.epsilon = static_cast<float>(keys.real_above("attention.layer_norm_rms_epsilon", 0));
-  config.vocabulary = file.value("tokenizer.ggml.tokens").count();
-  if (config.vocabulary == 0 || config.vocabulary > kMaxVocabulary) {
-    fail("the vocabulary has {} tokens; it must have from 1 to {}", config.vocabulary, kMaxVocabulary);
+  config.rms_norm_eps = static_cast<float>(keys.real_above("attention.layer_norm_rms_epsilon", 0));
+  config.vocab_size = file.value("tokenizer.ggml.tokens").count();
+  if (config.vocab_size == 0 || config.vocab_size > kMaxVocabSize) {
+    fail("the vocabulary has {} tokens; it must have from 1 to {}", config.vocab_size, kMaxVocabSize);
   }
   config.attention = read_attention(keys, config);
-  config.recurrent.resize(config.layers);
+  config.recurrent.resize(config.num_layers);
   if (config.architecture == "qwen35") {
     config.deltanet = read_deltanet(keys);
-    config.recurrent = read_recurrent_layers(keys, config.layers);
+    config.recurrent = read_recurrent_layers(keys, config.num_layers);
   }
   return config;
 }

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "model/model.h"
-#include "platform/half.h"
+#include "platform/fp16.h"
 
 namespace shohin {
 namespace {
@@ -93,11 +93,11 @@ void FoldedRow::fold(Type type, const uint8_t* row, size_t columns) {
   }
 }
 
-void FoldedRow::fold(const Stack& stack, size_t row) {
-  fold(stack.type, stack.row(std::min(row, stack.rows - 1)), stack.columns);
-  if (row >= stack.rows) std::fill(scales.begin(), scales.end(), 0);
-  if (!std::all_of(scales.begin(), scales.end(), half_is_finite)) {
-    fail("corrupt: {} holds a scale that is not finite", stack.tensor_of_row(row).name);
+void FoldedRow::fold(const FusedLinear& fused, size_t row) {
+  fold(fused.type, fused.row(std::min(row, fused.rows - 1)), fused.columns);
+  if (row >= fused.rows) std::fill(scales.begin(), scales.end(), 0);
+  if (!std::all_of(scales.begin(), scales.end(), fp16_is_finite)) {
+    fail("corrupt: {} holds a scale that is not finite", fused.tensor_of_row(row).name);
   }
 }
 

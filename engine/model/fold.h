@@ -8,7 +8,7 @@
 
 namespace shohin {
 
-struct Stack;
+struct FusedLinear;
 
 // Every low-bit type folds into one of two families, so that two sets of kernels serve them all.
 //   1 bit:  weight = (2 * code - 1) * scale        2 bits:  weight = (code - 1) * scale
@@ -28,7 +28,7 @@ struct FoldedRow {
 
   void fold(gguf::Type type, const uint8_t* row, size_t columns);
   // Also refuses a scale that is not finite. Rows past the stack's end, which pad a tile, are zero.
-  void fold(const Stack& stack, size_t row);
+  void fold(const FusedLinear& fused, size_t row);
 };
 
 }  // namespace shohin

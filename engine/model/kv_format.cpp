@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "platform/half.h"
+#include "platform/fp16.h"
 
 namespace shohin {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 uint16_t group_scale(KvType type, std::span<const float> group) {
   float extreme = 0;
   for (const float value : group) extreme = std::abs(value) > std::abs(extreme) || std::isnan(value) ? value : extreme;
-  return float_to_half(extreme / (type == KvType::kQ8 ? 127.0F : -8.0F));
+  return float_to_fp16(extreme / (type == KvType::kQ8 ? 127.0F : -8.0F));
 }
 
 }  // namespace
@@ -27,7 +27,7 @@ void quantize_kv_row(KvType type, std::span<const float> values, uint8_t* row) {
     store_unaligned(scales, scale);
     std::array<int, kKvGroup> codes{};
     for (size_t i = 0; i < kKvGroup; ++i) {
-      const float steps = std::nearbyint(group[i] / half_to_float(scale));
+      const float steps = std::nearbyint(group[i] / fp16_to_float(scale));
       codes[i] = std::isnan(steps) ? 0 : static_cast<int>(std::clamp(steps, -highest - 1, highest));
     }
     if (type == KvType::kQ8) {

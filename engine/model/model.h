@@ -6,16 +6,16 @@
 
 #include "gguf/file.h"
 #include "model/config.h"
-#include "model/rotation.h"
+#include "model/hadamard.h"
 
 namespace shohin {
 
-enum class BlockKind : uint8_t { kDeltaNet, kAttention, kFeedForward, kHead };
+enum class SublayerKind : uint8_t { kDeltaNet, kAttention, kFeedForward, kHead };
 
-std::string_view name_of(BlockKind kind);
+std::string_view name_of(SublayerKind kind);
 
 // Sibling matrices of one type that take the same input, and so are multiplied as one.
-struct Stack {
+struct FusedLinear {
   std::vector<const gguf::Tensor*> tensors;
   gguf::Type type = gguf::Type::kF32;
   bool rotated = false;
@@ -29,14 +29,14 @@ struct Stack {
 
 // The unit of placement. A block normalizes the residual stream, multiplies it by `inputs`, does its own work, and adds
 // the product with `output` to the stream. The head stops after `inputs`.
-struct Block {
-  BlockKind kind = BlockKind::kHead;
+struct Sublayer {
+  SublayerKind kind = SublayerKind::kHead;
   size_t layer = 0;
   std::string name;  // As in "blk.5.ffn".
   std::vector<float> norm;
   // Together they give [qkv | z | alpha | beta], [q | k | v], [gate | up] or the logits.
-  std::vector<Stack> inputs;
-  Stack output;
+  std::vector<FusedLinear> inputs;
+  FusedLinear output;
 
   // DeltaNet only.
   std::vector<float> convolution;  // [tap][channel]
@@ -49,9 +49,9 @@ struct Block {
   std::vector<float> query_norm;
   std::vector<float> key_norm;
 
-  bool is_mixer() const { return kind == BlockKind::kDeltaNet || kind == BlockKind::kAttention; }
+  bool is_mixer() const { return kind == SublayerKind::kDeltaNet || kind == SublayerKind::kAttention; }
   size_t projected_width() const { return inputs.back().first_output + inputs.back().rows; }
-  std::vector<const Stack*> stacks() const;
+  std::vector<const FusedLinear*> fused_linears() const;
   size_t vector_bytes() const;
 };
 
@@ -62,11 +62,11 @@ class Model {
 
   const gguf::File& file() const { return *file_; }
   const Config& config() const { return config_; }
-  const Rotation& rotation() const { return rotation_; }
+  const Hadamard& hadamard() const { return hadamard_; }
   const gguf::Tensor& embedding() const { return *embedding_; }
   // A mixer and a feed-forward for each layer, then the head.
-  const std::vector<Block>& blocks() const { return blocks_; }
-  size_t head_index() const { return blocks_.size() - 1; }
+  const std::vector<Sublayer>& sublayers() const { return sublayers_; }
+  size_t head_index() const { return sublayers_.size() - 1; }
 
   // Without MTP blocks.
   size_t parameters() const { return parameters_; }
@@ -74,16 +74,16 @@ class Model {
   // The type that holds the most weights.
   gguf::Type main_type() const { return main_type_; }
 
-  void release(const Stack& stack) const;
+  void release(const FusedLinear& fused) const;
 
  private:
   void read();
 
   std::shared_ptr<const gguf::File> file_;
   Config config_;
-  Rotation rotation_;
+  Hadamard hadamard_;
   const gguf::Tensor* embedding_ = nullptr;
-  std::vector<Block> blocks_;
+  std::vector<Sublayer> sublayers_;
   size_t parameters_ = 0;
   size_t tensor_bytes_ = 0;
   gguf::Type main_type_ = gguf::Type::kF32;

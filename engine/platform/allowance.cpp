@@ -99,7 +99,7 @@ size_t allowed_cores(const Path& root, std::span<const size_t> cpus) {
 std::optional<size_t> allowed_memory(const Path& root) {
   // Version 1 writes "no limit" as a number near 2^63.
   constexpr uint64_t kUnlimited = uint64_t{1} << 60;
-  std::optional<size_t> least;
+  std::optional<size_t> min_available;
   for (const Path& folder : group_folders(root, "memory")) {
     size_t limit = kUnlimited;
     for (const char* name : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
@@ -109,9 +109,9 @@ std::optional<size_t> allowed_memory(const Path& root) {
     const size_t used =
         number_in(folder / "memory.current").value_or(number_in(folder / "memory.usage_in_bytes").value_or(0));
     const size_t held = used - std::min(used, cache_of_group(folder));
-    least = std::min(least.value_or(limit), limit - std::min(limit, held));
+    min_available = std::min(min_available.value_or(limit), limit - std::min(limit, held));
   }
-  return least;
+  return min_available;
 }
 
 }  // namespace shohin::machine

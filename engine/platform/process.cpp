@@ -21,10 +21,10 @@ namespace {
 
 constexpr double kSecondsToEnd = 35;  // A server may drain for 30.
 
-std::string last_bytes(std::FILE* file, off_t most) {
+std::string last_bytes(std::FILE* file, off_t max_bytes) {
   const off_t size = std::max<off_t>(0, lseek(fileno(file), 0, SEEK_END));
-  std::string text(static_cast<size_t>(std::min(size, most)), '\0');
-  const ssize_t got = pread(fileno(file), text.data(), text.size(), size - std::min(size, most));
+  std::string text(static_cast<size_t>(std::min(size, max_bytes)), '\0');
+  const ssize_t got = pread(fileno(file), text.data(), text.size(), size - std::min(size, max_bytes));
   return text.substr(0, static_cast<size_t>(std::max<ssize_t>(got, 0)));
 }
 

@@ -24,7 +24,7 @@ class ThreadPool {
   ~ThreadPool();
 
   size_t size() const { return shares_.size(); }
-  size_t loops_so_far() const { return loops_; }
+  size_t loop_count() const { return loops_; }
 
   // Calls task(index, worker) for each index below count, and rethrows the first exception afterwards.
   template <class Task>

@@ -17,7 +17,7 @@ namespace {
 // Enough layers to have every kind of block, and to outgrow the caches.
 constexpr size_t kSampledLayers = 8;
 constexpr size_t kTimedSteps = 7;
-constexpr Capacity kOneToken{.batch_rows = 1, .slots = 1, .pages = 1};
+constexpr CacheConfig kOneToken{.max_batch_tokens = 1, .slots = 1, .pages = 1};
 constexpr double kNever = std::numeric_limits<double>::infinity();
 
 double middle_of(std::vector<double> values) {
@@ -25,15 +25,16 @@ double middle_of(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
-size_t weight_bytes(const Block& block) {
+size_t weight_bytes(const Sublayer& sublayer) {
   size_t bytes = 0;
-  for (const Stack* stack : block.stacks()) bytes += gguf::encoded_bytes(stack->type, stack->rows * stack->columns);
+  for (const FusedLinear* fused : sublayer.fused_linears())
+    bytes += gguf::encoded_bytes(fused->type, fused->rows * fused->columns);
   return bytes;
 }
 
-class BlockTimes {
+class SublayerTimes {
  public:
-  BlockTimes(const Model& model, const Plan& plan)
+  SublayerTimes(const Model& model, const Plan& plan)
       : model_(model),
         plan_(plan),
         gpu_(plan.gpu.value()),
@@ -41,8 +42,8 @@ class BlockTimes {
                   ? TimingFile(gpu_.tuning, TimingFile::Owner::kUser)
                   : TimingFile(user_cache_folder() / "shohin" / "block-times-1", TimingFile::Owner::kCache)),
         sample_(affordable_sample()) {
-    const auto is_known = [this](size_t block) {
-      return file_.find(subject(block, Place::kCpu)) && file_.find(subject(block, Place::kGpu));
+    const auto is_known = [this](size_t sublayer) {
+      return file_.find(subject(sublayer, Place::kCpu)) && file_.find(subject(sublayer, Place::kGpu));
     };
     if (std::ranges::all_of(sample_, is_known) && (sample_.empty() || file_.find(round_trip_subject()))) return;
     ThreadPool pool(plan.threads);
@@ -56,29 +57,31 @@ class BlockTimes {
   double round_trip() const { return file_.find(round_trip_subject()).value_or(TimingFile::Timing{}).seconds; }
 
   // In proportion to a sampled block of its kind, by the bytes that it moves with half of a slot's context filled.
-  double seconds(const Block& block, Place place) const {
-    const auto twin = std::ranges::find(sample_, block.kind, [this](size_t i) { return model_.blocks()[i].kind; });
+  double seconds(const Sublayer& sublayer, Place place) const {
+    const auto twin =
+        std::ranges::find(sample_, sublayer.kind, [this](size_t i) { return model_.sublayers()[i].kind; });
     if (twin == sample_.end()) return place == Place::kGpu ? kNever : 0;
     const size_t pages =
-        block.kind == BlockKind::kAttention ? plan_.context / plan_.capacity.slots / kPageTokens / 2 : 0;
-    const size_t bytes = weight_bytes(block) + pages * cell_bytes(model_.config(), block.kind, plan_.capacity);
+        sublayer.kind == SublayerKind::kAttention ? plan_.context / plan_.cache_config.slots / kPageTokens / 2 : 0;
+    const size_t bytes =
+        weight_bytes(sublayer) + pages * cache_entry_bytes(model_.config(), sublayer.kind, plan_.cache_config);
     return file_.find(subject(*twin, place)).value().seconds * static_cast<double>(bytes) /
-           static_cast<double>(weight_bytes(model_.blocks()[*twin]));
+           static_cast<double>(weight_bytes(model_.sublayers()[*twin]));
   }
 
  private:
   // Measuring keeps to the GPU's memory too, and there the later blocks give way.
   std::vector<size_t> affordable_sample() const {
-    const auto fits = [this](std::span<const size_t> blocks) {
-      return vulkan::plan_memory(model_, blocks, kOneToken).device.total() <= gpu_.device.free_bytes;
+    const auto fits = [this](std::span<const size_t> sublayers) {
+      return vulkan::plan_memory(model_, sublayers, kOneToken).device.total() <= gpu_.device.free_bytes;
     };
-    for (size_t layers = std::min(kSampledLayers, model_.config().layers); layers > 0; --layers) {
-      std::vector<size_t> blocks(2 * layers);
-      std::iota(blocks.begin(), blocks.end(), 0);
-      if (!fits(blocks)) continue;
-      blocks.push_back(model_.head_index());
-      if (!fits(blocks)) blocks.pop_back();
-      return blocks;
+    for (size_t num_layers = std::min(kSampledLayers, model_.config().num_layers); num_layers > 0; --num_layers) {
+      std::vector<size_t> sublayers(2 * num_layers);
+      std::iota(sublayers.begin(), sublayers.end(), 0);
+      if (!fits(sublayers)) continue;
+      sublayers.push_back(model_.head_index());
+      if (!fits(sublayers)) sublayers.pop_back();
+      return sublayers;
     }
     return {};
   }
@@ -90,22 +93,22 @@ class BlockTimes {
   }
 
   std::string subject(size_t index, Place place) const {
-    const Block& block = model_.blocks()[index];
-    return fmt::format("{} of {} bytes{} on {}", name_of(block.kind), weight_bytes(block),
-                       block.inputs.front().rotated ? ", rotated," : "", device_name(place));
+    const Sublayer& sublayer = model_.sublayers()[index];
+    return fmt::format("{} of {} bytes{} on {}", name_of(sublayer.kind), weight_bytes(sublayer),
+                       sublayer.inputs.front().rotated ? ", rotated," : "", device_name(place));
   }
 
   std::string round_trip_subject() const { return "a round trip to " + device_name(Place::kGpu); }
 
   // Each takes its turn, so that none finds its weights in a cache.
-  std::vector<double> time_in_turn(Backend& backend, std::span<const BlockRange> ranges) const {
+  std::vector<double> time_in_turn(Backend& backend, std::span<const SublayerRange> ranges) const {
     const uint32_t page = 0;
-    Batch batch{.rows = 1, .segments = {{.rows = 1, .pages = {&page, 1}}}, .head_rows = {0}};
+    Batch batch{.num_tokens = 1, .segments = {{.num_tokens = 1, .pages = {&page, 1}}}, .logits_indices = {0}};
     batch.rope.resize(model_.config().attention.rope.dimensions);
     std::vector<std::vector<double>> times(ranges.size());
     for (size_t step = 0; step < kTimedSteps; ++step) {
       for (size_t i = 0; i < ranges.size(); ++i) {
-        std::vector<float> residual(model_.config().embedding, 1);
+        std::vector<float> residual(model_.config().hidden_size, 1);
         const Stopwatch watch;
         backend.run(batch, ranges[i], residual, {});
         times[i].push_back(watch.seconds());
@@ -119,15 +122,15 @@ class BlockTimes {
   }
 
   void measure(Backend& backend, Place place) {
-    std::vector<BlockRange> ranges;
+    std::vector<SublayerRange> ranges;
     ranges.reserve(sample_.size());
-    for (const size_t block : sample_) ranges.push_back({block, block + 1});
+    for (const size_t sublayer : sample_) ranges.push_back({sublayer, sublayer + 1});
     const std::vector<double> alone = time_in_turn(backend, ranges);
     double round_trip = 0;
     if (place == Place::kGpu) {
       // Run as one, the layers save all round trips but one.
       const size_t count = sample_.size() / 2 * 2;
-      const double together = time_in_turn(backend, std::array{BlockRange{0, count}}).front();
+      const double together = time_in_turn(backend, std::array{SublayerRange{0, count}}).front();
       const double apart = std::accumulate(alone.begin(), alone.begin() + static_cast<ptrdiff_t>(count), 0.0);
       round_trip = std::clamp((apart - together) / static_cast<double>(count - 1), 0.0, std::ranges::min(alone));
       file_.set(round_trip_subject(), {round_trip});
@@ -147,19 +150,19 @@ class BlockTimes {
 }  // namespace
 
 Placement measured_placement(const Model& model, const Plan& plan) {
-  const BlockTimes times(model, plan);
-  std::vector<size_t> layers(model.head_index());
-  std::iota(layers.begin(), layers.end(), 0);
-  const size_t shared_scratch = vulkan::plan_memory(model, layers, plan.capacity).device.scratch;
-  layers.push_back(model.head_index());
-  const size_t head_scratch = vulkan::plan_memory(model, layers, plan.capacity).device.scratch - shared_scratch;
+  const SublayerTimes times(model, plan);
+  std::vector<size_t> sublayers(model.head_index());
+  std::iota(sublayers.begin(), sublayers.end(), 0);
+  const size_t shared_scratch = vulkan::plan_memory(model, sublayers, plan.cache_config).device.scratch;
+  sublayers.push_back(model.head_index());
+  const size_t head_scratch = vulkan::plan_memory(model, sublayers, plan.cache_config).device.scratch - shared_scratch;
 
-  std::vector<BlockCost> costs;
-  for (const size_t index : layers) {
-    const Block& block = model.blocks()[index];
-    MemoryUse use = vulkan::plan_memory(model, {&index, 1}, plan.capacity).device;
-    use.scratch = block.kind == BlockKind::kHead ? head_scratch : 0;
-    costs.push_back({times.seconds(block, Place::kCpu), times.seconds(block, Place::kGpu), use.total()});
+  std::vector<SublayerCost> costs;
+  for (const size_t index : sublayers) {
+    const Sublayer& sublayer = model.sublayers()[index];
+    MemoryUse use = vulkan::plan_memory(model, {&index, 1}, plan.cache_config).device;
+    use.scratch = sublayer.kind == SublayerKind::kHead ? head_scratch : 0;
+    costs.push_back({times.seconds(sublayer, Place::kCpu), times.seconds(sublayer, Place::kGpu), use.total()});
   }
   const size_t free = plan.gpu.value().device.free_bytes;
   return {model, fastest_places(costs, times.round_trip(), free - std::min(free, shared_scratch))};

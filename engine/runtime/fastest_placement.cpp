@@ -26,10 +26,11 @@ std::vector<Beginning> undominated(std::vector<Beginning> all, size_t memory_ste
 
 }  // namespace
 
-std::vector<Place> fastest_places(std::span<const BlockCost> blocks, double round_trip_seconds, size_t gpu_bytes) {
+std::vector<Place> fastest_places(std::span<const SublayerCost> sublayers, double round_trip_seconds,
+                                  size_t gpu_bytes) {
   std::vector<Beginning> ending_on_cpu(1);
   std::vector<Beginning> ending_on_gpu;
-  for (const BlockCost& block : blocks) {
+  for (const SublayerCost& sublayer : sublayers) {
     const auto extended = [&](Place place, size_t bytes, double after_cpu, double after_gpu) {
       std::vector<Beginning> longer;
       for (const auto& [shorter, seconds] : {std::pair(&ending_on_cpu, after_cpu), {&ending_on_gpu, after_gpu}}) {
@@ -41,8 +42,9 @@ std::vector<Place> fastest_places(std::span<const BlockCost> blocks, double roun
       }
       return undominated(std::move(longer), gpu_bytes / kMemorySteps + 1);
     };
-    std::vector<Beginning> on_cpu = extended(Place::kCpu, 0, block.cpu_seconds, block.cpu_seconds);
-    ending_on_gpu = extended(Place::kGpu, block.gpu_bytes, round_trip_seconds + block.gpu_seconds, block.gpu_seconds);
+    std::vector<Beginning> on_cpu = extended(Place::kCpu, 0, sublayer.cpu_seconds, sublayer.cpu_seconds);
+    ending_on_gpu =
+        extended(Place::kGpu, sublayer.gpu_bytes, round_trip_seconds + sublayer.gpu_seconds, sublayer.gpu_seconds);
     ending_on_cpu = std::move(on_cpu);
   }
   ending_on_cpu.insert(ending_on_cpu.end(), ending_on_gpu.begin(), ending_on_gpu.end());

@@ -21,8 +21,8 @@ class Placement {
   Placement(const Model& model, std::optional<size_t> gpu_layers, std::string_view rules, Place fallback);
   Placement(const Model& model, std::vector<Place> places);
 
-  Place operator[](size_t block) const { return places_[block]; }
-  std::vector<size_t> blocks_on(Place place) const;
+  Place operator[](size_t sublayer) const { return places_[sublayer]; }
+  std::vector<size_t> sublayers_on(Place place) const;
   size_t gpu_layers() const;
   // As rules that give this placement.
   const std::string& description() const { return description_; }

@@ -19,40 +19,41 @@ void require_within(std::string_view what, size_t value, size_t limit) {
 
 size_t repacking_growth(const Model& model) {
   size_t growth = 0;
-  for (const Block& block : model.blocks()) {
-    for (const Stack* stack : block.stacks()) {
-      const auto format = low_bit_format(stack->type);
-      const size_t weights = stack->rows * stack->columns;
+  for (const Sublayer& sublayer : model.sublayers()) {
+    for (const FusedLinear* fused : sublayer.fused_linears()) {
+      const auto format = low_bit_format(fused->type);
+      const size_t weights = fused->rows * fused->columns;
       if (format)
-        growth += weights * format->bits / 8 + weights / format->group * 2 - gguf::encoded_bytes(stack->type, weights);
+        growth += weights * format->bits / 8 + weights / format->group * 2 - gguf::encoded_bytes(fused->type, weights);
     }
   }
   return growth;
 }
 
-Capacity capacity_for(const Model& model, const EngineOptions& options, size_t context) {
-  Capacity capacity{.batch_rows = std::min(options.batch, context),
-                    .slots = 1,
-                    .pages = 1,
-                    .exact = options.exact,
-                    .keys = options.exact ? KvType::kF32 : options.keys,
-                    .values = options.exact ? KvType::kF32 : options.values};
-  std::vector<size_t> blocks(model.blocks().size());
-  std::iota(blocks.begin(), blocks.end(), 0);
-  const size_t snapshot_bytes = cell_memory(model, blocks, capacity).total();
-  capacity.snapshots = std::min(options.cache_bytes / snapshot_bytes, EngineOptions::kMaxSnapshots);
-  capacity.slots = options.slots;
-  capacity.rewinds = options.drafts.most_tokens > 0;
+CacheConfig cache_config_for(const Model& model, const EngineOptions& options, size_t context) {
+  CacheConfig cache_config{.max_batch_tokens = std::min(options.batch, context),
+                           .slots = 1,
+                           .pages = 1,
+                           .exact = options.exact,
+                           .keys = options.exact ? KvType::kF32 : options.keys,
+                           .values = options.exact ? KvType::kF32 : options.values};
+  std::vector<size_t> sublayers(model.sublayers().size());
+  std::iota(sublayers.begin(), sublayers.end(), 0);
+  const size_t snapshot_bytes = cache_memory(model, sublayers, cache_config).total();
+  cache_config.snapshots = std::min(options.cache_bytes / snapshot_bytes, EngineOptions::kMaxSnapshots);
+  cache_config.slots = options.slots;
+  cache_config.has_rollback_slot = options.drafts.max_tokens > 0;
   // Each slot may have a page that is partly filled, and a copy of one that it shares.
-  capacity.pages = ceil_div(context, kPageTokens) + 2 * options.slots - 1 + capacity.snapshots;
-  return capacity;
+  cache_config.pages = ceil_div(context, kPageTokens) + 2 * options.slots - 1 + cache_config.snapshots;
+  return cache_config;
 }
 
 void size_memory(const Model& model, Plan& plan) {
-  plan.cpu_memory = cpu::plan_memory(model, plan.placement.blocks_on(Place::kCpu), plan.capacity, plan.threads);
-  plan.cpu_memory.scratch += plan.capacity.batch_rows * model.config().embedding * sizeof(float);
+  plan.cpu_memory = cpu::plan_memory(model, plan.placement.sublayers_on(Place::kCpu), plan.cache_config, plan.threads);
+  plan.cpu_memory.scratch += plan.cache_config.max_batch_tokens * model.config().hidden_size * sizeof(float);
   if (!plan.gpu) return;
-  const vulkan::GpuMemoryUse use = vulkan::plan_memory(model, plan.placement.blocks_on(Place::kGpu), plan.capacity);
+  const vulkan::GpuMemoryUse use =
+      vulkan::plan_memory(model, plan.placement.sublayers_on(Place::kGpu), plan.cache_config);
   plan.gpu_memory = use.device;
   plan.cpu_memory.scratch += use.host;
 }
@@ -94,7 +95,7 @@ Plan make_plan(const Model& model, const EngineOptions& options) {
   if (measures && options.gpu_layers) fail("--place auto chooses the GPU's layers itself; leave out -ngl");
   Plan plan{
       Placement(model, options.gpu_layers, measures ? "" : options.place, choice.device ? Place::kGpu : Place::kCpu)};
-  const bool wants_gpu = !plan.placement.blocks_on(Place::kGpu).empty();
+  const bool wants_gpu = !plan.placement.sublayers_on(Place::kGpu).empty();
   const bool insists = wants_gpu || options.backend == EngineOptions::Backend::kVulkan || !options.device.empty();
   if (!choice.device && insists) fail("a GPU was asked for, but {}; see `shohin devices`", choice.none_because);
   if (options.backend == EngineOptions::Backend::kAuto) plan.no_gpu_because = choice.none_because;
@@ -103,12 +104,12 @@ Plan make_plan(const Model& model, const EngineOptions& options) {
   plan.cpu_kernels = &cpu::select_tier(options.cpu_kernels);
   plan.threads = threads_to_use(options.threads);
   plan.context = options.context != 0 ? options.context : std::min(EngineOptions::kDefaultContext, longest);
-  plan.longest_sequence = std::min(plan.context, longest);
+  plan.max_sequence_length = std::min(plan.context, longest);
   require_within("the number of threads", plan.threads, EngineOptions::kMaxThreads);
   require_within("the batch size", options.batch, EngineOptions::kMaxBatch);
   require_within("the number of slots", options.slots, EngineOptions::kMaxSlots);
   require_within("the context", plan.context, longest * options.slots);
-  plan.capacity = capacity_for(model, options, plan.context);
+  plan.cache_config = cache_config_for(model, options, plan.context);
   plan.drafts = options.drafts;
 
   if (choice.device && wants_gpu) {
@@ -116,7 +117,7 @@ Plan make_plan(const Model& model, const EngineOptions& options) {
     plan.gpu->device.free_bytes = std::min(choice.device->free_bytes, options.gpu_memory.value_or(SIZE_MAX));
     if (measures) plan.placement = measured_placement(model, plan);
   }
-  if (plan.gpu && plan.placement.blocks_on(Place::kGpu).empty()) {
+  if (plan.gpu && plan.placement.sublayers_on(Place::kGpu).empty()) {
     plan.no_gpu_because =
         fmt::format("no block that fits in its {} is faster there", format_bytes(plan.gpu->device.free_bytes));
     plan.gpu.reset();
@@ -126,48 +127,48 @@ Plan make_plan(const Model& model, const EngineOptions& options) {
   return plan;
 }
 
-Plan make_fitting_plan(const Model& model, EngineOptions options, Negotiable negotiable) {
+Plan make_fitting_plan(const Model& model, EngineOptions options, Reducible reducible) {
   // For the program, grammars, connections and the self-check, which no plan counts.
   constexpr size_t kSpareBytes = 200'000'000;
-  constexpr size_t kLeastBatch = 128;
-  for (size_t turn = 0;; ++turn) {
+  constexpr size_t kMinBatch = 128;
+  for (size_t attempt = 0;; ++attempt) {
     options.context = std::min(options.context, model.config().context_length * options.slots);
     Plan plan = make_plan(model, options);
-    negotiable.cache &= plan.capacity.snapshots > 1;
-    negotiable.context &= plan.context > EngineOptions::kDefaultContext;
-    negotiable.slots &= options.slots > 1;
-    negotiable.batch &= options.batch > kLeastBatch;
-    const bool only_batch = !negotiable.cache && !negotiable.context && !negotiable.slots;
-    const bool is_smallest = only_batch && !negotiable.batch;
+    reducible.cache &= plan.cache_config.snapshots > 1;
+    reducible.context &= plan.context > EngineOptions::kDefaultContext;
+    reducible.slots &= options.slots > 1;
+    reducible.batch &= options.batch > kMinBatch;
+    const bool only_batch = !reducible.cache && !reducible.context && !reducible.slots;
+    const bool is_smallest = only_batch && !reducible.batch;
     try {
       plan.require_memory(is_smallest ? 0 : kSpareBytes);
       return plan;
     } catch (const Error&) {
       if (is_smallest) throw;
     }
-    if (turn % 3 == 0 && negotiable.cache) options.cache_bytes -= options.cache_bytes / 2;
-    if (turn % 3 == 1 && negotiable.context)
+    if (attempt % 3 == 0 && reducible.cache) options.cache_bytes -= options.cache_bytes / 2;
+    if (attempt % 3 == 1 && reducible.context)
       options.context = std::max(plan.context / 2, EngineOptions::kDefaultContext);
-    if (turn % 3 == 2 && negotiable.slots) options.slots /= 2;
+    if (attempt % 3 == 2 && reducible.slots) options.slots /= 2;
     if (only_batch) options.batch /= 2;
   }
 }
 
 std::string Plan::kv_types() const {
-  if (capacity.keys == capacity.values) return std::string(name_of(capacity.keys));
-  return fmt::format("{}/{}", name_of(capacity.keys), name_of(capacity.values));
+  if (cache_config.keys == cache_config.values) return std::string(name_of(cache_config.keys));
+  return fmt::format("{}/{}", name_of(cache_config.keys), name_of(cache_config.values));
 }
 
 std::string Plan::describe() const {
   std::string text = fmt::format("Plan: {}; context {} in {}{}, batch {}, {} {}", placement.description(), context,
-                                 kv_types(), capacity.exact ? " (exact mode)" : "", capacity.batch_rows, capacity.slots,
-                                 capacity.slots == 1 ? "slot" : "slots");
-  if (capacity.rewinds) text += fmt::format(", drafts of up to {}", drafts.most_tokens);
-  text += capacity.snapshots > 0 ? fmt::format(", {} cached prefixes\n", capacity.snapshots) : "\n";
+                                 kv_types(), cache_config.exact ? " (exact mode)" : "", cache_config.max_batch_tokens,
+                                 cache_config.slots, cache_config.slots == 1 ? "slot" : "slots");
+  if (cache_config.has_rollback_slot) text += fmt::format(", drafts of up to {}", drafts.max_tokens);
+  text += cache_config.snapshots > 0 ? fmt::format(", {} cached prefixes\n", cache_config.snapshots) : "\n";
   text += fmt::format("  cpu: {}, {} threads, {} kernels\n", machine::cpu_name().value_or("unknown"), threads,
                       cpu_kernels->name);
   if (gpu) {
-    text += fmt::format("  gpu: {}, {} kernels{}\n", gpu->device.name, capacity.exact ? "portable" : gpu->kernels(),
+    text += fmt::format("  gpu: {}, {} kernels{}\n", gpu->device.name, cache_config.exact ? "portable" : gpu->kernels(),
                         gpu->device.discrete ? "" : ", sharing the CPU's memory");
   } else if (!no_gpu_because.empty()) {
     text += fmt::format("  gpu: none, as {}\n", no_gpu_because);

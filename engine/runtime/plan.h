@@ -11,9 +11,9 @@
 namespace shohin {
 
 struct DraftOptions {
-  static constexpr size_t kMaxTokens = kMaxHeadRows - 1;
+  static constexpr size_t kMaxTokens = kMaxLogitsRows - 1;
 
-  size_t most_tokens = 0;  // 0 turns drafts off.
+  size_t max_tokens = 0;  // 0 turns drafts off.
   // What each further token adds to a step, as a share of a plain one. If it is not given, steps are timed.
   std::optional<double> token_cost;
 };
@@ -60,8 +60,8 @@ struct Plan {
   std::string no_gpu_because;         // When the CPU was chosen for want of a GPU.
   size_t threads = 0;
   size_t context = 0;
-  size_t longest_sequence = 0;  // The context, or the model's limit if that is less.
-  Capacity capacity;
+  size_t max_sequence_length = 0;  // The context, or the model's limit if that is less.
+  CacheConfig cache_config;
   DraftOptions drafts;
   MemoryUse cpu_memory;
   MemoryUse gpu_memory;
@@ -79,7 +79,7 @@ struct Plan {
 Plan make_plan(const Model& model, const EngineOptions& options);
 
 // What a server's user has left to be chosen.
-struct Negotiable {
+struct Reducible {
   bool slots = false;
   bool context = false;
   bool cache = false;
@@ -87,6 +87,6 @@ struct Negotiable {
 };
 // Halves those, in turn and the batch last, until the plan fits in the memory that is free, if it can with some to
 // spare.
-Plan make_fitting_plan(const Model& model, EngineOptions options, Negotiable negotiable);
+Plan make_fitting_plan(const Model& model, EngineOptions options, Reducible reducible);
 
 }  // namespace shohin

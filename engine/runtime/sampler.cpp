@@ -59,9 +59,9 @@ Sampler::Sampler(const SamplingOptions& options) : options_(options), random_(op
   require_range("min-p", options.min_p, 1);
 }
 
-size_t Sampler::candidates(size_t vocabulary) const {
+size_t Sampler::candidates(size_t vocab_size) const {
   if (options_.temperature == 0) return 1;
-  return options_.top_k == 0 ? vocabulary : std::min(options_.top_k, vocabulary);
+  return options_.top_k == 0 ? vocab_size : std::min(options_.top_k, vocab_size);
 }
 
 Token Sampler::pick(std::span<const Candidate> best_first) {

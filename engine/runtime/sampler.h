@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "runtime/prediction.h"
+#include "runtime/logits_output.h"
 
 namespace shohin {
 
@@ -22,7 +22,7 @@ struct Penalties {
   size_t window = 64;
 };
 
-// The biases and the penalties together, for a Selection.
+// The biases and the penalties together, for a LogitsRequest.
 std::vector<Adjustment> adjustments_for(std::span<const Adjustment> biases, const Penalties& penalties,
                                         std::span<const Token> prompt, std::span<const Token> reply);
 
@@ -32,7 +32,7 @@ class Sampler {
   explicit Sampler(const SamplingOptions& options);
 
   // How many candidates pick() needs.
-  size_t candidates(size_t vocabulary) const;
+  size_t candidates(size_t vocab_size) const;
   Token pick(std::span<const Candidate> best_first);
 
  private:

@@ -3,25 +3,26 @@
 namespace shohin {
 
 EngineLoop::EngineLoop(Engine& engine, const SchedulerOptions& options)
-    : most_jobs_(engine.plan().capacity.slots + options.queue),
+    : max_requests_(engine.plan().cache_config.slots + options.queue),
       engine_(engine),
-      batcher_(engine, options.prefill_seconds),
-      load_(batcher_.load()),
+      scheduler_(engine, options.prefill_seconds),
+      load_(scheduler_.load()),
       thread_([this] { run(); }) {}
 
-void EngineLoop::submit(std::span<const std::shared_ptr<Job>> jobs) {
+void EngineLoop::submit(std::span<const std::shared_ptr<Request>> requests) {
   const std::scoped_lock lock(mutex_);
   if (failure_) std::rethrow_exception(failure_);
-  if (jobs_ >= most_jobs_) throw QueueFull(fmt::format("the queue is full: {} replies are running or waiting", jobs_));
-  new_jobs_.insert(new_jobs_.end(), jobs.begin(), jobs.end());
-  jobs_ += jobs.size();
+  if (num_requests_ >= max_requests_)
+    throw QueueFull(fmt::format("the queue is full: {} replies are running or waiting", num_requests_));
+  new_requests_.insert(new_requests_.end(), requests.begin(), requests.end());
+  num_requests_ += requests.size();
   wake_.notify_one();
 }
 
-Batcher::Load EngineLoop::load() const {
+Scheduler::Load EngineLoop::load() const {
   const std::scoped_lock lock(mutex_);
-  Batcher::Load load = load_;
-  load.waiting = jobs_ - load.running;
+  Scheduler::Load load = load_;
+  load.waiting = num_requests_ - load.running;
   return load;
 }
 
@@ -40,40 +41,40 @@ void EngineLoop::stop() {
 }
 
 // Waits for work, and says whether to go on.
-bool EngineLoop::take_new_jobs() {
+bool EngineLoop::take_new_requests() {
   std::unique_lock lock(mutex_);
-  wake_.wait(lock, [this] { return failure_ || jobs_ > 0 || prepares_; });
-  for (std::shared_ptr<Job>& job : std::exchange(new_jobs_, {})) batcher_.add(std::move(job));
+  wake_.wait(lock, [this] { return failure_ || num_requests_ > 0 || prepares_; });
+  for (std::shared_ptr<Request>& request : std::exchange(new_requests_, {})) scheduler_.add(std::move(request));
   return !failure_;
 }
 
 // A job's place is free before its client hears of the end, so that the client's next request finds it.
-void EngineLoop::end_jobs() {
-  const std::vector<Batcher::Ended> ended = batcher_.take_ended();
+void EngineLoop::end_requests() {
+  const std::vector<Scheduler::Ended> ended = scheduler_.take_ended();
   {
     const std::scoped_lock lock(mutex_);
-    jobs_ -= ended.size();
-    load_ = batcher_.load();
+    num_requests_ -= ended.size();
+    load_ = scheduler_.load();
   }
-  for (const auto& [job, failure] : ended) job->end(failure);
+  for (const auto& [request, failure] : ended) request->end(failure);
 }
 
 void EngineLoop::run() {
-  while (take_new_jobs()) {
+  while (take_new_requests()) {
     try {
-      if (batcher_.idle()) {
+      if (scheduler_.idle()) {
         prepares_ = engine_.prepare_more();
       } else {
-        batcher_.step();
+        scheduler_.step();
       }
     } catch (const std::exception&) {
       const std::scoped_lock lock(mutex_);
       failure_ = std::current_exception();
     }
-    end_jobs();
+    end_requests();
   }
-  batcher_.fail_all(failure());
-  end_jobs();
+  scheduler_.fail_all(failure());
+  end_requests();
 }
 
 }  // namespace shohin

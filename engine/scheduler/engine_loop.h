@@ -4,7 +4,7 @@
 #include <mutex>
 #include <thread>
 
-#include "scheduler/batcher.h"
+#include "scheduler/scheduler.h"
 
 namespace shohin {
 
@@ -23,7 +23,7 @@ struct SchedulerOptions {
   double prefill_seconds = 0.1;
 };
 
-// Runs a Batcher on a thread of its own, for jobs from any thread.
+// Runs a Scheduler on a thread of its own, for jobs from any thread.
 class EngineLoop {
  public:
   // Nothing else may use the engine while the scheduler lives.
@@ -31,8 +31,8 @@ class EngineLoop {
   ~EngineLoop() { stop(); }
 
   // Takes all of them, if there is room for one.
-  void submit(std::span<const std::shared_ptr<Job>> jobs);
-  Batcher::Load load() const;
+  void submit(std::span<const std::shared_ptr<Request>> requests);
+  Scheduler::Load load() const;
   // What ended the scheduler, such as a lost device. Every job then failed with it.
   std::exception_ptr failure() const;
   // Fails the jobs that are left, after the current step.
@@ -40,18 +40,18 @@ class EngineLoop {
 
  private:
   void run();
-  bool take_new_jobs();
-  void end_jobs();
+  bool take_new_requests();
+  void end_requests();
 
-  const size_t most_jobs_;
+  const size_t max_requests_;
   Engine& engine_;
   bool prepares_ = true;  // The engine may have a use for idle time.
-  Batcher batcher_;
+  Scheduler scheduler_;
   mutable std::mutex mutex_;
   std::condition_variable wake_;
-  std::vector<std::shared_ptr<Job>> new_jobs_;
-  size_t jobs_ = 0;
-  Batcher::Load load_;
+  std::vector<std::shared_ptr<Request>> new_requests_;
+  size_t num_requests_ = 0;
+  Scheduler::Load load_;
   std::exception_ptr failure_;
   std::thread thread_;
 };

@@ -10,17 +10,18 @@ namespace shohin {
 class PrefillPace {
  public:
   // A step may take `seconds` while streams wait for it, and a few times that while only a newcomer could.
-  PrefillPace(double seconds, size_t batch_rows) : seconds_(seconds), batch_rows_(batch_rows) {}
+  PrefillPace(double seconds, size_t max_batch_tokens) : seconds_(seconds), max_batch_tokens_(max_batch_tokens) {}
 
   // Prompt tokens for a step that also decodes this many. Prompts get at least half of a step, however long that takes.
-  size_t tokens_beside(size_t decoding) const {
-    const double affordable = seconds_a_row_ > 0 ? seconds_ * (decoding > 0 ? 1 : kAlone) / seconds_a_row_ : kFirstRows;
+  size_t prefill_token_budget(size_t num_decode_tokens) const {
+    const double affordable =
+        seconds_per_token_ > 0 ? seconds_ * (num_decode_tokens > 0 ? 1 : kAlone) / seconds_per_token_ : kFirstRows;
     const size_t rows = static_cast<size_t>(std::min(affordable, 1e6)) / kTileRows * kTileRows;
-    const size_t least = round_up(std::max<size_t>(2 * decoding, 1), kTileRows);
-    return std::max(std::min(std::max(rows, least), batch_rows_), decoding + 1) - decoding;
+    const size_t min_rows = round_up(std::max<size_t>(2 * num_decode_tokens, 1), kTileRows);
+    return std::max(std::min(std::max(rows, min_rows), max_batch_tokens_), num_decode_tokens + 1) - num_decode_tokens;
   }
 
-  void observe(size_t rows, double seconds) { seconds_a_row_ = seconds / static_cast<double>(rows); }
+  void observe(size_t rows, double seconds) { seconds_per_token_ = seconds / static_cast<double>(rows); }
 
  private:
   static constexpr double kAlone = 5;
@@ -28,8 +29,8 @@ class PrefillPace {
   static constexpr size_t kTileRows = 4;  // Fewer cost the kernels as much.
 
   double seconds_;
-  size_t batch_rows_;
-  double seconds_a_row_ = 0;
+  size_t max_batch_tokens_;
+  double seconds_per_token_ = 0;
 };
 
 }  // namespace shohin

@@ -9,8 +9,8 @@ size_t common_prefix(std::span<const Token> a, std::span<const Token> b) {
   return static_cast<size_t>(std::ranges::mismatch(a, b).in1 - a.begin());
 }
 
-PrefixCache::PrefixCache(Engine& engine) : engine_(engine), free_slots_(engine.plan().capacity.snapshots) {
-  std::iota(free_slots_.rbegin(), free_slots_.rend(), engine.plan().capacity.slots);
+PrefixCache::PrefixCache(Engine& engine) : engine_(engine), free_slots_(engine.plan().cache_config.snapshots) {
+  std::iota(free_slots_.rbegin(), free_slots_.rend(), engine.plan().cache_config.slots);
 }
 
 PrefixCache::Match PrefixCache::find(std::span<const Token> prompt) const {
@@ -49,7 +49,7 @@ void PrefixCache::store(size_t slot, std::span<const Token> tokens, Kind kind, s
   if (std::ranges::any_of(entries_, [&](const Entry& entry) { return std::ranges::equal(entry.tokens, tokens); }))
     return;
   if (free_slots_.empty()) {
-    const auto victim = least_wanted();
+    const auto victim = eviction_candidate();
     if (kind == Kind::kReply && victim->last_use != 0 && victim->begins(tokens)) return;
     drop(victim);
   }
@@ -60,7 +60,7 @@ void PrefixCache::store(size_t slot, std::span<const Token> tokens, Kind kind, s
   refresh_prefixes_of(tokens);
 }
 
-std::vector<PrefixCache::Entry>::iterator PrefixCache::least_wanted() {
+std::vector<PrefixCache::Entry>::iterator PrefixCache::eviction_candidate() {
   return std::ranges::min_element(entries_, {}, &Entry::last_use);
 }
 
@@ -72,7 +72,7 @@ void PrefixCache::drop(std::vector<Entry>::iterator entry) {
 
 bool PrefixCache::evict() {
   if (entries_.empty()) return false;
-  drop(least_wanted());
+  drop(eviction_candidate());
   return true;
 }
 

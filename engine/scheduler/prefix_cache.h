@@ -24,7 +24,7 @@ class PrefixCache {
 
   explicit PrefixCache(Engine& engine);
 
-  bool enabled() const { return engine_.plan().capacity.snapshots > 0; }
+  bool enabled() const { return engine_.plan().cache_config.snapshots > 0; }
   size_t size() const { return entries_.size(); }
 
   Match find(std::span<const Token> prompt) const;
@@ -48,7 +48,7 @@ class PrefixCache {
     bool begins(std::span<const Token> other) const { return common_prefix(tokens, other) == tokens.size(); }
   };
 
-  std::vector<Entry>::iterator least_wanted();
+  std::vector<Entry>::iterator eviction_candidate();
   void drop(std::vector<Entry>::iterator entry);
   void refresh_prefixes_of(std::span<const Token> tokens);
 

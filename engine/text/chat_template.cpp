@@ -3,7 +3,7 @@
 #include <map>
 
 #include "platform/strings.h"
-#include "text/splitter.h"
+#include "text/pre_tokenizer.h"
 #include "text/tools_as_text.h"
 
 namespace shohin {

@@ -14,7 +14,7 @@ constexpr int kCompilingThreads = 1;
 constexpr int64_t kCacheBytes = int64_t{128} << 20;
 // Preparing the masks of all states ahead spares the engine's thread, but takes time in the square of a grammar's size.
 // A reply visits few states of a large one, so there each is prepared when it is first reached.
-constexpr size_t kMostEagerBytes = size_t{32} << 10;
+constexpr size_t kMaxEagerBytes = size_t{32} << 10;
 constexpr size_t kRecentLargeGrammars = 4;
 
 // Without the time and the place in XGrammar's source that its messages start with.
@@ -45,7 +45,7 @@ std::shared_ptr<const Grammar> GrammarCompiler::compile(const std::string& struc
     eager_ = std::make_unique<xgrammar::GrammarCompiler>(info, kCompilingThreads, true, kCacheBytes);
   }
   try {
-    if (structural_tag.size() > kMostEagerBytes) return compile_large(structural_tag);
+    if (structural_tag.size() > kMaxEagerBytes) return compile_large(structural_tag);
     return std::make_shared<Grammar>(eager_->CompileStructuralTag(structural_tag));
   } catch (const std::exception& error) {
     fail("the schema or grammar cannot be compiled: {}", cause_of(error));

@@ -45,7 +45,7 @@ class GrammarMatcher {
   explicit GrammarMatcher(const Grammar& grammar);
   ~GrammarMatcher();
 
-  // A mask of the tokens that may come next, as Selection takes it. It is good until the next call.
+  // A mask of the tokens that may come next, as LogitsRequest takes it. It is good until the next call.
   std::span<uint32_t> allowed();
   void accept(Token token);
   void restart();

@@ -9,7 +9,7 @@ namespace shohin {
 namespace {
 
 // Enough to indent. Without a limit, a model that wants to say something else fills the reply with space.
-constexpr int kMostSpace = 32;
+constexpr int kMaxSpace = 32;
 
 Json literal(std::string_view text) { return {{"type", "const_string"}, {"value", text}}; }
 Json pattern(std::string_view regex) { return {{"type", "regex"}, {"pattern", regex}}; }
@@ -39,7 +39,7 @@ Json by_schema(const Json& schema, CallForm form) {
   return {{"type", "json_schema"},
           {"json_schema", schema},
           {"style", form == CallForm::kXml ? "qwen_xml" : "json"},
-          {"max_whitespace_cnt", form == CallForm::kXml ? 4 : kMostSpace}};
+          {"max_whitespace_cnt", form == CallForm::kXml ? 4 : kMaxSpace}};
 }
 
 // XGrammar passes over some keywords, which a promise of strictness cannot.

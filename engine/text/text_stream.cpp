@@ -4,7 +4,7 @@
 #include <bit>
 #include <utility>
 
-#include "text/splitter.h"
+#include "text/pre_tokenizer.h"
 
 namespace shohin {
 namespace {
@@ -29,10 +29,10 @@ std::string Utf8Stream::feed(std::string_view bytes) {
 
 std::string Utf8Stream::finish() { return std::string(std::exchange(held_, {}).empty() ? "" : kReplacement); }
 
-std::string excerpt(std::string_view text, size_t most_bytes) {
+std::string excerpt(std::string_view text, size_t max_bytes) {
   Utf8Stream stream;
-  const std::string whole = stream.feed(text.substr(0, most_bytes));
-  return text.size() > most_bytes ? whole : whole + stream.finish();
+  const std::string whole = stream.feed(text.substr(0, max_bytes));
+  return text.size() > max_bytes ? whole : whole + stream.finish();
 }
 
 StopFilter::StopFilter(std::vector<std::string> stops) : stops_(std::move(stops)) { std::erase(stops_, ""); }

@@ -17,8 +17,8 @@ class Utf8Stream {
   std::string held_;
 };
 
-// For a message or a record: the whole characters in the first `most_bytes`, with U+FFFD for what is not UTF-8.
-std::string excerpt(std::string_view text, size_t most_bytes);
+// For a message or a record: the whole characters in the first `max_bytes`, with U+FFFD for what is not UTF-8.
+std::string excerpt(std::string_view text, size_t max_bytes);
 
 // Ends the text before the first stop string to be completed.
 class StopFilter {

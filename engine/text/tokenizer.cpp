@@ -17,25 +17,25 @@ uint64_t pair_key(Token left, Token right) {
   return uint64_t{static_cast<uint32_t>(left)} << 32 | static_cast<uint32_t>(right);
 }
 
-Splitter read_splitter(const gguf::File& file) {
+PreTokenizer read_pre_tokenizer(const gguf::File& file) {
   return file.naming_errors([&] {
     const std::string_view model = file.value("tokenizer.ggml.model").string();
     if (model != "gpt2") fail("the tokenizer model {} is not supported; byte-level BPE (gpt2) is", model);
-    return Splitter(file.value("tokenizer.ggml.pre").string());
+    return PreTokenizer(file.value("tokenizer.ggml.pre").string());
   });
 }
 
-Token read_token_id(const gguf::Value& value, size_t vocabulary) {
+Token read_token_id(const gguf::Value& value, size_t vocab_size) {
   const int64_t id = value.integer();
-  if (id < 0 || static_cast<size_t>(id) >= vocabulary) {
-    fail("{} is {}, outside the vocabulary of {} tokens", value.key(), id, vocabulary);
+  if (id < 0 || static_cast<size_t>(id) >= vocab_size) {
+    fail("{} is {}, outside the vocabulary of {} tokens", value.key(), id, vocab_size);
   }
   return static_cast<Token>(id);
 }
 
 }  // namespace
 
-Tokenizer::Tokenizer(const gguf::File& file) : splitter_(read_splitter(file)) {
+Tokenizer::Tokenizer(const gguf::File& file) : pre_tokenizer_(read_pre_tokenizer(file)) {
   file.naming_errors([&] { read(file); });
   file.require_unchanged();
 }
@@ -136,8 +136,8 @@ std::vector<Token> Tokenizer::encode_prompt(std::string_view text) const {
 }
 
 void Tokenizer::encode_plain(std::string_view text, std::vector<Token>& out) const {
-  const std::string normalized = splitter_.normalize(text);
-  for (const std::string_view word : splitter_.split(normalized)) encode_word(word, out);
+  const std::string normalized = pre_tokenizer_.normalize(text);
+  for (const std::string_view word : pre_tokenizer_.split(normalized)) encode_word(word, out);
 }
 
 // Symbols form a linked list and candidate pairs wait in a heap, so a long word costs n log n.

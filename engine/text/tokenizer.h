@@ -10,7 +10,7 @@
 #include "gguf/file.h"
 #include "model/config.h"
 #include "text/marked_text.h"
-#include "text/splitter.h"
+#include "text/pre_tokenizer.h"
 
 namespace shohin {
 
@@ -57,7 +57,7 @@ class Tokenizer {
   void encode_plain(std::string_view text, std::vector<Token>& out) const;
   void encode_word(std::string_view word, std::vector<Token>& out) const;
 
-  Splitter splitter_;
+  PreTokenizer pre_tokenizer_;
   std::vector<std::string> pieces_;
   std::vector<bool> is_text_;
   std::array<Token, 256> byte_tokens_{};

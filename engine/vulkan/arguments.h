@@ -21,7 +21,7 @@ struct OperandArgument {
 // The bits of FORMS in operand.glsl.
 constexpr size_t kValuesForm = 1;
 constexpr size_t kCodesForm = 2;
-constexpr size_t kHalvesForm = 4;
+constexpr size_t kFp16Form = 4;
 
 struct CopyArguments {
   VkDeviceAddress from;
@@ -39,7 +39,7 @@ struct PrepareArguments {
   uint32_t width;
 };
 
-struct ProductArguments {
+struct MatmulArguments {
   OperandArgument operand;
   OperandArgument next;
   VkDeviceAddress weights;
@@ -57,7 +57,7 @@ struct DeltaNetArguments {
   OperandArgument next;
   VkDeviceAddress projected;
   VkDeviceAddress scanned;
-  VkDeviceAddress cells;
+  VkDeviceAddress state_slots;
   VkDeviceAddress batch;
   VkDeviceAddress places;
   VkDeviceAddress segments;
@@ -86,14 +86,14 @@ struct AttentionArguments {
 struct SummaryArguments {
   VkDeviceAddress logits;
   VkDeviceAddress summaries;
-  uint32_t vocabulary;
+  uint32_t vocab_size;
 };
 
-struct ShortlistArguments {
+struct TopKArguments {
   VkDeviceAddress logits;
   VkDeviceAddress summaries;
-  VkDeviceAddress shortlists;
-  uint32_t vocabulary;
+  VkDeviceAddress top_k_records;
+  uint32_t vocab_size;
 };
 
 }  // namespace shohin::vulkan

@@ -77,7 +77,7 @@ Device::Device(const DeviceInfo& info, Tier tier)
   // Shaders compute offsets in 32 bits, and some drivers take those as signed.
   max_allocation_ = std::min<size_t>(limits.maxMemoryAllocationSize, size_t{1} << 31);
   tick_bits_ = tick_bits;
-  seconds_a_tick_ = tick_bits > 0 ? 1e-9 * properties.properties.limits.timestampPeriod : 0;
+  seconds_per_tick_ = tick_bits > 0 ? 1e-9 * properties.properties.limits.timestampPeriod : 0;
 }
 
 Owned<VkCommandBuffer> Device::record(const std::function<void(VkCommandBuffer)>& commands) const {

@@ -43,7 +43,7 @@ class Device {
   const VolkDeviceTable& api() const { return api_; }
   size_t max_allocation() const { return max_allocation_; }
   // 0 if the queue has no timestamps.
-  double seconds_a_tick() const { return seconds_a_tick_; }
+  double seconds_per_tick() const { return seconds_per_tick_; }
   uint32_t tick_bits() const { return tick_bits_; }
 
   // Calls a vkCreate or vkAllocate function, and pairs the result with its destroyer.
@@ -72,7 +72,7 @@ class Device {
   Owned<VkCommandPool> pool_;
   Owned<VkFence> finished_;
   size_t max_allocation_ = 0;
-  double seconds_a_tick_ = 0;
+  double seconds_per_tick_ = 0;
   uint32_t tick_bits_ = 0;
 };
 

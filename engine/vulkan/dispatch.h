@@ -19,6 +19,25 @@ struct Kernel {
   }
 };
 
+// The name under which profiles show and store a shader. Stored runs are compared by it, so it outlives a renaming.
+inline std::string profile_name(std::string_view shader) {
+  static constexpr std::pair<std::string_view, std::string_view> kStoredNames[] = {
+      {"flash_attention_coopmat", "attention_matrix"},
+      {"gemm_coopmat", "product_matrix_tiles"},
+      {"gemv_coopmat", "product_matrix_lanes"},
+      {"gemv_lut", "product_tables"},
+      {"matmul_dequantize", "product_conventional"},
+      {"matmul_f32", "product_portable"},
+      {"matmul_int8", "product_dot"},
+      {"rope_kv_store", "attention_store"},
+      {"top_k", "shortlist"},
+  };
+  for (const auto& [file, stored] : kStoredNames) {
+    if (file == shader) return std::string(stored);
+  }
+  return std::string(shader);
+}
+
 using Grid = std::array<size_t, 3>;
 using ArgumentBytes = std::array<uint8_t, 128>;
 
@@ -33,8 +52,8 @@ ArgumentBytes packed(const Arguments& arguments) {
 // What a dispatch moves and computes, for profiles.
 struct Work {
   size_t bytes = 0;
-  size_t bytes_a_sequence = 0;
-  size_t bytes_a_position = 0;
+  size_t bytes_per_sequence = 0;
+  size_t bytes_per_position = 0;
   size_t weights = 0;
 };
 

@@ -51,8 +51,8 @@ struct Target {
   // shapes unmeasured, and "off" is 0. Anything else is the file to keep measured choices in.
   std::string tuning = "auto";
 
-  std::optional<size_t> fixed_shape() const { return tuning == "off" ? 0 : parse_unsigned(tuning); }
-  bool pins_tuning() const { return tuning != "auto" && !fixed_shape(); }
+  std::optional<size_t> fixed_tile_config() const { return tuning == "off" ? 0 : parse_unsigned(tuning); }
+  bool pins_tuning() const { return tuning != "auto" && !fixed_tile_config(); }
   std::string_view kernels() const { return name_of(tier); }
 };
 
@@ -61,11 +61,11 @@ struct GpuMemoryUse {
   size_t host = 0;  // Transfer buffers and the driver.
 };
 
-GpuMemoryUse plan_memory(const Model& model, std::span<const size_t> blocks, const Capacity& capacity);
+GpuMemoryUse plan_memory(const Model& model, std::span<const size_t> sublayers, const CacheConfig& cache_config);
 
 // Loads these blocks, repacking on the pool. The model outlives the backend.
-std::unique_ptr<Backend> make_backend(const Model& model, std::span<const size_t> blocks, const Capacity& capacity,
-                                      const Target& target, ThreadPool& pool);
+std::unique_ptr<Backend> make_backend(const Model& model, std::span<const size_t> sublayers,
+                                      const CacheConfig& cache_config, const Target& target, ThreadPool& pool);
 
 // Bytes a second in each of several passes over `bytes` of the device's memory.
 std::vector<double> measure_read_bandwidth(const DeviceInfo& device, size_t bytes);

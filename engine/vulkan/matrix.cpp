@@ -46,17 +46,18 @@ size_t choose_tile_rows(Epilogue epilogue, bool low_bit) {
 
 }  // namespace
 
-Matrix::Matrix(const Block& block, const Stack& stack) : stack_(&stack), format_(low_bit_format(stack.type)) {
-  if (&stack == &block.output) {
+Matrix::Matrix(const Sublayer& sublayer, const FusedLinear& fused)
+    : fused_(&fused), format_(low_bit_format(fused.type)) {
+  if (&fused == &sublayer.output) {
     epilogue_ = Epilogue::kAdd;
-  } else if (block.kind == BlockKind::kFeedForward && block.inputs.size() == 1) {
+  } else if (sublayer.kind == SublayerKind::kFeedForward && sublayer.inputs.size() == 1) {
     epilogue_ = Epilogue::kSwiglu;
   }
   tile_rows_ = choose_tile_rows(epilogue_, format_.has_value());
   tile_weight_bytes_ =
-      tile_rows_ * (format_ ? stack.columns * format_->bits / 8 : gguf::encoded_bytes(stack.type, stack.columns));
-  tile_scale_bytes_ = format_ ? tile_rows_ * stack.columns / format_->group * sizeof(uint16_t) : 0;
-  const size_t tiles = ceil_div(stack.rows, tile_rows_);
+      tile_rows_ * (format_ ? fused.columns * format_->bits / 8 : gguf::encoded_bytes(fused.type, fused.columns));
+  tile_scale_bytes_ = format_ ? tile_rows_ * fused.columns / format_->group * sizeof(uint16_t) : 0;
+  const size_t tiles = ceil_div(fused.rows, tile_rows_);
   const size_t piece_tiles = std::min(kMaxPieceTiles, std::max<size_t>(1, kMaxPieceBytes / tile_weight_bytes_));
   for (size_t first = 0; first < tiles; first += piece_tiles)
     pieces_.push_back({first, std::min(piece_tiles, tiles - first)});
@@ -76,7 +77,7 @@ size_t Matrix::bytes() const {
 }
 
 size_t Matrix::source_row(size_t tile, size_t row) const {
-  return row / tile_outputs() * (stack_->rows / 2) + tile * tile_outputs() + row % tile_outputs();
+  return row / tile_outputs() * (fused_->rows / 2) + tile * tile_outputs() + row % tile_outputs();
 }
 
 void Matrix::pack_tile(size_t tile, uint8_t* weights, uint8_t* scales) const {
@@ -84,10 +85,10 @@ void Matrix::pack_tile(size_t tile, uint8_t* weights, uint8_t* scales) const {
   for (size_t row = 0; row < tile_rows_; ++row) {
     if (!format_) {
       const size_t row_bytes = tile_weight_bytes_ / tile_rows_;
-      std::memcpy(weights + row * row_bytes, stack_->row(std::min(source_row(tile, row), stack_->rows - 1)), row_bytes);
+      std::memcpy(weights + row * row_bytes, fused_->row(std::min(source_row(tile, row), fused_->rows - 1)), row_bytes);
       continue;
     }
-    folded.fold(*stack_, source_row(tile, row));
+    folded.fold(*fused_, source_row(tile, row));
     const auto place = [row](size_t index, size_t count) {
       return (row / kBandRows * count + index) * kBandRows + row % kBandRows;
     };
@@ -115,7 +116,7 @@ void Matrix::load(const Model& model, Arena& arena, const Transfer& transfer, Th
         pack_tile(piece.first_tile + done + i, weights.host + i * tile_weight_bytes_,
                   scales.host + i * tile_scale_bytes_);
       });
-      model.release(*stack_);
+      model.release(*fused_);
       transfer.copy(weights, piece.weights.part(done * tile_weight_bytes_, weights.size));
       if (format_) transfer.copy(scales, piece.scales.part(done * tile_scale_bytes_, scales.size));
     }

@@ -8,7 +8,7 @@
 
 namespace shohin::vulkan {
 
-// What a product does with its results. The values are those of shaders/product.glsl.
+// What a product does with its results. The values are those of shaders/matmul.glsl.
 enum class Epilogue : uint8_t { kStore, kSwiglu, kAdd };
 
 // A stack in the GPU's layout: tiles of rows, the least that a workgroup takes. shaders/low_bit.glsl describes low-bit
@@ -23,11 +23,11 @@ class Matrix {
     Region scales;
   };
 
-  Matrix(const Block& block, const Stack& stack);
+  Matrix(const Sublayer& sublayer, const FusedLinear& fused);
 
   void load(const Model& model, Arena& arena, const Transfer& transfer, ThreadPool& pool);
 
-  const Stack& stack() const { return *stack_; }
+  const FusedLinear& fused() const { return *fused_; }
   const std::optional<LowBitFormat>& format() const { return format_; }
   Epilogue epilogue() const { return epilogue_; }
   size_t tile_rows() const { return tile_rows_; }
@@ -40,7 +40,7 @@ class Matrix {
   void pack_tile(size_t tile, uint8_t* weights, uint8_t* scales) const;
   size_t allocated_weight_bytes(const Piece& piece) const;
 
-  const Stack* stack_;
+  const FusedLinear* fused_;
   std::optional<LowBitFormat> format_;
   Epilogue epilogue_ = Epilogue::kStore;
   size_t tile_rows_ = 0;

@@ -1,15 +1,15 @@
 #pragma once
 
-#include "vulkan/residents.h"
+#include "vulkan/device_model.h"
 
 // A mixer's own work, between its two products, for a bucket of rows.
 namespace shohin::vulkan {
 
-QueryTile query_tile(const Residents& residents, size_t rows);
+QueryTile query_tile(const DeviceModel& device_model, size_t rows);
 
-std::vector<Dispatch> deltanet_dispatches(const Residents& residents, const ResidentBlock& resident, size_t rows,
-                                          const Destination& destination);
-std::vector<Dispatch> attention_dispatches(const Residents& residents, const ResidentBlock& resident, size_t rows,
-                                           const Destination& destination);
+std::vector<Dispatch> deltanet_dispatches(const DeviceModel& device_model, const DeviceSublayer& device_sublayer,
+                                          size_t rows, const Destination& destination);
+std::vector<Dispatch> attention_dispatches(const DeviceModel& device_model, const DeviceSublayer& device_sublayer,
+                                           size_t rows, const Destination& destination);
 
 }  // namespace shohin::vulkan

@@ -10,12 +10,14 @@ constexpr std::string_view kReason = "this build has no Vulkan backend";
 
 DeviceList list_devices() { return {{}, std::string(kReason)}; }
 
-GpuMemoryUse plan_memory(const Model& /*model*/, std::span<const size_t> /*blocks*/, const Capacity& /*capacity*/) {
+GpuMemoryUse plan_memory(const Model& /*model*/, std::span<const size_t> /*sublayers*/,
+                         const CacheConfig& /*cache_config*/) {
   fail(kReason);
 }
 
-std::unique_ptr<Backend> make_backend(const Model& /*model*/, std::span<const size_t> /*blocks*/,
-                                      const Capacity& /*capacity*/, const Target& /*target*/, ThreadPool& /*pool*/) {
+std::unique_ptr<Backend> make_backend(const Model& /*model*/, std::span<const size_t> /*sublayers*/,
+                                      const CacheConfig& /*cache_config*/, const Target& /*target*/,
+                                      ThreadPool& /*pool*/) {
   fail(kReason);
 }
 

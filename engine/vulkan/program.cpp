@@ -12,27 +12,28 @@ constexpr size_t kMaxSubmissionWork = 200'000'000'000;
 
 // The first submissions are short, and the device runs each while the host hands over the next. MoltenVK encodes every
 // command again at each submission.
-bool is_early_break(size_t blocks_done) { return blocks_done == 6 || blocks_done == 32; }
+bool is_early_break(size_t sublayers_done) { return sublayers_done == 6 || sublayers_done == 32; }
 
 }  // namespace
 
-Program::Program(const Shape& shape, const Device& device, Pipelines& pipelines, const Residents& residents,
+Program::Program(const Shape& shape, const Device& device, Pipelines& pipelines, const DeviceModel& device_model,
                  Tuner& tuner, ThreadPool& pool)
     : device_(device), mode_(shape.mode) {
   std::vector<size_t> ends;
-  dispatches_.push_back(fetch_batch(residents, shape.rows));
+  dispatches_.push_back(fetch_batch(device_model, shape.rows));
   size_t work = 0;
-  for (size_t index = shape.first_block; index < shape.end_block; ++index) {
-    const bool head = index == residents.model.head_index();
-    const KernelChoice& choice = tuner.choose(head ? shape.head_rows : shape.rows, head);
-    for (Dispatch& dispatch : block_dispatches(residents, index, {shape.first_block, shape.end_block}, choice)) {
+  for (size_t index = shape.first_sublayer; index < shape.end_sublayer; ++index) {
+    const bool head = index == device_model.model.head_index();
+    const KernelChoice& choice = tuner.choose(head ? shape.num_logits_rows : shape.rows, head);
+    for (Dispatch& dispatch :
+         sublayer_dispatches(device_model, index, {shape.first_sublayer, shape.end_sublayer}, choice)) {
       work += dispatch.work.weights * choice.rows;
       dispatches_.push_back(std::move(dispatch));
     }
-    const bool returns = shape.mode == Mode::kTapped || index + 1 == shape.end_block;
-    if (returns && !head) dispatches_.push_back(return_residual(residents, shape.rows));
+    const bool returns = shape.mode == Mode::kTapped || index + 1 == shape.end_sublayer;
+    if (returns && !head) dispatches_.push_back(return_residual(device_model, shape.rows));
     if (!head) first_of_head_ = dispatches_.size();
-    if (returns || work >= kMaxSubmissionWork || is_early_break(index + 1 - shape.first_block)) {
+    if (returns || work >= kMaxSubmissionWork || is_early_break(index + 1 - shape.first_sublayer)) {
       ends.push_back(dispatches_.size());
       work = 0;
     }
@@ -52,11 +53,11 @@ Program::Program(const Shape& shape, const Device& device, Pipelines& pipelines,
   }
 }
 
-void Program::run(const std::function<void()>& after_block) {
+void Program::run(const std::function<void()>& after_sublayer) {
   if (mode_ == Mode::kTapped) {
     for (const Owned<VkCommandBuffer>& commands : submissions_) {
       device_.finish_with(commands.get());
-      after_block();
+      after_sublayer();
     }
     return;
   }
@@ -68,12 +69,12 @@ void Program::run(const std::function<void()>& after_block) {
 
 void Program::add_times(const Batch& batch, Profile& profile) const {
   size_t positions = 0;
-  for (const Segment& segment : batch.segments) positions += segment.first_position + segment.rows;
+  for (const Segment& segment : batch.segments) positions += segment.first_position + segment.num_tokens;
   const std::vector<double> seconds = timestamps_.value().seconds();
   for (size_t i = 0; i < dispatches_.size(); ++i) {
     const Dispatch& dispatch = dispatches_[i];
     const std::string variant =
-        dispatch.variant.empty() ? "" : fmt::format("{} {}", dispatch.kernel.shader, dispatch.variant);
+        dispatch.variant.empty() ? "" : fmt::format("{} {}", profile_name(dispatch.kernel.shader), dispatch.variant);
     auto time = std::ranges::find_if(profile.kernels, [&](const KernelTime& known) {
       return known.name == dispatch.name && known.variant == variant;
     });
@@ -81,8 +82,8 @@ void Program::add_times(const Batch& batch, Profile& profile) const {
     const Work& work = dispatch.work;
     ++time->calls;
     time->seconds += seconds[i];
-    time->bytes += work.bytes + work.bytes_a_sequence * batch.segments.size() + work.bytes_a_position * positions;
-    time->operations += 2 * work.weights * (i < first_of_head_ ? batch.rows : batch.head_rows.size());
+    time->bytes += work.bytes + work.bytes_per_sequence * batch.segments.size() + work.bytes_per_position * positions;
+    time->operations += 2 * work.weights * (i < first_of_head_ ? batch.num_tokens : batch.logits_indices.size());
   }
 }
 

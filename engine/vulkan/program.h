@@ -12,20 +12,20 @@ class Program {
   enum class Mode : uint8_t { kPlain, kTapped, kTimed };
 
   struct Shape {
-    size_t first_block = 0;
-    size_t end_block = 0;
+    size_t first_sublayer = 0;
+    size_t end_sublayer = 0;
     size_t rows = 0;
-    size_t head_rows = 0;
+    size_t num_logits_rows = 0;
     Mode mode = Mode::kPlain;
 
     auto operator<=>(const Shape&) const = default;
   };
 
-  Program(const Shape& shape, const Device& device, Pipelines& pipelines, const Residents& residents, Tuner& tuner,
+  Program(const Shape& shape, const Device& device, Pipelines& pipelines, const DeviceModel& device_model, Tuner& tuner,
           ThreadPool& pool);
 
   // A tapped program calls back after each block.
-  void run(const std::function<void()>& after_block);
+  void run(const std::function<void()>& after_sublayer);
   size_t dispatches() const { return dispatches_.size(); }
   // After a timed program has run this batch.
   void add_times(const Batch& batch, Profile& profile) const;

@@ -4,7 +4,7 @@ namespace shohin::vulkan {
 
 Timestamps::Timestamps(const Device& device, size_t dispatches)
     : device_(device), count_(static_cast<uint32_t>(dispatches + 1)) {
-  if (device.seconds_a_tick() == 0) fail("this GPU has no timestamps, so its kernels cannot be timed");
+  if (device.seconds_per_tick() == 0) fail("this GPU has no timestamps, so its kernels cannot be timed");
   const VkQueryPoolCreateInfo info{VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, nullptr, 0, VK_QUERY_TYPE_TIMESTAMP,
                                    count_};
   pool_ = device.create(device.api().vkCreateQueryPool, info, device.api().vkDestroyQueryPool, "vkCreateQueryPool");
@@ -36,7 +36,7 @@ std::vector<double> Timestamps::seconds() const {
   const uint64_t mask = ~uint64_t{0} >> (64 - device_.tick_bits());
   std::vector<double> each(count_ - 1);
   for (size_t i = 0; i < each.size(); ++i)
-    each[i] = static_cast<double>((ticks[i + 1] - ticks[i]) & mask) * device_.seconds_a_tick();
+    each[i] = static_cast<double>((ticks[i + 1] - ticks[i]) & mask) * device_.seconds_per_tick();
   return each;
 }
 

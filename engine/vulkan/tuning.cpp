@@ -11,46 +11,47 @@ namespace {
 constexpr std::string_view kCacheStem = "tuning-1";
 constexpr size_t kRounds = 3;
 
-std::string subject_of(size_t rows, Tier family, const std::string& product) {
-  return fmt::format("{}, batch {}, {}", product, rows, name_of(family));
+std::string subject_of(size_t rows, Tier family, const std::string& matmul) {
+  return fmt::format("{}, batch {}, {}", matmul, rows, name_of(family));
 }
 
-const ProductShape* find_shape(std::span<const ProductShape> shapes, const std::string& name) {
-  const auto found = std::ranges::find(shapes, name, &ProductShape::name);
-  return found != shapes.end() ? &*found : nullptr;
+const TileConfig* find_tile_config(std::span<const TileConfig> configs, const std::string& name) {
+  const auto found = std::ranges::find(configs, name, &TileConfig::name);
+  return found != configs.end() ? &*found : nullptr;
 }
 
 }  // namespace
 
-Tuner::Tuner(const Target& target, const Device& device, Pipelines& pipelines, const Residents& residents,
+Tuner::Tuner(const Target& target, const Device& device, Pipelines& pipelines, const DeviceModel& device_model,
              ThreadPool& pool)
     : device_(device),
       pipelines_(pipelines),
-      residents_(residents),
+      device_model_(device_model),
       pool_(pool),
-      fixed_shape_(target.fixed_shape().value_or(0)) {
-  if (target.fixed_shape() || residents.capacity.exact) return;
+      fixed_tile_config_(target.fixed_tile_config().value_or(0)) {
+  if (target.fixed_tile_config() || device_model.cache_config.exact) return;
   if (target.pins_tuning()) {
     file_.emplace(target.tuning, TimingFile::Owner::kUser);
-  } else if (!target.device.software && device.seconds_a_tick() > 0) {
+  } else if (!target.device.software && device.seconds_per_tick() > 0) {
     file_.emplace(pipelines.cache_path(kCacheStem), TimingFile::Owner::kCache);
   }
 }
 
 // The first is the choice without tuning.
 std::vector<Tier> Tuner::families_for(size_t rows) const {
-  const Abilities& abilities = residents_.abilities;
-  if (abilities.matrix_side == 0 || rows == 1) return {abilities.vector_tier};
-  if (rows <= 2 && abilities.vector_tier == Tier::kDot) return {Tier::kDot};
-  if (rows > 8 && abilities.weights_in_registers()) return {Tier::kMatrix};
-  return {Tier::kMatrix, abilities.vector_tier};
+  const DeviceFeatures& features = device_model_.features;
+  if (features.matrix_side == 0 || rows == 1) return {features.vector_tier};
+  if (rows <= 2 && features.vector_tier == Tier::kDot) return {Tier::kDot};
+  if (rows > 8 && features.weights_in_registers()) return {Tier::kMatrix};
+  return {Tier::kMatrix, features.vector_tier};
 }
 
-std::vector<Dispatch> Tuner::products(const KernelChoice& choice, bool head) const {
+std::vector<Dispatch> Tuner::matmuls(const KernelChoice& choice, bool head) const {
   std::vector<Dispatch> all;
-  for (const auto& [index, resident] : residents_.blocks) {
-    if (head != (resident.block->kind == BlockKind::kHead)) continue;
-    for (Dispatch& dispatch : block_dispatches(residents_, index, {0, residents_.model.blocks().size()}, choice)) {
+  for (const auto& [index, device_sublayer] : device_model_.sublayers) {
+    if (head != (device_sublayer.sublayer->kind == SublayerKind::kHead)) continue;
+    for (Dispatch& dispatch :
+         sublayer_dispatches(device_model_, index, {0, device_model_.model.sublayers().size()}, choice)) {
       dispatch.next = Dispatch::Next::kWaits;
       if (!dispatch.variant.empty()) all.push_back(std::move(dispatch));
     }
@@ -60,12 +61,12 @@ std::vector<Dispatch> Tuner::products(const KernelChoice& choice, bool head) con
 
 std::map<std::string, Tuner::Options> Tuner::options_of(size_t rows, Tier family, bool head) const {
   std::map<std::string, Options> options;
-  const auto note = [&options](const std::string& product, std::span<const ProductShape> shapes) {
-    options[product].shapes.assign(shapes.begin(), shapes.end());
-    ++options[product].matrices;
-    return shapes.front();
+  const auto note = [&options](const std::string& matmul, std::span<const TileConfig> configs) {
+    options[matmul].configs.assign(configs.begin(), configs.end());
+    ++options[matmul].matrices;
+    return configs.front();
   };
-  products({rows, family, note}, head);
+  matmuls({rows, family, note}, head);
   return options;
 }
 
@@ -73,16 +74,17 @@ std::map<std::string, Tuner::Options> Tuner::options_of(size_t rows, Tier family
 void Tuner::measure(size_t rows, Tier family, bool head, const std::map<std::string, Options>& options) {
   const size_t samples = std::clamp<size_t>(kLargeBatch / rows, 1, 6);
   std::vector<std::vector<Dispatch>> trials;
-  for (size_t turn = 0; std::ranges::any_of(options, [turn](const auto& o) { return turn < o.second.shapes.size(); });
-       ++turn) {
-    const auto pick = [turn](const std::string&, std::span<const ProductShape> shapes) {
-      return shapes[std::min(turn, shapes.size() - 1)];
+  for (size_t attempt = 0;
+       std::ranges::any_of(options, [attempt](const auto& o) { return attempt < o.second.configs.size(); });
+       ++attempt) {
+    const auto pick = [attempt](const std::string&, std::span<const TileConfig> configs) {
+      return configs[std::min(attempt, configs.size() - 1)];
     };
     std::map<std::string, size_t> taken;
-    std::vector<Dispatch>& trial = trials.emplace_back(products({rows, family, pick}, head));
+    std::vector<Dispatch>& trial = trials.emplace_back(matmuls({rows, family, pick}, head));
     std::erase_if(trial, [&](const Dispatch& dispatch) {
       const auto wanted = options.find(dispatch.name);
-      return wanted == options.end() || turn >= wanted->second.shapes.size() || ++taken[dispatch.name] > samples;
+      return wanted == options.end() || attempt >= wanted->second.configs.size() || ++taken[dispatch.name] > samples;
     });
   }
   std::vector<Dispatch> all;
@@ -90,7 +92,7 @@ void Tuner::measure(size_t rows, Tier family, bool head, const std::map<std::str
   pipelines_.compile(all, pool_);
 
   // Products read only the counts of rows there.
-  const Region& header = residents_.workspace.batch.header;
+  const Region& header = device_model_.workspace.batch.header;
   device_.run_once([&](VkCommandBuffer commands) {
     device_.api().vkCmdFillBuffer(commands, header.buffer, header.offset, header.size, static_cast<uint32_t>(rows));
   });
@@ -114,9 +116,9 @@ void Tuner::measure(size_t rows, Tier family, bool head, const std::map<std::str
       }
     }
   }
-  for (const auto& [product, variants] : fastest) {
+  for (const auto& [matmul, variants] : fastest) {
     const auto best = std::ranges::min_element(variants, {}, [](const auto& variant) { return variant.second; });
-    file_.value().set(subject_of(rows, family, product), {best->second, best->first});
+    file_.value().set(subject_of(rows, family, matmul), {best->second, best->first});
   }
   file_.value().save();
 }
@@ -127,21 +129,21 @@ std::pair<KernelChoice, double> Tuner::best_of(size_t rows, Tier family, bool he
   std::map<std::string, Options> unknown = options;
   std::erase_if(unknown, [&](const auto& entry) {
     const auto timing = file_->find(subject_of(rows, family, entry.first));
-    return timing && find_shape(entry.second.shapes, timing->variant) != nullptr;
+    return timing && find_tile_config(entry.second.configs, timing->variant) != nullptr;
   });
   if (!unknown.empty()) measure(rows, family, head, unknown);
 
   std::map<std::string, std::string> winners;
   double seconds = 0;
-  for (const auto& [product, option] : options) {
-    const TimingFile::Timing timing = file_.value().find(subject_of(rows, family, product)).value();
-    winners[product] = timing.variant;
+  for (const auto& [matmul, option] : options) {
+    const TimingFile::Timing timing = file_.value().find(subject_of(rows, family, matmul)).value();
+    winners[matmul] = timing.variant;
     seconds += timing.seconds * static_cast<double>(option.matrices);
   }
   // Two matrices of one name can differ in where their results go, and so in the shapes that fit them.
-  const auto pick = [winners](const std::string& product, std::span<const ProductShape> shapes) {
-    const ProductShape* winner = find_shape(shapes, winners.at(product));
-    return winner != nullptr ? *winner : shapes.front();
+  const auto pick = [winners](const std::string& matmul, std::span<const TileConfig> configs) {
+    const TileConfig* winner = find_tile_config(configs, winners.at(matmul));
+    return winner != nullptr ? *winner : configs.front();
   };
   return {{rows, family, pick}, seconds};
 }
@@ -149,8 +151,8 @@ std::pair<KernelChoice, double> Tuner::best_of(size_t rows, Tier family, bool he
 const KernelChoice& Tuner::choose(size_t rows, bool head) {
   if (const auto known = choices_.find({rows, head}); known != choices_.end()) return known->second;
   const std::vector<Tier> families = families_for(rows);
-  const auto fixed = [this](const std::string&, std::span<const ProductShape> shapes) {
-    return shapes[fixed_shape_ % shapes.size()];
+  const auto fixed = [this](const std::string&, std::span<const TileConfig> configs) {
+    return configs[fixed_tile_config_ % configs.size()];
   };
   if (!file_) return choices_[{rows, head}] = {rows, families.front(), fixed};
   std::vector<std::pair<KernelChoice, double>> timed;

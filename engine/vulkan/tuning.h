@@ -1,14 +1,15 @@
 #pragma once
 
 #include "model/timing_file.h"
-#include "vulkan/block_dispatches.h"
+#include "vulkan/sublayer_dispatches.h"
 
 namespace shohin::vulkan {
 
 // Chooses the products' kernels for a bucket when it is first used, by timing them on the model's own matrices.
 class Tuner {
  public:
-  Tuner(const Target& target, const Device& device, Pipelines& pipelines, const Residents& residents, ThreadPool& pool);
+  Tuner(const Target& target, const Device& device, Pipelines& pipelines, const DeviceModel& device_model,
+        ThreadPool& pool);
 
   // For the head, or else for all other blocks. It may overwrite the workspace.
   const KernelChoice& choose(size_t rows, bool head);
@@ -16,21 +17,21 @@ class Tuner {
 
  private:
   struct Options {
-    std::vector<ProductShape> shapes;
+    std::vector<TileConfig> configs;
     size_t matrices = 0;
   };
 
   std::vector<Tier> families_for(size_t rows) const;
-  std::vector<Dispatch> products(const KernelChoice& choice, bool head) const;
+  std::vector<Dispatch> matmuls(const KernelChoice& choice, bool head) const;
   std::map<std::string, Options> options_of(size_t rows, Tier family, bool head) const;
   void measure(size_t rows, Tier family, bool head, const std::map<std::string, Options>& options);
   std::pair<KernelChoice, double> best_of(size_t rows, Tier family, bool head);
 
   const Device& device_;
   Pipelines& pipelines_;
-  const Residents& residents_;
+  const DeviceModel& device_model_;
   ThreadPool& pool_;
-  size_t fixed_shape_;
+  size_t fixed_tile_config_;
   std::optional<TimingFile> file_;  // None if tuning is off.
   std::map<std::pair<size_t, bool>, KernelChoice> choices_;
 };

@@ -20,17 +20,17 @@ OperandBuffers lay_out_operand(size_t rows, size_t width, const TakeMemory& take
 }
 
 // In one piece, so that an offset means the same on both sides.
-BatchBuffers lay_out_batch(const Config& config, const Capacity& capacity, const TakeMemory& take) {
-  const size_t rows = bucket_of(capacity.batch_rows);
+BatchBuffers lay_out_batch(const Config& config, const CacheConfig& cache_config, const TakeMemory& take) {
+  const size_t rows = bucket_of(cache_config.max_batch_tokens);
   const std::array<size_t, 1 + BatchBuffers::kParts> sizes = {
       BatchBuffers::kParts * sizeof(RangeRecord),
-      rows * config.embedding * sizeof(float),
+      rows * config.hidden_size * sizeof(float),
       sizeof(BatchBuffers::Header),
-      capacity.slots * sizeof(SegmentRecord),
+      cache_config.slots * sizeof(SegmentRecord),
       rows * sizeof(PlaceRecord),
       rows * sizeof(RangeRecord),
       rows * config.attention.rope.dimensions * sizeof(float),
-      capacity.slots * capacity.pages * sizeof(VkDeviceAddress)};
+      cache_config.slots * cache_config.pages * sizeof(VkDeviceAddress)};
   std::array<size_t, sizes.size() + 1> starts{};
   for (size_t i = 0; i < sizes.size(); ++i) starts[i + 1] = starts[i] + round_up(sizes[i], Arena::kAlignment);
   const Region whole = take(starts.back());
@@ -38,41 +38,42 @@ BatchBuffers lay_out_batch(const Config& config, const Capacity& capacity, const
   return {part(0), part(1), part(2), part(3), part(4), part(5), part(6), part(7)};
 }
 
-size_t most_head_rows(const Model& model, std::span<const size_t> blocks, const Capacity& capacity) {
-  return blocks.back() == model.head_index() ? std::min(bucket_of(capacity.batch_rows), kMaxHeadRows) : 0;
+size_t max_logits_rows(const Model& model, std::span<const size_t> sublayers, const CacheConfig& cache_config) {
+  return sublayers.back() == model.head_index() ? std::min(bucket_of(cache_config.max_batch_tokens), kMaxLogitsRows)
+                                                : 0;
 }
 
 HeadBuffers lay_out_head(const Config& config, size_t rows, const TakeMemory& take) {
-  return {take(rows * config.vocabulary * sizeof(float)),
-          take(rows * ceil_div(config.vocabulary, kLogitRun) * sizeof(RunSummary))};
+  return {take(rows * config.vocab_size * sizeof(float)),
+          take(rows * ceil_div(config.vocab_size, kLogitRun) * sizeof(RunSummary))};
 }
 
 }  // namespace
 
-Workspace lay_out_workspace(const Model& model, std::span<const size_t> blocks, const Capacity& capacity,
+Workspace lay_out_workspace(const Model& model, std::span<const size_t> sublayers, const CacheConfig& cache_config,
                             const TakeMemory& take) {
   const Config& config = model.config();
-  const ActivationWidths widths = activation_widths(model, blocks);
-  const size_t rows = bucket_of(capacity.batch_rows);
-  const size_t rotated_rows = model.rotation().version != 0 ? rows : 0;
+  const ActivationWidths widths = activation_widths(model, sublayers);
+  const size_t rows = bucket_of(cache_config.max_batch_tokens);
+  const size_t rotated_rows = model.hadamard().version != 0 ? rows : 0;
   const size_t partials =
-      std::max(rows, kMaxAttentionParts) * config.attention.heads * (config.attention.head_size + 4);
-  const size_t scanned = rows * (config.deltanet.channels() + 2 * config.deltanet.value_heads);
-  return {.batch = lay_out_batch(config, capacity, take),
-          .head = lay_out_head(config, most_head_rows(model, blocks, capacity), take),
-          .normed = lay_out_operand(rows, config.embedding, take),
-          .normed_rotated = lay_out_operand(rotated_rows, config.embedding, take),
+      std::max(rows, kMaxAttentionParts) * config.attention.num_heads * (config.attention.head_dim + 4);
+  const size_t scanned = rows * (config.deltanet.channels() + 2 * config.deltanet.num_value_heads);
+  return {.batch = lay_out_batch(config, cache_config, take),
+          .head = lay_out_head(config, max_logits_rows(model, sublayers, cache_config), take),
+          .normed = lay_out_operand(rows, config.hidden_size, take),
+          .normed_rotated = lay_out_operand(rotated_rows, config.hidden_size, take),
           .projected = take(rows * widths.projected * sizeof(float)),
           .unrotated = take(rotated_rows * widths.mixed * sizeof(float)),
           .mixed = lay_out_operand(rows, widths.mixed, take),
           .mixer_scratch = take(std::max(partials, scanned) * sizeof(float))};
 }
 
-Mailbox lay_out_mailbox(const Model& model, std::span<const size_t> blocks, const Capacity& capacity,
-                        const TakeMemory& take) {
-  const size_t head_rows = most_head_rows(model, blocks, capacity);
-  return {lay_out_batch(model.config(), capacity, take), lay_out_head(model.config(), head_rows, take),
-          take(head_rows * sizeof(ShortlistRecord))};
+StagingBuffers lay_out_staging(const Model& model, std::span<const size_t> sublayers, const CacheConfig& cache_config,
+                               const TakeMemory& take) {
+  const size_t num_logits_rows = max_logits_rows(model, sublayers, cache_config);
+  return {lay_out_batch(model.config(), cache_config, take), lay_out_head(model.config(), num_logits_rows, take),
+          take(num_logits_rows * sizeof(TopKRecord))};
 }
 
 void write_batch(const Config& config, const Batch& batch, std::span<const float> residual, QueryTile tile,
@@ -84,23 +85,23 @@ void write_batch(const Config& config, const Batch& batch, std::span<const float
   std::memset(segments, 0, host.segments.size);
   size_t page_count = 0;
   size_t run_count = 0;
-  size_t most_pages = 1;
+  size_t max_pages = 1;
   for (const Segment& segment : batch.segments) {
-    *segments++ = {word(segment.slot), word(segment.first_row), word(segment.rows), word(segment.first_position)};
-    for (size_t i = 0; i < segment.rows; ++i)
+    *segments++ = {word(segment.slot), word(segment.first_row), word(segment.num_tokens), word(segment.first_position)};
+    for (size_t i = 0; i < segment.num_tokens; ++i)
       *places++ = {word(segment.first_position + i), word(page_count), word(segment.slot), word(i)};
-    for (size_t i = 0; i < segment.rows; i += tile.rows)
-      runs[run_count++] = {word(segment.first_row + i), word(std::min(tile.rows, segment.rows - i))};
+    for (size_t i = 0; i < segment.num_tokens; i += tile.rows)
+      runs[run_count++] = {word(segment.first_row + i), word(std::min(tile.rows, segment.num_tokens - i))};
     for (const uint32_t page : segment.pages) addresses[page_count++] = pages.page(page).address;
-    most_pages = std::max(most_pages, segment.pages.size());
+    max_pages = std::max(max_pages, segment.pages.size());
   }
-  const size_t affordable = std::min(kMaxAttentionParts / std::max<size_t>(batch.rows, 1),
+  const size_t affordable = std::min(kMaxAttentionParts / std::max<size_t>(batch.num_tokens, 1),
                                      kMaxAttentionSplits / std::max<size_t>(run_count, 1));
-  const size_t splits = std::clamp<size_t>(affordable, 1, most_pages);
-  BatchBuffers::Header header{{word(config.attention.heads / tile.heads), word(splits), word(run_count)},
-                              word(batch.rows),
-                              word(batch.head_rows.size())};
-  std::copy(batch.head_rows.begin(), batch.head_rows.end(), header.head_rows.begin());
+  const size_t splits = std::clamp<size_t>(affordable, 1, max_pages);
+  BatchBuffers::Header header{{word(config.attention.num_heads / tile.num_heads), word(splits), word(run_count)},
+                              word(batch.num_tokens),
+                              word(batch.logits_indices.size())};
+  std::copy(batch.logits_indices.begin(), batch.logits_indices.end(), header.logits_indices.begin());
   store_unaligned(host.header.host, header);
   std::copy(batch.rope.begin(), batch.rope.end(), reinterpret_cast<float*>(host.rope.host));
   std::copy(residual.begin(), residual.end(), reinterpret_cast<float*>(host.residual.host));
@@ -112,7 +113,7 @@ void write_batch(const Config& config, const Batch& batch, std::span<const float
   store_unaligned(
       host.extents.host,
       std::array{extent(host.residual, residual.size_bytes()), extent(host.header, host.header.size),
-                 extent(host.segments, host.segments.size), extent(host.places, batch.rows * sizeof(PlaceRecord)),
+                 extent(host.segments, host.segments.size), extent(host.places, batch.num_tokens * sizeof(PlaceRecord)),
                  extent(host.runs, run_count * sizeof(RangeRecord)),
                  extent(host.rope, batch.rope.size() * sizeof(float)),
                  extent(host.pages, page_count * sizeof(VkDeviceAddress))});

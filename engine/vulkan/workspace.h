@@ -30,9 +30,9 @@ struct BatchBuffers {
   static constexpr size_t kParts = 7;
   struct Header {
     std::array<uint32_t, 3> attention_grid;  // Groups of heads, splits and runs of rows.
-    uint32_t rows;
-    uint32_t head_row_count;
-    std::array<uint32_t, kMaxHeadRows> head_rows;
+    uint32_t num_tokens;
+    uint32_t num_logits_rows;
+    std::array<uint32_t, kMaxLogitsRows> logits_indices;
   };
 
   Region extents;  // Of the parts that follow, for shaders/copy_parts.comp. It starts the whole.
@@ -45,8 +45,8 @@ struct BatchBuffers {
   Region pages;
 };
 
-// As shaders/shortlist.comp writes it.
-struct ShortlistRecord {
+// As shaders/top_k.comp writes it.
+struct TopKRecord {
   static constexpr size_t kWanted = 64;
   static constexpr size_t kCapacity = 1022;
 
@@ -77,20 +77,20 @@ struct Workspace {
 };
 
 // What both sides see, in the host's memory.
-struct Mailbox {
+struct StagingBuffers {
   BatchBuffers batch;
   HeadBuffers head;
-  Region shortlists;
+  Region top_k_records;
 };
 
-Workspace lay_out_workspace(const Model& model, std::span<const size_t> blocks, const Capacity& capacity,
+Workspace lay_out_workspace(const Model& model, std::span<const size_t> sublayers, const CacheConfig& cache_config,
                             const TakeMemory& take);
-Mailbox lay_out_mailbox(const Model& model, std::span<const size_t> blocks, const Capacity& capacity,
-                        const TakeMemory& take);
+StagingBuffers lay_out_staging(const Model& model, std::span<const size_t> sublayers, const CacheConfig& cache_config,
+                               const TakeMemory& take);
 
 // The queries that a workgroup of attention takes: heads of one KV head, for a run of one sequence's rows.
 struct QueryTile {
-  size_t heads = 1;
+  size_t num_heads = 1;
   size_t rows = 1;
 };
 

@@ -5,7 +5,7 @@
 #include "harness/checkpoint/digest.h"
 #include "platform/strings.h"
 #include "text/json.h"
-#include "text/splitter.h"
+#include "text/pre_tokenizer.h"
 
 namespace shohin::checkpoint {
 namespace {

@@ -18,7 +18,7 @@ parity::Options& CheckCommand::add_parity() {
   parity::Options& options = request_.parity.emplace();
   flags().add_option("--base", request_.base, "Another file for the reference, to judge a repacked or damaged one");
   flags().add_option("-f,--file", request_.text_file, "A UTF-8 text to run in place of the built-in one");
-  add_count(flags(), "--tokens", options.most_tokens, 2, parity::Options::kMaxTokens,
+  add_count(flags(), "--tokens", options.max_tokens, 2, parity::Options::kMaxTokens,
             "The most tokens for the exact and the logits part");
   add_count(flags(), "--budget", options.budget_seconds, 1, 1'000'000, "Seconds of the reference's time for those two");
   return options;
@@ -34,26 +34,27 @@ speed::Options& CheckCommand::add_bench(speed::Options defaults) {
 
 void CheckCommand::add_engine() { add_engine_flags(flags(), request_.engine); }
 
-void CheckCommand::add_beyond() {
-  parity::BeyondOptions& beyond = request_.beyond;
+void CheckCommand::add_extended() {
+  parity::ExtendedOptions& extended = request_.extended;
   flags().option_defaults()->group("In place of the reference");
-  flags().add_flag("--perplexity", beyond.perplexity, "Measure the text's perplexity, as llama-perplexity does");
-  flags().add_option("--kl-divergence-base", beyond.kl_base, "Write llama-perplexity's base file");
+  flags().add_flag("--perplexity", extended.perplexity, "Measure the text's perplexity, as llama-perplexity does");
+  flags().add_option("--kl-divergence-base", extended.kl_base, "Write llama-perplexity's base file");
   flags()
-      .add_flag("--kl-divergence", beyond.reads_kl_base, "Read that file and compare, in place of writing it")
+      .add_flag("--kl-divergence", extended.reads_kl_base, "Read that file and compare, in place of writing it")
       ->needs("--kl-divergence-base");
-  add_count(flags(), "--chunk", beyond.chunk, 4, kMaxTokenCount, "Tokens of a chunk of the text");
-  add_count(flags(), "--chunks", beyond.most_chunks, 1, kMaxTokenCount, "The most chunks");
-  add_count(flags(), "--long", beyond.long_context, 2, kMaxTokenCount, "Compare with exact mode over this many tokens");
-  flags().add_option("--url", beyond.endpoint.url, "Compare with this server's logprobs");
-  flags().add_option("--url-model", beyond.endpoint.model, "That server's name for the model");
-  add_real(flags(), "--max-kl", beyond.most_kl, "The limit of the mean KL in these comparisons");
-  add_real(flags(), "--max-perplexity", beyond.most_perplexity, "A limit for the perplexity; 0 is none");
-  add_endpoint_flags(flags(), beyond.endpoint);
+  add_count(flags(), "--chunk", extended.chunk, 4, kMaxTokenCount, "Tokens of a chunk of the text");
+  add_count(flags(), "--chunks", extended.max_chunks, 1, kMaxTokenCount, "The most chunks");
+  add_count(flags(), "--long", extended.long_context, 2, kMaxTokenCount,
+            "Compare with exact mode over this many tokens");
+  flags().add_option("--url", extended.endpoint.url, "Compare with this server's logprobs");
+  flags().add_option("--url-model", extended.endpoint.model, "That server's name for the model");
+  add_real(flags(), "--max-kl", extended.max_kl, "The limit of the mean KL in these comparisons");
+  add_real(flags(), "--max-perplexity", extended.max_perplexity, "A limit for the perplexity; 0 is none");
+  add_endpoint_flags(flags(), extended.endpoint);
 }
 
 int CheckCommand::run(Progress& progress) {
-  request_.filing = filing();
+  request_.destination = destination();
   findings_ = run_checks(request_, progress);
   return present(findings_.run, progress);
 }

@@ -15,7 +15,7 @@ class CheckCommand : public StoringCommand {
   parity::Options& add_parity();
   speed::Options& add_bench(speed::Options defaults);
   void add_engine();
-  void add_beyond();
+  void add_extended();
 
   CheckRequest& request() { return request_; }
 

@@ -22,11 +22,11 @@ class Check final : public CheckCommand {
 
  private:
   int run(Progress& progress) override {
-    constexpr double kSecondsATest = 20;
+    constexpr double kSecondsPerTest = 20;
     speed::Options& bench = request().bench.value();
     bench.depths = {request().parity.value().depth};
     if (tools_seconds_ > 0) request().tools = {.sample_seconds = full_ ? 0 : tools_seconds_};
-    if (!full_ && flags().count("-p") + flags().count("-n") == 0) bench.seconds_a_test = kSecondsATest;
+    if (!full_ && flags().count("-p") + flags().count("-n") == 0) bench.seconds_per_test = kSecondsPerTest;
     return CheckCommand::run(progress);
   }
 
@@ -82,7 +82,7 @@ std::unique_ptr<Command> make_parity(CLI::App& program) {
   parity::Options& options = command->add_parity();
   add_count(command->flags(), "-d,--n-depth", options.depth, 0, kMaxTokenCount, "Check blocks after this many tokens");
   add_counts(command->flags(), "--batches", options.batches, "More batch sizes to check blocks at, such as 2,4,16,32");
-  command->add_beyond();
+  command->add_extended();
   return command;
 }
 

@@ -33,14 +33,14 @@ class Compare final : public StoringCommand {
     if (!reproduced_.empty()) {
       if (flags().count("--model") + flags().count("--url") == 0)
         fail("--reproduce needs the claim's model, by -m or --url");
-      return present(compare::reproduce(reproduced_, subject_, filing(), progress), progress);
+      return present(compare::reproduce(reproduced_, subject_, destination(), progress), progress);
     }
     if (flags().count("--claims") > 0) return list_claims();
     return names_.empty() ? rank() : set_beside();
   }
 
   int list_claims() {
-    std::vector<Figure> claims = compare::all_claims(filing());
+    std::vector<Figure> claims = compare::all_claims(destination());
     std::erase_if(claims, [this](const Figure& f) {
       return lowercase(to_text(to_json(f))).find(lowercase(claims_filter_)) == std::string::npos;
     });
@@ -51,7 +51,7 @@ class Compare final : public StoringCommand {
   }
 
   int rank() {
-    results::Store store = filing().open_existing();
+    results::Store store = destination().open_existing();
     const results::Conditions machine = machine_.empty() ? results::Conditions{{"machine.id", machine_id()}}
                                                          : results::Conditions{{"machine.name", machine_}};
     std::vector<Figure> figures;
@@ -67,15 +67,15 @@ class Compare final : public StoringCommand {
   }
 
   int set_beside() {
-    const std::vector<Figure> ours = compare::figures_named(names_.front(), filing());
+    const std::vector<Figure> ours = compare::figures_named(names_.front(), destination());
     if (ours.empty()) fail("run {} has no speed", names_.front());
-    std::vector<Figure> theirs = names_.size() == 1 ? compare::all_claims(filing()) : std::vector<Figure>();
+    std::vector<Figure> theirs = names_.size() == 1 ? compare::all_claims(destination()) : std::vector<Figure>();
     std::erase_if(theirs, [&](const Figure& figure) { return figure.id == ours.front().id; });
     std::vector<results::Rows> changes;
     for (const std::string& name : std::span(names_).subspan(1)) {
-      std::ranges::move(compare::figures_named(name, filing()), std::back_inserter(theirs));
+      std::ranges::move(compare::figures_named(name, destination()), std::back_inserter(theirs));
       if (!parse_unsigned(name) || !parse_unsigned(names_.front())) continue;
-      results::Store store = filing().open_existing();
+      results::Store store = destination().open_existing();
       changes.push_back(changed_conditions(store.load(std::stoll(names_.front())), store.load(std::stoll(name))));
     }
     const auto comparisons = results::set_beside(ours, theirs, names_.size() == 1 ? 3 : SIZE_MAX);

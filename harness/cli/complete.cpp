@@ -14,7 +14,7 @@ class Complete final : public Command {
   explicit Complete(CLI::App& program)
       : Command(program, "complete", "Continue a prompt, with no chat template"), text_(flags()) {
     add_model(flags(), model_);
-    add_count(flags(), "-n,--n-predict", most_, 1, kMaxTokenCount, "The most tokens to generate");
+    add_count(flags(), "-n,--n-predict", max_count_, 1, kMaxTokenCount, "The most tokens to generate");
     add_real(flags(), "--temp", sampling_.temperature, "The temperature; 0 is greedy");
     add_count(flags(), "--top-k", sampling_.top_k, 0, kMaxTokenCount, "Keep this many tokens; 0 keeps all");
     add_real(flags(), "--top-p", sampling_.top_p, "Keep this share of the probability");
@@ -40,7 +40,7 @@ class Complete final : public Command {
     Engine engine(model, plan);
 
     std::vector<Token> reply;
-    const bool ended = generate(engine, prompt, sampler, most_, [&](Token token) {
+    const bool ended = generate(engine, prompt, sampler, max_count_, [&](Token token) {
       if (tokenizer.ends_generation(token)) return false;
       reply.push_back(token);
       if (!wants_json()) print(tokenizer.piece(token));
@@ -55,13 +55,13 @@ class Complete final : public Command {
     }
     print("\n");
     if (!ended)
-      progress.say(reply.size() == most_ ? "stopped at the limit of -n" : "stopped: the context (-c) is full");
+      progress.say(reply.size() == max_count_ ? "stopped at the limit of -n" : "stopped: the context (-c) is full");
     return kPass;
   }
 
   TextInput text_;
   std::string model_;
-  size_t most_ = 256;
+  size_t max_count_ = 256;
   size_t seed_ = 0;
   SamplingOptions sampling_;
   EngineOptions options_;

@@ -13,32 +13,32 @@ namespace {
 class WritingCommand : public Command {
  protected:
   WritingCommand(CLI::App& program, const std::string& name, const std::string& description, std::string out,
-                 size_t most)
-      : Command(program, name, description), out_(std::move(out)), most_(most) {
-    add_database(flags(), filing_.database);
+                 size_t max_count)
+      : Command(program, name, description), out_(std::move(out)), max_count_(max_count) {
+    add_database(flags(), destination_.database);
     flags().add_option("-o,--out", out_, "The file to write, or - for standard output")->capture_default_str();
     flags().add_option("--machine", machine_, "Only the runs of the machine with this name");
-    add_count(flags(), "-n,--most", most_, 1, INT64_MAX, "Only the latest runs");
+    add_count(flags(), "-n,--most", max_count_, 1, INT64_MAX, "Only the latest runs");
   }
 
   using Write = std::function<void(std::string_view)>;
   virtual void write_runs(results::Store& store, std::span<const int64_t> ids, const Write& write) = 0;
 
-  const Filing& filing() const { return filing_; }
+  const RunDestination& destination() const { return destination_; }
   const std::string& out() const { return out_; }
 
  private:
   int run(Progress& /*progress*/) override {
-    results::Store store = filing_.open_existing();
+    results::Store store = destination_.open_existing();
     const auto ids =
         store.find("", machine_.empty() ? results::Conditions() : results::Conditions{{"machine.name", machine_}},
-                   most_ != 0 ? most_ : INT64_MAX);
+                   max_count_ != 0 ? max_count_ : INT64_MAX);
     if (ids.empty() && !machine_.empty()) fail("no run is of a machine named {}", machine_);
     if (out_ == "-") {
       write_runs(store, ids, print);
       return kPass;
     }
-    if (std::error_code absent; std::filesystem::equivalent(out_, filing_.path(), absent))
+    if (std::error_code absent; std::filesystem::equivalent(out_, destination_.path(), absent))
       fail("{} is the database itself", out_);
     AtomicFile file(out_);
     write_runs(store, ids, [&](std::string_view text) { file.write(bytes_of(text)); });
@@ -48,10 +48,10 @@ class WritingCommand : public Command {
     return kPass;
   }
 
-  Filing filing_;
+  RunDestination destination_;
   std::string out_;
   std::string machine_;
-  size_t most_;
+  size_t max_count_;
 };
 
 class Export final : public WritingCommand {
@@ -90,7 +90,7 @@ class Report final : public WritingCommand {
     std::vector<results::Run> runs;
     runs.reserve(ids.size());
     for (const int64_t id : ids) runs.push_back(store.load(id));
-    write(results::html_report(runs, compare::all_claims(filing())));
+    write(results::html_report(runs, compare::all_claims(destination())));
   }
 };
 

@@ -35,10 +35,10 @@ size_t parse_size(std::string_view flag, const std::string& text) {
 
 }  // namespace
 
-size_t parse_count(std::string_view flag, std::string_view text, size_t least, size_t most) {
+size_t parse_count(std::string_view flag, std::string_view text, size_t min_value, size_t max_value) {
   const auto value = parse_unsigned(trim(text));
-  if (!value || *value < least || *value > most) {
-    fail("{} is '{}'; it must be a whole number from {} to {}", flag, text, least, most);
+  if (!value || *value < min_value || *value > max_value) {
+    fail("{} is '{}'; it must be a whole number from {} to {}", flag, text, min_value, max_value);
   }
   return *value;
 }
@@ -48,10 +48,10 @@ CLI::Option* add_text(CLI::App& flags, const std::string& names, const std::stri
   return flags.add_option_function<std::string>(names, take, description);
 }
 
-CLI::Option* add_count(CLI::App& flags, const std::string& names, size_t& value, size_t least, size_t most,
+CLI::Option* add_count(CLI::App& flags, const std::string& names, size_t& value, size_t min_value, size_t max_value,
                        const std::string& description) {
   const auto take = [=, &value](const std::string& text) {
-    value = parse_count(split(names, ",").front(), text, least, most);
+    value = parse_count(split(names, ",").front(), text, min_value, max_value);
   };
   return add_text(flags, names, description, take)
       ->type_name("N")

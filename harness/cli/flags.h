@@ -10,9 +10,9 @@ constexpr size_t kMaxTokenCount = size_t{1} << 24;
 
 CLI::Option* add_text(CLI::App& flags, const std::string& names, const std::string& description,
                       const std::function<void(const std::string&)>& take);
-size_t parse_count(std::string_view flag, std::string_view text, size_t least, size_t most);
+size_t parse_count(std::string_view flag, std::string_view text, size_t min_value, size_t max_value);
 // Whole numbers in decimal, held to a range.
-CLI::Option* add_count(CLI::App& flags, const std::string& names, size_t& value, size_t least, size_t most,
+CLI::Option* add_count(CLI::App& flags, const std::string& names, size_t& value, size_t min_value, size_t max_value,
                        const std::string& description);
 // With a decimal point. CLI11 would read 0,7 as 7.
 double parse_real(std::string_view flag, const std::string& text);

@@ -21,7 +21,7 @@ class GateCommand final : public StoringCommand {
     add_count(flags(), "-n,--n-gen", workload.output_tokens, 0, kMaxTokenCount, "Its generated tokens");
     add_count(flags(), "--tools-seconds", workload.tools_seconds, 0, 86400,
               "For the sample of tool calls; 0 leaves it out");
-    add_count(flags(), "--max-pairs", options_.most_pairs, results::kLeastPairs, 1000,
+    add_count(flags(), "--max-pairs", options_.max_pairs, results::kMinPairs, 1000,
               "Before the verdict is inconclusive");
     add_text(flags(), "--budget",
              "The slowdown to allow, in percent; by default the calibrated one, or 5, or 10 against history",
@@ -58,7 +58,7 @@ class GateCommand final : public StoringCommand {
     std::optional<FileHandle> summary;
     if (!junit_.empty()) junit.emplace(junit_);
     if (!summary_.empty()) summary.emplace(summary_, FileHandle::Mode::kAppend);
-    const results::Run result = gate::run(options_, filing(), progress);
+    const results::Run result = gate::run(options_, destination(), progress);
     try {
       if (summary) summary->append_whole(bytes_of(results::to_markdown(result)));
       if (junit) junit->write(bytes_of(results::to_junit(result, inconclusive_ == "fail")));

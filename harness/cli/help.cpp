@@ -82,16 +82,16 @@ size_t edit_distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
-std::string guess_among(const std::vector<std::string>& names, const std::string& typed) {
-  constexpr size_t kMostEdits = 2;
+std::string suggestion_among(const std::vector<std::string>& names, const std::string& typed) {
+  constexpr size_t kMaxEdits = 2;
   const std::string word = lowercase(typed.substr(0, typed.find('=')));
   const auto distance = [&](const std::string& name) { return edit_distance(word, name); };
   const auto nearest = std::ranges::min_element(names, {}, distance);
-  const bool near = nearest != names.end() && distance(*nearest) <= std::min(kMostEdits, word.size() / 2);
+  const bool near = nearest != names.end() && distance(*nearest) <= std::min(kMaxEdits, word.size() / 2);
   return near ? fmt::format("did you mean {}? ", *nearest) : "";
 }
 
-std::string guess_for(const CLI::App& command) {
+std::string suggestion_for(const CLI::App& command) {
   const std::vector<std::string> unexpected = command.remaining();
   if (unexpected.empty()) return "";
   const std::string& typed = unexpected.front();
@@ -101,7 +101,7 @@ std::string guess_for(const CLI::App& command) {
   for (const CLI::Option* option : command.get_options()) {
     for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
   }
-  return guess_among(names, typed);
+  return suggestion_among(names, typed);
 }
 
 }  // namespace
@@ -121,8 +121,8 @@ void add_help(CLI::App& program) {
 
 std::string advice_after_refusal(const CLI::App& program) {
   const std::vector<CLI::App*> chosen = program.get_subcommands();
-  if (chosen.empty()) return guess_for(program) + "see --help";
-  return fmt::format("{}see `shohin {} --help`", guess_for(*chosen.front()), chosen.front()->get_name());
+  if (chosen.empty()) return suggestion_for(program) + "see --help";
+  return fmt::format("{}see `shohin {} --help`", suggestion_for(*chosen.front()), chosen.front()->get_name());
 }
 
 }  // namespace shohin::cli

@@ -6,7 +6,7 @@
 #include "platform/strings.h"
 #include "results/compare/comparison.h"
 #include "results/table.h"
-#include "text/splitter.h"
+#include "text/pre_tokenizer.h"
 #include "text/text_stream.h"
 
 namespace shohin::cli {
@@ -20,8 +20,8 @@ class Import final : public Command {
         .add_option("files", files_, "Or - for standard input")
         ->required()
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-    add_database(flags(), filing_.database);
-    add_note(flags(), "--label", filing_.label, "A note to store with the runs");
+    add_database(flags(), destination_.database);
+    add_note(flags(), "--label", destination_.label, "A note to store with the runs");
     add_condition("--model", "model.family",
                   "The checkpoint's family, such as Bonsai-27B, which Markdown does not give");
     add_condition("--format", "model.type", "Such as Q2_0_G128");
@@ -60,8 +60,8 @@ class Import final : public Command {
         fail("{}: {}", file, error.what());
       }
     }
-    for (results::Run& each : runs) each.label = filing_.label;
-    const results::Store::Absorbed counts = results::Store(filing_.path()).absorb(runs);
+    for (results::Run& each : runs) each.label = destination_.label;
+    const results::Store::Absorbed counts = results::Store(destination_.path()).absorb(runs);
     std::vector<results::Figure> figures;
     for (const results::Run& each : runs) std::ranges::move(figures_of(each), std::back_inserter(figures));
     Json list = Json::array();
@@ -73,7 +73,7 @@ class Import final : public Command {
   }
 
   std::vector<std::string> files_;
-  Filing filing_;
+  RunDestination destination_;
   results::ImportOptions options_;
 };
 
@@ -84,7 +84,7 @@ class Merge final : public Command {
         .add_option("databases", sources_, "They are left as they are")
         ->required()
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-    add_database(flags(), filing_.database);
+    add_database(flags(), destination_.database);
   }
 
  private:
@@ -92,7 +92,7 @@ class Merge final : public Command {
     for (const std::string& source : sources_) {
       if (!std::filesystem::is_regular_file(source)) fail("there is no results database at {}", source);
     }
-    results::Store store(filing_.path());
+    results::Store store(destination_.path());
     Json list = Json::array();
     for (const std::string& source : sources_) {
       const auto [added, extended, known] = store.merge(source);
@@ -106,7 +106,7 @@ class Merge final : public Command {
   }
 
   std::vector<std::string> sources_;
-  Filing filing_;
+  RunDestination destination_;
 };
 
 }  // namespace

@@ -29,7 +29,7 @@ Json ideal_bytes(const Model& model) {
 
 Json describe(const Model& model) {
   const Config& config = model.config();
-  const Rotation& rotation = model.rotation();
+  const Hadamard& hadamard = model.hadamard();
   Json types = Json::object();
   for (const gguf::Tensor& tensor : model.file().tensors()) {
     const std::string name(gguf::info(tensor.type).name);
@@ -44,16 +44,16 @@ Json describe(const Model& model) {
           {"file_bytes", model.file().bytes().size()},
           {"tensor_bytes", model.tensor_bytes()},
           {"ideal_bytes", ideal_bytes(model)},
-          {"layers", config.layers},
+          {"layers", config.num_layers},
           {"deltanet_layers", std::count(config.recurrent.begin(), config.recurrent.end(), true)},
-          {"skipped_mtp_layers", config.mtp_layers},
-          {"embedding", config.embedding},
-          {"feed_forward", config.feed_forward},
-          {"vocabulary", config.vocabulary},
+          {"skipped_mtp_layers", config.num_mtp_layers},
+          {"embedding", config.hidden_size},
+          {"feed_forward", config.intermediate_size},
+          {"vocabulary", config.vocab_size},
           {"context_length", config.context_length},
           {"tied_head", model.file().find_tensor("output.weight") == nullptr},
-          {"rotation_version", rotation.version},
-          {"rotation_block", rotation.block_size}};
+          {"rotation_version", hadamard.version},
+          {"rotation_block", hadamard.block_size}};
 }
 
 Json list_header(const gguf::File& file) {

@@ -17,7 +17,7 @@ class Lab final : public StoringCommand {
  private:
   int run(Progress& progress) override {
     const lab::SuiteFile suite = lab::read_suite_file(path_);
-    if (!lists_) return present(lab::run(suite, restart_, filing(), progress), progress);
+    if (!lists_) return present(lab::run(suite, restart_, destination(), progress), progress);
     Json entries = Json::array();
     for (const lab::Entry& entry : suite.entries) entries.push_back(entry.arguments);
     if (wants_json()) print_json(entries);

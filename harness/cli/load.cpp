@@ -27,8 +27,8 @@ class Load final : public StoringCommand {
     add_count(flags(), "-r,--requests", options_.requests, 1, load::Options::kMaxRequests,
               "At each level; by default 4 a stream, or 16 at a rate");
     add_count(flags(), "--cached", options_.cached_repeats, 0, 1000, "Prompts to send twice, for the cached TTFT");
-    add_count(flags(), "--max-ttft", options_.most_ttft_ms, 1, 86'400'000, "Goodput's limit, in ms");
-    add_count(flags(), "--max-tpot", options_.most_tpot_ms, 1, 86'400'000, "The same for the time a token");
+    add_count(flags(), "--max-ttft", options_.max_ttft_ms, 1, 86'400'000, "Goodput's limit, in ms");
+    add_count(flags(), "--max-tpot", options_.max_tpot_ms, 1, 86'400'000, "The same for the time a token");
     CLI::Option* method = flags().add_flag("--three-prompts", three_prompts_,
                                            "The published method: three prompts of 1466 tokens, and replies of 127");
     for (const char* other : {"-p", "-n", "--streams", "--rate", "--sweep", "-r"}) method->excludes(other);
@@ -41,7 +41,7 @@ class Load final : public StoringCommand {
     if (flags().count("--streams") == 0 && (options_.sweep || !options_.rates.empty())) options_.streams.clear();
     for (const size_t streams : options_.streams)
       parse_count("--streams", std::to_string(streams), 1, load::Options::kMaxStreams);
-    return present(load::run(subject_, options_, filing(), progress), progress);
+    return present(load::run(subject_, options_, destination(), progress), progress);
   }
 
   SubjectOptions subject_;

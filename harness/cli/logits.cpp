@@ -28,7 +28,7 @@ class Logits final : public Command {
     add_model(flags(), model_);
     flags().add_option("--tokens", tokens_, "Token ids, as in 1,2,3, in place of a text");
     flags().add_option("-o,--out", out_, "The .npy file to write")->required();
-    flags().add_option("--blocks", blocks_, "With the reference: a .npy file for what each block adds");
+    flags().add_option("--blocks", sublayers_, "With the reference: a .npy file for what each block adds");
     add_engine_flags(flags(), options_, &reference_);
     flags().add_flag("--exact", options_.exact, "Keep activations and KV in f32");
   }
@@ -36,9 +36,9 @@ class Logits final : public Command {
  private:
   int run(Progress& progress) override {
     if (text_.given() == (flags().count("--tokens") > 0)) fail("give one of --tokens, -p and --file");
-    if (!blocks_.empty() && !reference_) fail("--blocks needs --backend reference");
+    if (!sublayers_.empty() && !reference_) fail("--blocks needs --backend reference");
     const ModelSource source(model_, progress);
-    for (const std::string& path : {out_, blocks_}) {
+    for (const std::string& path : {out_, sublayers_}) {
       std::error_code absent;
       if (std::filesystem::equivalent(path, source.name(), absent)) fail("{} is the model itself", path);
     }
@@ -46,13 +46,13 @@ class Logits final : public Command {
     const auto tokens = text_.given() ? Tokenizer(model.file()).encode_prompt(text_.read()) : parse_tokens(tokens_);
     if (reference_) {
       const size_t threads = threads_to_use(options_.threads);
-      export_reference_logits(model, tokens, threads, out_, blocks_, progress);
+      export_reference_logits(model, tokens, threads, out_, sublayers_, progress);
     } else {
       export_engine_logits(model, tokens, options_, out_, progress);
     }
-    const size_t vocabulary = model.config().vocabulary;
-    wants_json() ? print_json({{"path", out_}, {"positions", tokens.size()}, {"vocabulary", vocabulary}})
-                 : print(fmt::format("{}: {} x {} logits\n", results::printable(out_), tokens.size(), vocabulary));
+    const size_t vocab_size = model.config().vocab_size;
+    wants_json() ? print_json({{"path", out_}, {"positions", tokens.size()}, {"vocabulary", vocab_size}})
+                 : print(fmt::format("{}: {} x {} logits\n", results::printable(out_), tokens.size(), vocab_size));
     return kPass;
   }
 
@@ -60,7 +60,7 @@ class Logits final : public Command {
   std::string model_;
   std::string tokens_;
   std::string out_;
-  std::string blocks_;
+  std::string sublayers_;
   bool reference_ = false;
   EngineOptions options_;
 };

@@ -12,20 +12,20 @@ class Runs final : public Command {
  public:
   explicit Runs(CLI::App& program) : Command(program, "runs", "List stored runs, or show one") {
     add_count(flags(), "run", id_, 1, INT64_MAX, "The run to show");
-    add_database(flags(), filing_.database);
-    add_count(flags(), "-n,--most", most_, 1, 1'000'000, "How many of the latest to list");
+    add_database(flags(), destination_.database);
+    add_count(flags(), "-n,--most", max_count_, 1, 1'000'000, "How many of the latest to list");
   }
 
  private:
   int run(Progress& /*progress*/) override {
     if (id_ != 0) {
-      const results::Run run = filing_.open_existing().load(static_cast<int64_t>(id_));
+      const results::Run run = destination_.open_existing().load(static_cast<int64_t>(id_));
       wants_json() ? print_json(results::to_json(run))
                    : print(results::format_run(run) + "\n" + results::format_conditions(run.conditions));
       return kPass;
     }
-    const bool none_yet = filing_.database.empty() && !std::filesystem::exists(filing_.path());
-    const auto runs = none_yet ? std::vector<results::Run>() : filing_.open_existing().list(most_);
+    const bool none_yet = destination_.database.empty() && !std::filesystem::exists(destination_.path());
+    const auto runs = none_yet ? std::vector<results::Run>() : destination_.open_existing().list(max_count_);
     if (!wants_json()) {
       print(results::format_run_list(runs));
       return kPass;
@@ -37,8 +37,8 @@ class Runs final : public Command {
   }
 
   size_t id_ = 0;
-  size_t most_ = 20;
-  Filing filing_;
+  size_t max_count_ = 20;
+  RunDestination destination_;
 };
 
 }  // namespace

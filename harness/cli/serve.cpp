@@ -91,18 +91,18 @@ class Serve final : public Command {
     options_.scheduler.prefill_seconds = static_cast<double>(prefill_ms_) / 1000;
     server::Server listening(options_, serving_.engine_options().slots);
     progress.say("listening on " + listening.url());
-    const std::unique_ptr<Talker> talker = serving_.open(progress);
+    const std::unique_ptr<ServingModel> serving_model = serving_.open(progress);
     results::Conditions conditions = build_conditions();
     conditions.merge(machine_conditions());
-    conditions.merge(engine_conditions(talker->model, talker->plan));
+    conditions.merge(engine_conditions(serving_model->model, serving_model->plan));
     const server::ServedModel served{
-        .name = alias_.empty() ? std::filesystem::path(talker->model.file().name()).filename().string() : alias_,
-        .conversation = talker->conversation,
-        .profiles = serving_.profiles(*talker),
+        .name = alias_.empty() ? std::filesystem::path(serving_model->model.file().name()).filename().string() : alias_,
+        .input_processor = serving_model->input_processor,
+        .profiles = serving_.profiles(*serving_model),
         .reasoning_format = reasoning_format_,
         .build = build_name(),
         .conditions = conditions};
-    const std::unique_ptr<Engine> engine = serving_.start_engine(*talker, progress);
+    const std::unique_ptr<Engine> engine = serving_.start_engine(*serving_model, progress);
     if (!engine) return kFailed;
     listening.run(served, *engine, [&] {
       if (wants_json()) print(to_text({{"url", listening.url()}, {"model", served.name}}) + "\n");

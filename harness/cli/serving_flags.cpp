@@ -15,9 +15,11 @@ constexpr size_t kMaxSettingsBytes = size_t{1} << 20;
 
 }  // namespace
 
-Talker::Talker(const ModelSource& source, const std::function<Plan(const Model&)>& make,
-               std::string_view template_source)
-    : model(source.open()), plan(make(model)), conversation(model.file(), plan.longest_sequence, template_source) {}
+ServingModel::ServingModel(const ModelSource& source, const std::function<Plan(const Model&)>& make,
+                           std::string_view template_source)
+    : model(source.open()),
+      plan(make(model)),
+      input_processor(model.file(), plan.max_sequence_length, template_source) {}
 
 ServingFlags::ServingFlags(CLI::App& flags, size_t slots, size_t cache_mib) : flags_(flags), cache_mib_(cache_mib) {
   engine_.slots = slots;
@@ -59,7 +61,7 @@ void ServingFlags::add_sizes() {
 }
 
 void ServingFlags::add_drafts() {
-  add_count(flags_, "--draft-max,--draft", engine_.drafts.most_tokens, 0, DraftOptions::kMaxTokens,
+  add_count(flags_, "--draft-max,--draft", engine_.drafts.max_tokens, 0, DraftOptions::kMaxTokens,
             "Guess up to this many tokens from earlier text, where that pays; by default none");
   add_text(flags_, "--draft-cost", "What a guess adds to a step, such as 0.1; by default it is measured",
            [this](const std::string& text) {
@@ -155,27 +157,27 @@ Plan ServingFlags::plan_for(const Model& model) const {
                            {chooses_slots_, engine_.context == 0, chooses_cache, flags_.count("--ubatch-size") == 0});
 }
 
-std::unique_ptr<Talker> ServingFlags::open(Progress& progress) const {
+std::unique_ptr<ServingModel> ServingFlags::open(Progress& progress) const {
   const std::string source = template_file_.empty() ? "" : read_template_file(template_file_);
-  return std::make_unique<Talker>(
+  return std::make_unique<ServingModel>(
       ModelSource(model_name(), progress), [this](const Model& model) { return plan_for(model); }, source);
 }
 
-server::Profiles ServingFlags::profiles(const Talker& talker) const {
-  const size_t vocabulary = talker.model.config().vocabulary;
-  server::Settings base = server::Settings::of_model(talker.model.file());
-  base.apply(server::Fields(fields_), vocabulary);
+server::Profiles ServingFlags::profiles(const ServingModel& serving_model) const {
+  const size_t vocab_size = serving_model.model.config().vocab_size;
+  server::Settings base = server::Settings::of_model(serving_model.model.file());
+  base.apply(server::Fields(fields_), vocab_size);
   if (thinking_) base.thinking = thinking_;
   if (reasoning_budget_) base.reply.reasoning_budget = *reasoning_budget_;
   if (reasoning_budget_ == 0) base.thinking = false;
-  return {base, profiles_, vocabulary};
+  return {base, profiles_, vocab_size};
 }
 
-std::unique_ptr<Engine> ServingFlags::start_engine(const Talker& talker, Progress& progress) const {
-  progress.say(talker.plan.describe());
-  auto engine = std::make_unique<Engine>(talker.model, talker.plan);
+std::unique_ptr<Engine> ServingFlags::start_engine(const ServingModel& serving_model, Progress& progress) const {
+  progress.say(serving_model.plan.describe());
+  auto engine = std::make_unique<Engine>(serving_model.model, serving_model.plan);
   if (skips_self_check_) return engine;
-  const results::Check check = parity::self_check(*engine, talker.conversation.tokenizer(), progress);
+  const results::Check check = parity::self_check(*engine, serving_model.input_processor.tokenizer(), progress);
   if (check.verdict == results::Verdict::kPass) {
     progress.say(fmt::format("self-check passed on {}; {}", check.coverage, check.reason));
     return engine;

@@ -2,17 +2,18 @@
 
 #include "harness/cli/flags.h"
 #include "harness/hub/model_source.h"
-#include "server/protocol/order.h"
+#include "server/protocol/parsed_request.h"
 
 namespace shohin::cli {
 
 // A model that is ready to talk, but for its engine.
-struct Talker {
-  Talker(const ModelSource& source, const std::function<Plan(const Model&)>& make, std::string_view template_source);
+struct ServingModel {
+  ServingModel(const ModelSource& source, const std::function<Plan(const Model&)>& make,
+               std::string_view template_source);
 
   Model model;
   Plan plan;
-  Conversation conversation;
+  InputProcessor input_processor;
 };
 
 // The flags that serve and chat share: the model, the engine, the template and the defaults of requests.
@@ -22,10 +23,10 @@ class ServingFlags {
   ServingFlags(CLI::App& flags, size_t slots, size_t cache_mib);
 
   EngineOptions& engine_options() { return engine_; }
-  std::unique_ptr<Talker> open(Progress& progress) const;
-  server::Profiles profiles(const Talker& talker) const;
+  std::unique_ptr<ServingModel> open(Progress& progress) const;
+  server::Profiles profiles(const ServingModel& serving_model) const;
   // Loads the weights and holds the kernels against the reference. Null if they are wrong, which is then reported.
-  std::unique_ptr<Engine> start_engine(const Talker& talker, Progress& progress) const;
+  std::unique_ptr<Engine> start_engine(const ServingModel& serving_model, Progress& progress) const;
 
  private:
   void add_sizes();

@@ -6,13 +6,13 @@
 namespace shohin::cli {
 
 StoringCommand::StoringCommand(CLI::App& program, const std::string& name, const std::string& description)
-    : Command(program, name, description), filing_{name} {
-  add_database(flags(), filing_.database);
-  add_note(flags(), "--label", filing_.label, "A note of up to 1000 bytes to store with the run");
+    : Command(program, name, description), destination_{name} {
+  add_database(flags(), destination_.database);
+  add_note(flags(), "--label", destination_.label, "A note of up to 1000 bytes to store with the run");
 }
 
 int StoringCommand::present(const results::Run& run, Progress& progress) {
-  if (run.unstored.empty()) progress.say(fmt::format("stored as run {} in {}", run.id, filing_.path().string()));
+  if (run.unstored.empty()) progress.say(fmt::format("stored as run {} in {}", run.id, destination_.path().string()));
   show(run);
   if (!run.unstored.empty()) fail("run {} is printed in full and stored only in part: {}", run.id, run.unstored);
   if (run.verdict == results::Verdict::kPass) return kPass;

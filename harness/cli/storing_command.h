@@ -13,12 +13,12 @@ class StoringCommand : public Command {
   using Command::flags;
 
  protected:
-  const Filing& filing() const { return filing_; }
+  const RunDestination& destination() const { return destination_; }
   int present(const results::Run& run, Progress& progress);
   virtual void show(const results::Run& run);
 
  private:
-  Filing filing_;
+  RunDestination destination_;
 };
 
 // A note for the database.

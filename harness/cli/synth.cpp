@@ -16,7 +16,7 @@ class Synth final : public Command {
     flags().add_option("out", out_, "The file to write")->required();
     flags().add_option("--shape", shape_, shapes)->capture_default_str();
     flags().add_option("--type", type_, "Such as q1_0, q2_0, q2_0_g128, pq2_0 or q4_k; by default the published one");
-    add_count(flags(), "--layers", options_.layers, 1, SIZE_MAX, "Fewer layers than the shape has");
+    add_count(flags(), "--layers", options_.num_layers, 1, SIZE_MAX, "Fewer layers than the shape has");
     add_count(flags(), "-s,--seed", seed_, 0, SIZE_MAX, "The same seed gives the same file");
     flags().add_flag("--outliers", options_.outliers, "Make a few channels 100 times the rest");
     flags().add_flag("--mtp", options_.mtp, "Add an MTP block");

@@ -23,14 +23,14 @@ std::string without_escapes(std::string_view text) {
 
 }  // namespace
 
-TerminalChat::TerminalChat(Engine& engine, const Conversation& conversation, server::Settings settings,
+TerminalChat::TerminalChat(Engine& engine, const InputProcessor& input_processor, server::Settings settings,
                            std::string system_prompt, std::function<void(std::string_view)> show, bool quiet)
-    : conversation_(conversation),
+    : input_processor_(input_processor),
       settings_(std::move(settings)),
       system_prompt_(std::move(system_prompt)),
       show_(std::move(show)),
       quiet_(quiet),
-      scheduler_(engine, {}) {
+      engine_loop_(engine, {}) {
   start_again();
 }
 
@@ -68,7 +68,7 @@ bool TerminalChat::talk(std::istream& input) {
     try {
       answer(*message);
     } catch (const Error& error) {
-      if (scheduler_.failure()) throw;
+      if (engine_loop_.failure()) throw;
       fmt::print(stderr, "shohin: {}\n", results::printable(error.what()));
       all_answered = false;
     }
@@ -80,31 +80,31 @@ void TerminalChat::answer(const std::string& question) {
   const Stopwatch clock;
   Json messages = messages_;
   messages.push_back({{"role", "user"}, {"content", question}});
-  const std::shared_ptr<const Turn> turn =
-      std::make_shared<Turn>(conversation_.chat_turn(settings_.chat(messages, nullptr), {}, settings_.reply_options()));
+  const std::shared_ptr<const TokenizedRequest> tokenized = std::make_shared<TokenizedRequest>(
+      input_processor_.process_chat(settings_.chat(messages, nullptr), {}, settings_.reply_options()));
   const StopSignals signals;
-  Completion completion(scheduler_, conversation_.tokenizer(), {&turn, 1}, 1, clock);
+  ResultStream result_stream(engine_loop_, input_processor_.tokenizer(), {&tokenized, 1}, 1, clock);
   Update total;
   const ReplyText& text = total.delta.text;
-  while (!completion.done() && signals.count() == 0) {
-    for (const Update& update : completion.wait(0.05)) {
+  while (!result_stream.done() && signals.count() == 0) {
+    for (const Update& update : result_stream.wait(0.05)) {
       if (update.failure) std::rethrow_exception(update.failure);
       const ReplyText& more = update.delta.text;
       aside(more.reasoning);
       if (text.content.empty() && !more.content.empty() && !text.reasoning.empty()) aside("\n\n");
       show_(without_escapes(more.content));
       total.delta += update.delta;
-      total.tally = update.tally;
+      total.stats = update.stats;
       total.finish = update.finish;
     }
   }
   show_("\n");
-  const Tally& tally = total.tally;
+  const RequestStats& stats = total.stats;
   const std::string drafts =
-      tally.drafted > 0 ? fmt::format("{} of {} guesses right, ", tally.accepted, tally.drafted) : "";
+      stats.drafted > 0 ? fmt::format("{} of {} guesses right, ", stats.accepted, stats.drafted) : "";
   aside(fmt::format("[TTFT {:.0f} ms, {:.1f} tokens/s, {} tokens, {} of {} prompt tokens cached, {}{}]\n",
-                    1e3 * tally.first_token, tally.decode_rate(), tally.generated, tally.cached, tally.prompt, drafts,
-                    completion.done() ? name_of(total.finish) : "interrupted"));
+                    1e3 * stats.first_token, stats.decode_rate(), stats.generated, stats.cached, stats.prompt, drafts,
+                    result_stream.done() ? name_of(total.finish) : "interrupted"));
   messages.push_back({{"role", "assistant"}, {"content", text.content}, {"reasoning_content", text.reasoning}});
   messages_ = std::move(messages);
 }

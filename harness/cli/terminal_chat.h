@@ -2,7 +2,7 @@
 
 #include <iosfwd>
 
-#include "conversation/completion.h"
+#include "conversation/result_stream.h"
 #include "server/protocol/settings.h"
 
 namespace shohin {
@@ -10,8 +10,8 @@ namespace shohin {
 // A conversation over lines of text. Answers go to `show`; reasoning, figures and errors to standard error.
 class TerminalChat {
  public:
-  TerminalChat(Engine& engine, const Conversation& conversation, server::Settings settings, std::string system_prompt,
-               std::function<void(std::string_view)> show, bool quiet);
+  TerminalChat(Engine& engine, const InputProcessor& input_processor, server::Settings settings,
+               std::string system_prompt, std::function<void(std::string_view)> show, bool quiet);
 
   // Until the input ends or says /exit. Says whether every message got its reply.
   bool talk(std::istream& input);
@@ -23,13 +23,13 @@ class TerminalChat {
   void answer(const std::string& question);
   void aside(std::string_view text) const;
 
-  const Conversation& conversation_;
+  const InputProcessor& input_processor_;
   server::Settings settings_;
   std::string system_prompt_;
   std::function<void(std::string_view)> show_;
   bool quiet_;
   Json messages_;
-  EngineLoop scheduler_;
+  EngineLoop engine_loop_;
 };
 
 }  // namespace shohin

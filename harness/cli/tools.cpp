@@ -15,7 +15,7 @@ class Tools final : public StoringCommand {
     add_modes("--stream", options_.stream);
     add_count(flags(), "-n,--max-tokens", options_.max_tokens, 1, kMaxTokenCount,
               "The limit of each reply, reasoning included");
-    add_count(flags(), "--cases", options_.most_cases, 1, kMaxTokenCount,
+    add_count(flags(), "--cases", options_.max_cases, 1, kMaxTokenCount,
               "Only this many cases, the same ones each time");
     add_count(flags(), "--sample", options_.sample_seconds, 1, 86400,
               "Try up to 32 cases in one mode each, for at most this many seconds");
@@ -35,7 +35,9 @@ class Tools final : public StoringCommand {
     });
   }
 
-  int run(Progress& progress) override { return present(tools::run(subject_, options_, filing(), progress), progress); }
+  int run(Progress& progress) override {
+    return present(tools::run(subject_, options_, destination(), progress), progress);
+  }
 
   SubjectOptions subject_;
   tools::Options options_;

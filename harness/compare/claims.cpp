@@ -15,8 +15,8 @@ using results::Figure;
 // Controlled runs drift by 5 to 8% from day to day.
 constexpr double kShortfallAllowed = 0.10;
 
-results::Run measure_as_llama_bench(const Figure& claim, const SubjectOptions& subject, const Filing& filing,
-                                    Progress& progress) {
+results::Run measure_as_llama_bench(const Figure& claim, const SubjectOptions& subject,
+                                    const RunDestination& destination, Progress& progress) {
   const std::vector<std::string_view> parts = split(std::string_view(claim.metric).substr(2), "@d");
   const size_t length = parts.empty() ? 0 : parse_unsigned(parts[0]).value_or(0);
   const size_t depth = parts.size() > 1 ? parse_unsigned(parts[1]).value_or(0) : 0;
@@ -25,7 +25,7 @@ results::Run measure_as_llama_bench(const Figure& claim, const SubjectOptions& s
     fail("{} is measured inside the engine, which a URL does not allow; import that runtime's llama-bench output",
          claim.metric);
   const bool prompt = claim.metric.starts_with("pp");
-  return run_checks({.filing = {"bench", filing.database, filing.label},
+  return run_checks({.destination = {"bench", destination.database, destination.label},
                      .model = subject.model,
                      .engine = subject.engine,
                      .bench = speed::Options{{prompt ? length : 0}, {prompt ? 0 : length}, {depth}}},
@@ -33,7 +33,8 @@ results::Run measure_as_llama_bench(const Figure& claim, const SubjectOptions& s
       .run;
 }
 
-results::Run measure_over_http(const Figure& claim, SubjectOptions subject, const Filing& filing, Progress& progress) {
+results::Run measure_over_http(const Figure& claim, SubjectOptions subject, const RunDestination& destination,
+                               Progress& progress) {
   const auto stated = [&](const char* name) {
     return claim.method.contains(name) ? parse_unsigned(claim.method.at(name)).value_or(0) : 0;
   };
@@ -49,22 +50,23 @@ results::Run measure_over_http(const Figure& claim, SubjectOptions subject, cons
   options.prompt_tokens = stated("prompt_tokens");
   options.output_tokens = stated("output_tokens");
   if (subject.engine.context == 0) subject.engine.context = stated("context");
-  return load::run(subject, options, {"load", filing.database, filing.label}, progress);
+  return load::run(subject, options, {"load", destination.database, destination.label}, progress);
 }
 
 }  // namespace
 
-std::vector<Figure> all_claims(const Filing& filing) {
+std::vector<Figure> all_claims(const RunDestination& destination) {
   std::vector<Figure> claims = results::published_figures(as_text(builtin_file("published.json")));
-  if (!std::filesystem::exists(filing.path())) return claims;
-  results::Store store(filing.path());
+  if (!std::filesystem::exists(destination.path())) return claims;
+  results::Store store(destination.path());
   for (const int64_t id : store.find("import", {}))
     std::ranges::move(figures_of(store.load(id)), std::back_inserter(claims));
   return claims;
 }
 
-std::vector<Figure> figures_named(const std::string& name, const Filing& filing) {
-  if (const auto id = parse_unsigned(name)) return figures_of(filing.open_existing().load(static_cast<int64_t>(*id)));
+std::vector<Figure> figures_named(const std::string& name, const RunDestination& destination) {
+  if (const auto id = parse_unsigned(name))
+    return figures_of(destination.open_existing().load(static_cast<int64_t>(*id)));
   for (const Figure& figure : results::published_figures(as_text(builtin_file("published.json")))) {
     if (figure.id == lowercase(name)) return {figure};
   }
@@ -93,18 +95,18 @@ results::Check judge_claim(const Figure& ours, const Figure& claim) {
   return check;
 }
 
-results::Run reproduce(const std::string& name, const SubjectOptions& subject, const Filing& filing,
+results::Run reproduce(const std::string& name, const SubjectOptions& subject, const RunDestination& destination,
                        Progress& progress) {
-  const std::vector<Figure> claims = figures_named(name, filing);
+  const std::vector<Figure> claims = figures_named(name, destination);
   if (claims.empty()) fail("run {} has no speed to reproduce", name);
   std::optional<Recorder> recorder;
   for (const Figure& claim : claims) {
     const bool in_engine = claim.metric.starts_with("pp") || claim.metric.starts_with("tg");
-    const results::Run measured = in_engine ? measure_as_llama_bench(claim, subject, filing, progress)
-                                            : measure_over_http(claim, subject, filing, progress);
+    const results::Run measured = in_engine ? measure_as_llama_bench(claim, subject, destination, progress)
+                                            : measure_over_http(claim, subject, destination, progress);
     results::Conditions conditions = measured.conditions;
     conditions.insert({{"claim.id", claim.id}, {"claim.source", claim.source}});
-    if (!recorder) recorder.emplace(filing, std::move(conditions), progress);
+    if (!recorder) recorder.emplace(destination, std::move(conditions), progress);
     const std::vector<Figure> figures = figures_of(measured);
     const auto ours = std::ranges::find(figures, claim.metric, &Figure::metric);
     recorder->record(ours != figures.end()

@@ -17,14 +17,14 @@ using results::Check;
 using results::Verdict;
 
 // A smaller model may sit in the last-level cache, where its speed says little of a real one's.
-constexpr size_t kLeastModelBytes = 200'000'000;
+constexpr size_t kMinModelBytes = 200'000'000;
 // For a stored baseline and for calibrating, which no later look can refine.
 constexpr size_t kLastingSamples = 20;
 
 class Gate {
  public:
-  Gate(const Options& options, const Filing& filing, Progress& progress)
-      : options_(options), filing_(filing), progress_(progress), workload_(options.workload) {
+  Gate(const Options& options, const RunDestination& destination, Progress& progress)
+      : options_(options), destination_(destination), progress_(progress), workload_(options.workload) {
     const std::string candidate = options.candidate.empty() ? machine::own_program() : options.candidate;
     const std::string baseline = options.calibrate ? candidate : options.baseline;
     if (!baseline.empty() && is_url(baseline) != is_url(candidate))
@@ -46,7 +46,7 @@ class Gate {
     const std::vector<Check> exact = options_.calibrate ? std::vector<Check>() : candidate_->exact_checks();
     const bool wrong = results::overall_verdict(exact) == Verdict::kFail;
     if (!wrong) warm_up();
-    Recorder recorder(filing_, conditions(), progress_);
+    Recorder recorder(destination_, conditions(), progress_);
     for (const Check& check : exact) recorder.record(check);
     if (wrong) {
       recorder.record({"gate.speed", Verdict::kSkipped, "a wrong engine has no speed"});
@@ -54,10 +54,10 @@ class Gate {
     }
     if (!options_.calibrate) recorder.record(excused(judge_counts(old_counts_, first_.counts)));
     const auto bytes = parse_unsigned(results::known(first_.conditions, "model.bytes"));
-    if (bytes.value_or(kLeastModelBytes) < kLeastModelBytes && !options_.allows_small_model) {
+    if (bytes.value_or(kMinModelBytes) < kMinModelBytes && !options_.allows_small_model) {
       recorder.record({"gate.speed", Verdict::kInconclusive,
                        fmt::format("the model has {}, which may fit in the cache; time one of {} or more",
-                                   format_bytes(*bytes), format_bytes(kLeastModelBytes))});
+                                   format_bytes(*bytes), format_bytes(kMinModelBytes))});
       return recorder.finish();
     }
     measure();
@@ -94,7 +94,7 @@ class Gate {
 
   // The latest such run that has this check and did not fail.
   std::optional<results::Run> stored(const char* role, const std::string& check) const {
-    results::Store store(filing_.path());
+    results::Store store(destination_.path());
     const std::vector<int64_t> ids = store.find("gate", history_key(role), 100);
     for (auto id = ids.rbegin(); id != ids.rend(); ++id) {
       if (results::Run run = store.load(*id);
@@ -158,12 +158,12 @@ class Gate {
   void measure() {
     for (const auto& [metric, seconds] : history_) series_[metric].baseline = seconds;
     const bool lasts = options_.calibrate || becomes_baseline();
-    const size_t most = lasts ? std::min(options_.most_pairs, kLastingSamples) : options_.most_pairs;
+    const size_t pair_limit = lasts ? std::min(options_.max_pairs, kLastingSamples) : options_.max_pairs;
     std::random_device random;
-    for (size_t pairs = 1; pairs <= most; ++pairs) {
-      progress_.tick(fmt::format("gate: measurement {} of up to {}", pairs, most));
+    for (size_t pairs = 1; pairs <= pair_limit; ++pairs) {
+      progress_.tick(fmt::format("gate: measurement {} of up to {}", pairs, pair_limit));
       take_pair(random() % 2 == 0);
-      const bool looks = !lasts && pairs >= results::kLeastPairs && pairs % results::kPairsALook == 0;
+      const bool looks = !lasts && pairs >= results::kMinPairs && pairs % results::kPairsPerLook == 0;
       if (looks && results::overall_verdict(speed_checks()) != Verdict::kInconclusive) return;
     }
   }
@@ -177,7 +177,7 @@ class Gate {
   }
 
   const Options& options_;
-  const Filing& filing_;
+  const RunDestination& destination_;
   Progress& progress_;
   TemporaryFolder folder_;
   Workload workload_;
@@ -194,8 +194,8 @@ class Gate {
 
 }  // namespace
 
-results::Run run(const Options& options, const Filing& filing, Progress& progress) {
-  return Gate(options, filing, progress).run();
+results::Run run(const Options& options, const RunDestination& destination, Progress& progress) {
+  return Gate(options, destination, progress).run();
 }
 
 }  // namespace shohin::gate

@@ -12,12 +12,12 @@ struct Options {
   std::string model;      // If empty, Mame is checked and a synthetic model timed.
   Workload workload;
   std::optional<double> budget;
-  size_t most_pairs = results::kDefaultMostPairs;
+  size_t max_pairs = results::kDefaultMaxPairs;
   std::string accept;  // Why a change in counts or speed is intended.
   bool calibrate = false;
   bool allows_small_model = false;
 };
 
-results::Run run(const Options& options, const Filing& filing, Progress& progress);
+results::Run run(const Options& options, const RunDestination& destination, Progress& progress);
 
 }  // namespace shohin::gate

@@ -9,8 +9,8 @@
 namespace shohin::gate {
 namespace {
 
-constexpr double kMostChildSeconds = 4 * 3600;
-constexpr double kSecondsALook = 10;
+constexpr double kMaxChildSeconds = 4 * 3600;
+constexpr double kSecondsPerLook = 10;
 
 class ProgramSide final : public Side {
  public:
@@ -48,7 +48,7 @@ class ProgramSide final : public Side {
     command.insert(command.end(), workload_.engine_flags.begin(), workload_.engine_flags.end());
     command.insert(command.end(), {"--json", "--db", folder_ / "results.db"});
     Process child(command);
-    for (const Stopwatch watch; !child.wait(kSecondsALook) && watch.seconds() < kMostChildSeconds;)
+    for (const Stopwatch watch; !child.wait(kSecondsPerLook) && watch.seconds() < kMaxChildSeconds;)
       relay_progress(child, "gate", progress_);
     const auto ending = child.wait(0);
     if (auto printed = run_printed_by(child)) return std::move(*printed);

@@ -17,7 +17,7 @@ namespace {
 
 using results::Verdict;
 
-constexpr double kMostCoolingSeconds = 1800;
+constexpr double kMaxCoolingSeconds = 1800;
 
 class Interrupted : public Error {
  public:
@@ -39,8 +39,8 @@ std::string gist_of(const results::Run& run, Verdict verdict) {
 
 class LabRun {
  public:
-  LabRun(const SuiteFile& suite, const Filing& filing, Progress& progress)
-      : suite_(suite), filing_(filing), progress_(progress) {}
+  LabRun(const SuiteFile& suite, const RunDestination& destination, Progress& progress)
+      : suite_(suite), destination_(destination), progress_(progress) {}
 
   void require_conditions() const {
     const results::Conditions now = Sensors().conditions();
@@ -59,9 +59,9 @@ class LabRun {
   void cool_down(bool after_an_entry) const {
     if (after_an_entry) wait(suite_.cool_down_seconds, [] { return false; });
     const Sensors sensors;
-    if (!suite_.below_celsius || wait(kMostCoolingSeconds, [&] { return sensors.celsius() < suite_.below_celsius; }))
+    if (!suite_.below_celsius || wait(kMaxCoolingSeconds, [&] { return sensors.celsius() < suite_.below_celsius; }))
       return;
-    fail("the machine did not cool to {} degrees within {} s", *suite_.below_celsius, kMostCoolingSeconds);
+    fail("the machine did not cool to {} degrees within {} s", *suite_.below_celsius, kMaxCoolingSeconds);
   }
 
   // Whatever becomes of the entry is its result.
@@ -71,8 +71,8 @@ class LabRun {
       const OutsideServer server(entry.server.value_or(Entry::Server{}), *this);
       Words command = {machine::own_program()};
       command.insert(command.end(), entry.arguments.begin(), entry.arguments.end());
-      command.insert(command.end(), {"--json", "--db", filing_.path().string(), "--label",
-                                     filing_.label.empty() ? suite_.name : filing_.label});
+      command.insert(command.end(), {"--json", "--db", destination_.path().string(), "--label",
+                                     destination_.label.empty() ? suite_.name : destination_.label});
       Process child(command);
       wait(suite_.entry_seconds, [&] {
         relay_progress(child, "lab", progress_);
@@ -143,13 +143,13 @@ class LabRun {
   }
 
   const SuiteFile& suite_;
-  const Filing& filing_;
+  const RunDestination& destination_;
   Progress& progress_;
   StopSignals signals_;
 };
 
-int64_t unfinished_run(const Filing& filing, const results::Conditions& conditions) {
-  results::Store store(filing.path());
+int64_t unfinished_run(const RunDestination& destination, const results::Conditions& conditions) {
+  results::Store store(destination.path());
   const auto ids = store.find(
       "lab", {{"lab.suite_sha256", conditions.at("lab.suite_sha256")}, {"machine.id", conditions.at("machine.id")}}, 1);
   return !ids.empty() && !store.load(ids.front()).verdict ? ids.front() : 0;
@@ -157,14 +157,15 @@ int64_t unfinished_run(const Filing& filing, const results::Conditions& conditio
 
 }  // namespace
 
-results::Run run(const SuiteFile& suite, bool restart, const Filing& filing, Progress& progress) {
-  const LabRun lab(suite, filing, progress);
+results::Run run(const SuiteFile& suite, bool restart, const RunDestination& destination, Progress& progress) {
+  const LabRun lab(suite, destination, progress);
   lab.require_conditions();
   results::Conditions conditions = machine_conditions();
   conditions.insert(
       {{"lab.suite", suite.name}, {"lab.suite_sha256", suite.sha256}, {"shohin.commit", std::string(commit())}});
-  const int64_t earlier = restart ? 0 : unfinished_run(filing, conditions);
-  Recorder recorder = earlier != 0 ? Recorder(filing, earlier, progress) : Recorder(filing, conditions, progress);
+  const int64_t earlier = restart ? 0 : unfinished_run(destination, conditions);
+  Recorder recorder =
+      earlier != 0 ? Recorder(destination, earlier, progress) : Recorder(destination, conditions, progress);
   const size_t done = recorder.run().checks.size();
   if (earlier != 0) progress.say(fmt::format("lab: going on with run {}, of which {} entries are done", earlier, done));
   for (size_t i = done; i < suite.entries.size(); ++i) {

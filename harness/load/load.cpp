@@ -8,8 +8,8 @@
 namespace shohin::load {
 namespace {
 
-constexpr size_t kMostSweptStreams = 64;
-constexpr size_t kRequestsAtARate = 16;
+constexpr size_t kMaxSweptStreams = 64;
+constexpr size_t kRequestsPerRate = 16;
 
 class LoadRun {
  public:
@@ -28,7 +28,7 @@ class LoadRun {
   // Poisson arrivals, the same ones each time.
   results::Check at_rate(double rate) {
     std::mt19937 random(1);
-    std::vector<double> starts(count_or(kRequestsAtARate));
+    std::vector<double> starts(count_or(kRequestsPerRate));
     for (size_t i = 1; i < starts.size(); ++i)
       starts[i] = starts[i - 1] - std::log((static_cast<double>(random()) + 1) * 0x1p-32) / rate;
     return level(fmt::format("r{}", rate), Options::kMaxStreams, starts);
@@ -84,7 +84,7 @@ void Options::use_three_prompts() {
   *this = {.prompt_tokens = 1466, .output_tokens = 127, .requests = 3, .cached_repeats = 0};
 }
 
-results::Run run(const SubjectOptions& subject_options, const Options& options, const Filing& filing,
+results::Run run(const SubjectOptions& subject_options, const Options& options, const RunDestination& destination,
                  Progress& progress) {
   constexpr size_t kSlotsForAnOpenLoad = 16;
   size_t streams = options.sweep || !options.rates.empty() ? kSlotsForAnOpenLoad : 1;
@@ -94,14 +94,13 @@ results::Run run(const SubjectOptions& subject_options, const Options& options, 
   LoadRun load(*subject, options, subject_options.endpoint.url.empty() || subject_options.endpoint.same_machine,
                progress);
   results::Conditions conditions = subject->conditions;
-  conditions.insert(
-      {{"load.prompt_tokens", std::to_string(options.prompt_tokens)},
-       {"load.output_tokens", std::to_string(options.output_tokens)},
-       {"load.limits", fmt::format("TTFT {} ms, TPOT {} ms", options.most_ttft_ms, options.most_tpot_ms)}});
-  Recorder recorder(filing, std::move(conditions), progress);
+  conditions.insert({{"load.prompt_tokens", std::to_string(options.prompt_tokens)},
+                     {"load.output_tokens", std::to_string(options.output_tokens)},
+                     {"load.limits", fmt::format("TTFT {} ms, TPOT {} ms", options.max_ttft_ms, options.max_tpot_ms)}});
+  Recorder recorder(destination, std::move(conditions), progress);
   for (const size_t level : options.streams) recorder.record(load.with_streams(level));
   double best = 0;
-  for (size_t level = 1; options.sweep && level <= kMostSweptStreams; level *= 2) {
+  for (size_t level = 1; options.sweep && level <= kMaxSweptStreams; level *= 2) {
     recorder.record(load.with_streams(level));
     const results::Check& last = recorder.run().checks.back();
     if (last.verdict == results::Verdict::kFail || last.values("throughput").front() < 1.1 * best) break;

@@ -16,8 +16,8 @@ struct Options {
   bool sweep = false;         // Doubles the streams until that gains under a tenth.
   size_t requests = 0;        // At each level. 0 is four for each stream, or sixteen at a rate.
   size_t cached_repeats = 3;
-  size_t most_ttft_ms = 2000;  // Goodput's limits.
-  size_t most_tpot_ms = 100;
+  size_t max_ttft_ms = 2000;  // Goodput's limits.
+  size_t max_tpot_ms = 100;
 
   // The published method: three prompts of 1,466 tokens, one at a time, with replies of 127.
   void use_three_prompts();
@@ -34,6 +34,7 @@ results::Check summarize(const Level& level, const RequestMaker& maker, const Op
 // Each answer is to a prompt that had just been sent.
 results::Check summarize_cached(std::span<const Answer> answers, const RequestMaker& maker);
 
-results::Run run(const SubjectOptions& subject, const Options& options, const Filing& filing, Progress& progress);
+results::Run run(const SubjectOptions& subject, const Options& options, const RunDestination& destination,
+                 Progress& progress);
 
 }  // namespace shohin::load

@@ -21,9 +21,9 @@ RequestMaker::RequestMaker(const Subject& subject, size_t prompt_tokens, size_t 
   };
   frame_tokens_ = tokens_with(0);
   const auto frame = static_cast<double>(frame_tokens_);
-  const double a_word = std::max(1.0, (static_cast<double>(tokens_with(kProbeWords)) - frame) / kProbeWords);
-  words_ = static_cast<size_t>(std::max(0L, std::lround((static_cast<double>(prompt_tokens) - frame) / a_word)));
-  expected_tokens_ = frame + a_word * static_cast<double>(words_);
+  const double per_word = std::max(1.0, (static_cast<double>(tokens_with(kProbeWords)) - frame) / kProbeWords);
+  words_ = static_cast<size_t>(std::max(0L, std::lround((static_cast<double>(prompt_tokens) - frame) / per_word)));
+  expected_tokens_ = frame + per_word * static_cast<double>(words_);
 }
 
 Json RequestMaker::request(size_t words, size_t output_tokens) {

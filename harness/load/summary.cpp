@@ -81,8 +81,8 @@ Check summarize(const Level& level, const RequestMaker& maker, const Options& op
     add_answer(check, answer, subject, !maker.was_cached(answer));
     tokens += static_cast<double>(answer.output_tokens.value_or(0));
     const bool in_time = !answer.chunk_times.empty() &&
-                         1e3 * answer.chunk_times.front() <= static_cast<double>(options.most_ttft_ms) &&
-                         1e3 * time_per_output_token(answer).value_or(0) <= static_cast<double>(options.most_tpot_ms);
+                         1e3 * answer.chunk_times.front() <= static_cast<double>(options.max_ttft_ms) &&
+                         1e3 * time_per_output_token(answer).value_or(0) <= static_cast<double>(options.max_tpot_ms);
     good += in_time ? 1 : 0;
   }
   check.samples.push_back({"throughput", "all", tokens / level.seconds, "tokens/s"});

@@ -35,7 +35,7 @@ void Divergence::add(size_t position, double kl, bool same_top) {
   same_top_ += same_top ? 1 : 0;
 }
 
-results::Check Divergence::to_check(std::string name, double most_kl) const {
+results::Check Divergence::to_check(std::string name, double max_kl) const {
   results::Check check{std::move(name), results::Verdict::kInconclusive, "no position could be compared"};
   if (kls_.empty()) return check;
   std::vector<size_t> positions;
@@ -47,14 +47,14 @@ results::Check Divergence::to_check(std::string name, double most_kl) const {
   const std::vector<double> all = check.values("kl");
   check.verdict = results::Verdict::kPass;
   check.reason = fmt::format("KL mean {:.2g} (limit {:.2g}), worst {:.2g}; same top token at {} of {}",
-                             results::mean(all), most_kl, results::largest(all), same_top_, all.size());
+                             results::mean(all), max_kl, results::largest(all), same_top_, all.size());
   std::vector<std::string> quarters;
   for (size_t quarter = 0; quarter < 4; ++quarter) {
     const size_t first = all.size() * quarter / 4;
     const size_t end = all.size() * (quarter + 1) / 4;
     if (first == end) continue;
     const results::Sample mean{"mean_kl", fmt::format("positions {} to {}", positions[first], positions[end - 1]),
-                               results::mean(std::span(all).subspan(first, end - first)), "nats", most_kl};
+                               results::mean(std::span(all).subspan(first, end - first)), "nats", max_kl};
     if (!mean.within_limit() && std::exchange(check.verdict, results::Verdict::kFail) != results::Verdict::kFail)
       check.reason += "; over the limit at " + mean.subject;
     quarters.push_back(fmt::format("{:.2g} up to {}", mean.value, positions[end - 1]));

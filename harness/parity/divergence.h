@@ -14,7 +14,7 @@ class Divergence {
  public:
   void add(size_t position, double kl, bool same_top);
   // It fails if the mean is over the limit in any quarter of the positions, since an error may come only with depth.
-  results::Check to_check(std::string name, double most_kl) const;
+  results::Check to_check(std::string name, double max_kl) const;
 
  private:
   std::multimap<size_t, double> kls_;

@@ -8,9 +8,10 @@
 // Logits of every position as a NumPy file of [position][token], for outside tools.
 namespace shohin {
 
-// `blocks`, if not empty, gets what each block before the head adds to the stream, as [block][position][embedding].
+// `sublayers`, if not empty, gets what each block before the head adds to the stream, as [block][position][embedding].
 void export_reference_logits(const Model& model, std::span<const Token> tokens, size_t threads,
-                             const std::filesystem::path& out, const std::filesystem::path& blocks, Progress& progress);
+                             const std::filesystem::path& out, const std::filesystem::path& sublayers,
+                             Progress& progress);
 void export_engine_logits(const Model& model, std::span<const Token> tokens, EngineOptions options,
                           const std::filesystem::path& out, Progress& progress);
 

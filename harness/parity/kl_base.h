@@ -11,11 +11,11 @@ namespace shohin::parity {
 // Logs of probabilities this low are not kept apart.
 constexpr double kKlBaseFloor = -16;
 
-constexpr size_t records_a_chunk(size_t chunk) { return chunk - 1 - chunk / 2; }
+constexpr size_t records_per_chunk(size_t chunk) { return chunk - 1 - chunk / 2; }
 
 class KlBaseWriter {
  public:
-  KlBaseWriter(const std::filesystem::path& path, size_t chunk, size_t vocabulary, std::span<const Token> tokens);
+  KlBaseWriter(const std::filesystem::path& path, size_t chunk, size_t vocab_size, std::span<const Token> tokens);
   void add(const reference::Vector& log_probabilities);
   void commit() { file_.commit(); }
 
@@ -26,7 +26,7 @@ class KlBaseWriter {
 class KlBaseReader {
  public:
   // Fails unless the file is whole and has this vocabulary.
-  KlBaseReader(const std::filesystem::path& path, size_t vocabulary);
+  KlBaseReader(const std::filesystem::path& path, size_t vocab_size);
 
   size_t chunk() const { return chunk_; }
   const std::vector<Token>& tokens() const { return tokens_; }

@@ -40,11 +40,12 @@ struct Noise {
 // The first tokens as one prefill, and the rest one at a time.
 Rows engine_logits(const Pair& pair, std::span<const Token> tokens, size_t prefilled) {
   Engine& engine = pair.engine;
-  for (size_t slot = 0; slot < engine.plan().capacity.slots; ++slot) engine.reset(slot);
+  for (size_t slot = 0; slot < engine.plan().cache_config.slots; ++slot) engine.reset(slot);
   Rows rows;
   while (rows.size() < tokens.size()) {
     const auto step = tokens.subspan(rows.size(), rows.empty() ? prefilled : 1);
-    for (const Prediction& row : engine.predict_each(0, step)) rows.emplace_back(row.logits.begin(), row.logits.end());
+    for (const LogitsOutput& row : engine.predict_each(0, step))
+      rows.emplace_back(row.logits.begin(), row.logits.end());
   }
   return rows;
 }
@@ -57,8 +58,9 @@ results::Check check_logits(const Pair& pair, size_t count) {
   const size_t prefilled = ceil_div(count, 2);
   const Rows actual = engine_logits(pair, tokens, prefilled);
   std::array<reference::Trial, 2> trials = {reference::Trial{}, pair.rounded_trial(128)};
-  pair.reference.forward(tokens, trials, [&](size_t block, auto) {
-    pair.progress.tick(fmt::format("parity.logits: the reference is at {}", pair.engine.model().blocks()[block].name));
+  pair.reference.forward(tokens, trials, [&](size_t sublayer, auto) {
+    pair.progress.tick(
+        fmt::format("parity.logits: the reference is at {}", pair.engine.model().sublayers()[sublayer].name));
   });
 
   results::Check check{.name = "parity.logits", .verdict = results::Verdict::kPass};

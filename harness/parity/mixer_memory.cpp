@@ -6,17 +6,17 @@ namespace {
 using reference::Memory;
 using reference::Vector;
 
-constexpr size_t kPastTaps = kConvolutionTaps - 1;
+constexpr size_t kPastTaps = kConvKernelSize - 1;
 
 // Calls visit(tap, channel, index in the engine's state) for each copy that the engine keeps of a past input.
 template <class Visit>
 void for_each_past_input(const DeltaNetConfig& shape, const Visit& visit) {
-  const size_t size = shape.head_size;
-  for (size_t head = 0; head < shape.value_heads; ++head) {
-    const size_t key_head = head % shape.key_heads;
+  const size_t size = shape.head_dim;
+  for (size_t head = 0; head < shape.num_value_heads; ++head) {
+    const size_t key_head = head % shape.num_key_heads;
     size_t index = head * shape.head_state_floats() + size * size;
     for (size_t tap = 0; tap < kPastTaps; ++tap) {
-      for (const size_t run : {key_head, shape.key_heads + key_head, 2 * shape.key_heads + head}) {
+      for (const size_t run : {key_head, shape.num_key_heads + key_head, 2 * shape.num_key_heads + head}) {
         for (size_t i = 0; i < size; ++i) visit(tap, run * size + i, index++);
       }
     }
@@ -25,16 +25,16 @@ void for_each_past_input(const DeltaNetConfig& shape, const Visit& visit) {
 
 reference::Rows matrices_in(const DeltaNetConfig& shape, const std::vector<float>& state) {
   reference::Rows matrices;
-  for (size_t head = 0; head < shape.value_heads; ++head) {
+  for (size_t head = 0; head < shape.num_value_heads; ++head) {
     const float* first = &state[head * shape.head_state_floats()];
-    matrices.emplace_back(first, first + shape.head_size * shape.head_size);
+    matrices.emplace_back(first, first + shape.head_dim * shape.head_dim);
   }
   return matrices;
 }
 
-Memory read_kv(Engine& engine, size_t block, size_t slot, size_t first_position, size_t end) {
+Memory read_kv(Engine& engine, size_t sublayer, size_t slot, size_t first_position, size_t end) {
   const size_t width = engine.model().config().attention.kv_width();
-  const std::vector<float> kv = engine.read_kv(block, slot, end);
+  const std::vector<float> kv = engine.read_kv(sublayer, slot, end);
   Memory memory;
   for (size_t position = first_position; position < end; ++position) {
     const float* keys = &kv[2 * position * width];
@@ -52,26 +52,26 @@ Vector flatten(const reference::Rows& rows) {
   return all;
 }
 
-Memory read_past(Engine& engine, size_t block, size_t slot, size_t length) {
-  const Block& described = engine.model().blocks()[block];
+Memory read_past(Engine& engine, size_t sublayer, size_t slot, size_t length) {
+  const Sublayer& described = engine.model().sublayers()[sublayer];
   if (length == 0 || !described.is_mixer()) return {};
-  if (described.kind == BlockKind::kAttention) return read_kv(engine, block, slot, 0, length);
+  if (described.kind == SublayerKind::kAttention) return read_kv(engine, sublayer, slot, 0, length);
   const DeltaNetConfig& shape = engine.model().config().deltanet;
-  const std::vector<float> state = engine.read_recurrent_state(block, slot);
+  const std::vector<float> state = engine.read_recurrent_state(sublayer, slot);
   Memory memory{reference::Rows(kPastTaps, Vector(shape.channels())), matrices_in(shape, state)};
   for_each_past_input(
       shape, [&](size_t tap, size_t channel, size_t index) { memory.convolution[tap][channel] = state[index]; });
   return memory;
 }
 
-Parts written_by_engine(Engine& engine, size_t block, size_t slot, size_t first_position, size_t count) {
+Parts written_by_engine(Engine& engine, size_t sublayer, size_t slot, size_t first_position, size_t count) {
   const Config& config = engine.model().config();
-  const Block& described = engine.model().blocks()[block];
+  const Sublayer& described = engine.model().sublayers()[sublayer];
   if (!described.is_mixer()) return {};
-  if (described.kind == BlockKind::kAttention) {
-    return written_by_reference(config, read_kv(engine, block, slot, first_position, first_position + count));
+  if (described.kind == SublayerKind::kAttention) {
+    return written_by_reference(config, read_kv(engine, sublayer, slot, first_position, first_position + count));
   }
-  const std::vector<float> state = engine.read_recurrent_state(block, slot);
+  const std::vector<float> state = engine.read_recurrent_state(sublayer, slot);
   Vector history;
   for_each_past_input(config.deltanet, [&](size_t, size_t, size_t index) { history.push_back(state[index]); });
   return {{"state", flatten(matrices_in(config.deltanet, state))}, {"history", history}};

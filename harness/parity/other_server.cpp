@@ -1,12 +1,12 @@
 // Another server's logprobs against the engine's logits. Few servers score a prompt, so each position is a request.
-#include "harness/parity/beyond.h"
 #include "harness/parity/divergence.h"
+#include "harness/parity/extended.h"
 
 namespace shohin::parity {
 namespace {
 
 constexpr size_t kAlternatives = 20;
-constexpr size_t kMostPromptTokens = 512;
+constexpr size_t kMaxPromptTokens = 512;
 
 using Alternatives = std::vector<std::pair<std::string, double>>;
 
@@ -61,8 +61,8 @@ bool may_choose_part_of_a_character(const std::vector<float>& logits, const Toke
 
 }  // namespace
 
-results::Check Beyond::check_server(size_t positions) {
-  const size_t length = std::min({text_.size(), kMostPromptTokens, model_.config().context_length - 1});
+results::Check ExtendedParity::check_server(size_t positions) {
+  const size_t length = std::min({text_.size(), kMaxPromptTokens, model_.config().context_length - 1});
   const size_t start = tokenizer_.encode_prompt("").size();
   Engine engine(model_, plan_with(model_, length));
   progress_.say(engine.plan().describe());
@@ -90,7 +90,7 @@ results::Check Beyond::check_server(size_t positions) {
     compare_alternatives(divergence, prefix.size() - 1, log_probabilities({logits.begin(), logits.end()}),
                          alternatives_in(reply), ids);
   }
-  results::Check check = divergence.to_check("parity.server", options_.most_kl);
+  results::Check check = divergence.to_check("parity.server", options_.max_kl);
   if (check.samples.empty()) check.reason = "the server gives no logprobs on /v1/completions";
   return check;
 }

@@ -8,13 +8,13 @@
 namespace shohin::parity {
 namespace {
 
-constexpr size_t kFewestTokens = 4;
+constexpr size_t kMinTokens = 4;
 constexpr double kPassesToBeThorough = 4;
 
 void require_same_shape(const Model& model, const Model& base) {
   const auto shape_of = [](const Config& c) {
-    return std::tuple(c.architecture, c.recurrent, c.embedding, c.vocabulary, c.attention.kv_heads,
-                      c.attention.head_size, c.deltanet.head_size, c.deltanet.key_heads, c.deltanet.value_heads);
+    return std::tuple(c.architecture, c.recurrent, c.hidden_size, c.vocab_size, c.attention.num_kv_heads,
+                      c.attention.head_dim, c.deltanet.head_dim, c.deltanet.num_key_heads, c.deltanet.num_value_heads);
   };
   if (shape_of(model.config()) != shape_of(base.config())) {
     fail("--base {} is another model than {}: their architectures, layers or widths differ", base.file().name(),
@@ -23,13 +23,13 @@ void require_same_shape(const Model& model, const Model& base) {
 }
 
 // Seconds for the reference to take one group of positions through the whole model, judged by one feed-forward.
-double seconds_a_pass(const Model& model, const reference::Model& reference) {
+double seconds_per_pass(const Model& model, const reference::Model& reference) {
   reference::Trial trial{.input = reference::Rows(1, reference.embed(0))};
   const Stopwatch watch;
-  reference.run_block(1, {}, std::array<size_t, 1>{0}, {&trial, 1});
+  reference.run_sublayer(1, {}, std::array<size_t, 1>{0}, {&trial, 1});
   const Config& config = model.config();
   return watch.seconds() * static_cast<double>(model.parameters()) /
-         static_cast<double>(3 * config.embedding * config.feed_forward);
+         static_cast<double>(3 * config.hidden_size * config.intermediate_size);
 }
 
 }  // namespace
@@ -41,32 +41,32 @@ std::vector<Token> Pair::tokens(size_t first, size_t count) const {
 }
 
 reference::Trial Pair::rounded_trial(size_t group) const {
-  const Capacity& capacity = engine.plan().capacity;
+  const CacheConfig& cache_config = engine.plan().cache_config;
   return {.rounding_group = group,
-          .key_bits = is_quantized(capacity.keys) ? bits_of(capacity.keys) : 0,
-          .value_bits = is_quantized(capacity.values) ? bits_of(capacity.values) : 0};
+          .key_bits = is_quantized(cache_config.keys) ? bits_of(cache_config.keys) : 0,
+          .value_bits = is_quantized(cache_config.values) ? bits_of(cache_config.values) : 0};
 }
 
 void check_input(const Model& model, const Model& base, const EngineOptions& engine_options, const Options& options,
                  std::span<const Token> text) {
   require_same_shape(model, base);
   if (text.empty()) fail("the text for parity has no tokens");
-  make_plan(model, options_for_blocks(model, engine_options, options)).require_memory();
+  make_plan(model, options_for_sublayers(model, engine_options, options)).require_memory();
 }
 
 void run(const Model& model, const Model& base, const EngineOptions& engine_options, const Options& options,
          std::span<const Token> text, Progress& progress, const std::function<void(results::Check)>& report,
          const std::function<void(Engine&)>& with_engine) {
   check_input(model, base, engine_options, options, text);
-  const Plan plan = make_plan(model, options_for_blocks(model, engine_options, options));
+  const Plan plan = make_plan(model, options_for_sublayers(model, engine_options, options));
   progress.say(plan.describe());
   const reference::Model reference(base.file(), plan.threads);
 
   // Half of the budget each. The exact part spends one pass on its decode step; the logits part runs each token twice.
-  const double passes = static_cast<double>(options.budget_seconds) / 2 / seconds_a_pass(model, reference);
-  const auto affordable = [&](double groups, size_t tokens_a_group) {
-    const auto tokens = static_cast<size_t>(std::clamp(groups, 0.0, 1e6)) * tokens_a_group;
-    return std::min({std::max(tokens, kFewestTokens), options.most_tokens, plan.context});
+  const double passes = static_cast<double>(options.budget_seconds) / 2 / seconds_per_pass(model, reference);
+  const auto affordable = [&](double groups, size_t tokens_per_group) {
+    const auto tokens = static_cast<size_t>(std::clamp(groups, 0.0, 1e6)) * tokens_per_group;
+    return std::min({std::max(tokens, kMinTokens), options.max_tokens, plan.context});
   };
   const size_t exact_tokens = affordable(passes - 1, reference::kPositionsAtOnce);
   const size_t logit_tokens = affordable(passes, reference::kPositionsAtOnce / 2);
@@ -77,7 +77,7 @@ void run(const Model& model, const Model& base, const EngineOptions& engine_opti
   {
     Engine engine(model, plan);
     const Pair pair{engine, reference, text, progress, thorough};
-    report(check_blocks(pair, options));
+    report(check_sublayers(pair, options));
     logits = check_logits(pair, logit_tokens);
     if (with_engine) with_engine(engine);
   }

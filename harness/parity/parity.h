@@ -15,7 +15,7 @@ struct Options {
 
   size_t depth = 0;             // Tokens that the blocks part prefills first.
   std::vector<size_t> batches;  // More sizes for that part. A GPU has kernels of its own for each power of two.
-  size_t most_tokens = 64;      // For the exact and the logits part,
+  size_t max_tokens = 64;       // For the exact and the logits part,
   size_t budget_seconds = 150;  // which take fewer if the reference would need longer than this for both.
 };
 
@@ -34,10 +34,10 @@ struct Pair {
 };
 
 // The engine that the blocks part needs, which is the user's with room for its scenarios.
-EngineOptions options_for_blocks(const Model& model, EngineOptions options, const Options& parity);
+EngineOptions options_for_sublayers(const Model& model, EngineOptions options, const Options& parity);
 
 // Each block recomputed from the engine's own input and state, while the engine runs its serving kernels.
-results::Check check_blocks(const Pair& pair, const Options& options);
+results::Check check_sublayers(const Pair& pair, const Options& options);
 // The same for one block of each sort, which takes seconds. Any engine will do, and it is left empty.
 results::Check check_briefly(const Pair& pair);
 // The same against an engine in exact mode, to a fixed limit.

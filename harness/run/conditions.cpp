@@ -73,15 +73,17 @@ results::Conditions model_conditions(const Model& model) {
   return {{"model.architecture", model.config().architecture},
           {"model.type", std::string(gguf::info(model.main_type()).name)},
           {"model.parameters", std::to_string(model.parameters())},
-          {"model.rotation", std::to_string(model.rotation().version)},
+          {"model.rotation", std::to_string(model.hadamard().version)},
           {"model.synthetic", model.file().find(synth::kSyntheticKey) != nullptr ? "true" : "false"}};
 }
 
 results::Conditions engine_conditions(const Model& model, const Plan& plan) {
-  results::Conditions conditions = {
-      {"engine.placement", plan.placement.description()},         {"engine.cpu_kernels", plan.cpu_kernels->name},
-      {"engine.threads", std::to_string(plan.threads)},           {"engine.context", std::to_string(plan.context)},
-      {"engine.batch", std::to_string(plan.capacity.batch_rows)}, {"engine.kv_type", plan.kv_types()}};
+  results::Conditions conditions = {{"engine.placement", plan.placement.description()},
+                                    {"engine.cpu_kernels", plan.cpu_kernels->name},
+                                    {"engine.threads", std::to_string(plan.threads)},
+                                    {"engine.context", std::to_string(plan.context)},
+                                    {"engine.batch", std::to_string(plan.cache_config.max_batch_tokens)},
+                                    {"engine.kv_type", plan.kv_types()}};
   conditions.merge(model_conditions(model));
   if (plan.gpu) {
     results::Conditions sensed = Sensors(plan.gpu->device.name).conditions();

@@ -5,25 +5,25 @@
 
 namespace shohin {
 
-std::filesystem::path Filing::path() const {
+std::filesystem::path RunDestination::path() const {
   const std::string chosen = database.empty() ? environment("SHOHIN_DB") : database;
   return chosen.empty() ? user_data_folder() / "shohin" / "results.db" : std::filesystem::path(chosen);
 }
 
-results::Store Filing::open_existing() const {
+results::Store RunDestination::open_existing() const {
   if (!std::filesystem::exists(path())) fail("there is no results database at {}", path().string());
   return results::Store(path());
 }
 
-Recorder::Recorder(const Filing& filing, results::Conditions conditions, Progress& progress)
-    : store_(filing.path()),
-      run_{.command = filing.command, .label = filing.label, .conditions = std::move(conditions)},
+Recorder::Recorder(const RunDestination& destination, results::Conditions conditions, Progress& progress)
+    : store_(destination.path()),
+      run_{.command = destination.command, .label = destination.label, .conditions = std::move(conditions)},
       progress_(progress) {
   store_.begin(run_);
 }
 
-Recorder::Recorder(const Filing& filing, int64_t run_id, Progress& progress)
-    : store_(filing.path()), run_(store_.load(run_id)), progress_(progress) {}
+Recorder::Recorder(const RunDestination& destination, int64_t run_id, Progress& progress)
+    : store_(destination.path()), run_(store_.load(run_id)), progress_(progress) {}
 
 void Recorder::record(results::Check check) {
   const bool is_figure = check.name.starts_with("bench.") || check.name.starts_with("load.");

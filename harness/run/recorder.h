@@ -6,7 +6,7 @@
 namespace shohin {
 
 // Where a run goes, and under what name.
-struct Filing {
+struct RunDestination {
   std::string command;
   std::string database;
   std::string label;
@@ -21,9 +21,9 @@ struct Filing {
 // still be shown, and Run::unstored says why. What is missing is tried again with each check and at the end.
 class Recorder {
  public:
-  Recorder(const Filing& filing, results::Conditions conditions, Progress& progress);
+  Recorder(const RunDestination& destination, results::Conditions conditions, Progress& progress);
   // Goes on with a run that was interrupted.
-  Recorder(const Filing& filing, int64_t run_id, Progress& progress);
+  Recorder(const RunDestination& destination, int64_t run_id, Progress& progress);
 
   const results::Run& run() const { return run_; }
   void record(results::Check check);

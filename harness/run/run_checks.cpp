@@ -40,9 +40,9 @@ class CheckRun {
     const std::string text =
         request.text_file.empty() ? std::string(sample_text()) : read_file(request.text_file, Tokenizer::kMaxTextBytes);
     conditions_["parity.text_sha256"] = checkpoint::sha256(bytes_of(text));
-    if (request.beyond.any()) {
-      beyond_.emplace(*model_, base(), request.engine, request.beyond, text, progress);
-      conditions_.merge(beyond_->conditions());
+    if (request.extended.any()) {
+      extended_.emplace(*model_, base(), request.engine, request.extended, text, progress);
+      conditions_.merge(extended_->conditions());
       return;
     }
     text_ = tokenizer.encode_prompt(text);
@@ -51,12 +51,12 @@ class CheckRun {
 
   Findings run() {
     // A database that cannot be used shows before a long hash.
-    results::Store(request_.filing.path()).list(1);
+    results::Store(request_.destination.path()).list(1);
     progress_.say("hashing " + source_.name());
     identity_ = source_.identify(progress_);
     conditions_.merge(base_conditions(identity_));
     if (plan_) conditions_.merge(engine_conditions(*model_, *plan_));
-    const results::Run& run = recorder_.emplace(request_.filing, conditions_, progress_).run();
+    const results::Run& run = recorder_.emplace(request_.destination, conditions_, progress_).run();
 
     if (request_.verify) verify();
     const size_t before_parity = run.checks.size();
@@ -106,7 +106,7 @@ class CheckRun {
   }
 
   void parity(const parity::Options& options) {
-    if (beyond_) return beyond_->run(options.most_tokens, [this](Check check) { record(std::move(check)); });
+    if (extended_) return extended_->run(options.max_tokens, [this](Check check) { record(std::move(check)); });
     std::optional<Check> published;
     const checkpoint::Entry* entry = checkpoint::find_by_hash(checkpoint::catalogue(), identity_.sha256);
     parity::run(
@@ -155,7 +155,7 @@ class CheckRun {
   std::optional<Plan> plan_;
   std::vector<Token> text_;
   results::Conditions conditions_;
-  std::optional<parity::Beyond> beyond_;
+  std::optional<parity::ExtendedParity> extended_;
   std::optional<Recorder> recorder_;
   checkpoint::Identity identity_;
   Findings findings_;

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "harness/parity/beyond.h"
+#include "harness/parity/extended.h"
 #include "harness/parity/parity.h"
 #include "harness/speed/bench.h"
 #include "harness/tools/tools.h"
@@ -17,14 +17,14 @@ struct CheckRequest {
     std::string sha256;
   };
 
-  Filing filing;
+  RunDestination destination;
   std::string model;
   std::string base;       // What the reference reads, if not the model.
   std::string text_file;  // For parity, in place of the built-in text.
   EngineOptions engine;
   std::optional<Verification> verify;
   std::optional<parity::Options> parity;
-  parity::BeyondOptions beyond;  // If it asks for anything, that is done in place of the usual parity.
+  parity::ExtendedOptions extended;  // If it asks for anything, that is done in place of the usual parity.
   std::optional<tools::Options> tools;
   std::optional<speed::Options> bench;
 };

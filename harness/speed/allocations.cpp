@@ -9,7 +9,7 @@ thread_local size_t allocations = 0;
 
 }  // namespace
 
-size_t shohin::speed::allocations_so_far() { return allocations; }
+size_t shohin::speed::allocation_count() { return allocations; }
 
 // A sanitizer has operators of its own, which check more. Nothing is counted then.
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)

@@ -5,6 +5,6 @@
 namespace shohin::speed {
 
 // How often the calling thread has used operator new. Linking this replaces that operator.
-size_t allocations_so_far();
+size_t allocation_count();
 
 }  // namespace shohin::speed

@@ -21,7 +21,7 @@ size_t longest(const std::vector<size_t>& lengths) { return *std::max_element(le
 std::vector<DeviceTraffic> measure_bandwidth(const Plan& plan, Progress& progress) {
   progress.say("bench: read bandwidth");
   std::vector<DeviceTraffic> devices;
-  if (!plan.placement.blocks_on(Place::kCpu).empty()) {
+  if (!plan.placement.sublayers_on(Place::kCpu).empty()) {
     const size_t bytes = std::min(kBandwidthBytes, machine::available_memory().value_or(2 * kBandwidthBytes) / 2);
     devices.push_back({Place::kCpu, cpu::measure_read_bandwidth(*plan.cpu_kernels, plan.threads, bytes)});
   }
@@ -41,13 +41,13 @@ class Timer {
   // Seconds to run this many random tokens in each sequence, `step` at a time.
   double run(size_t tokens, size_t step, size_t sequences = 1) {
     const std::vector<Token> all = random_tokens(tokens * sequences);
-    std::vector<Request> requests(sequences);
+    std::vector<SequenceInput> inputs(sequences);
     const Stopwatch watch;
     for (size_t done = 0; done < tokens; done += step) {
       const size_t count = std::min(step, tokens - done);
       for (size_t slot = 0; slot < sequences; ++slot)
-        requests[slot] = {slot, std::span(all).subspan(slot * tokens + done, count), {count - 1}, {.top = 1}};
-      engine_.forward(requests);
+        inputs[slot] = {slot, std::span(all).subspan(slot * tokens + done, count), {count - 1}, {.top = 1}};
+      engine_.forward(inputs);
     }
     return watch.seconds();
   }
@@ -57,24 +57,24 @@ class Timer {
     if (!test.verifies) return run(test.prompt, test.prompt);
     const std::vector<Token> tokens = random_tokens(test.prompt);
     const Stopwatch watch;
-    engine_.try_out(0, tokens, tokens.size() - 1);
+    engine_.verify_draft(0, tokens, tokens.size() - 1);
     return watch.seconds();
   }
 
   size_t affordable(size_t length, bool prompt) {
-    if (!options_.seconds_a_test || length <= kProbeTokens) return length;
+    if (!options_.seconds_per_test || length <= kProbeTokens) return length;
     const size_t tokens = prompt ? kProbeTokens : 2;
     engine_.reset(0);
     run(tokens, prompt ? tokens : 1);
     engine_.reset(0);
     const double each = run(tokens, prompt ? tokens : 1) / static_cast<double>(tokens);
-    while (length > kProbeTokens && each * static_cast<double>(length * options_.repeats) > *options_.seconds_a_test)
+    while (length > kProbeTokens && each * static_cast<double>(length * options_.repeats) > *options_.seconds_per_test)
       length /= 2;
     return length;
   }
 
   void time_at_depth(size_t depth, std::span<Test> tests) {
-    const size_t batch = engine_.plan().capacity.batch_rows;
+    const size_t batch = engine_.plan().cache_config.max_batch_tokens;
     engine_.reset(0);
     for (size_t done = 0; done < depth; done += batch) {
       progress_.tick(fmt::format("bench: prefilling, at {} of {}", done, depth));
@@ -85,7 +85,7 @@ class Timer {
       progress_.say("bench: " + test.name());
       const size_t step = std::max<size_t>(test.prompt, 1);
       const auto rewind = [&] {
-        for (size_t slot = 0; slot < engine_.plan().capacity.slots; ++slot) engine_.reset(slot);
+        for (size_t slot = 0; slot < engine_.plan().cache_config.slots; ++slot) engine_.reset(slot);
         engine_.restore(0, start);
         for (size_t slot = 1; slot < test.sequences; ++slot) engine_.fork(0, slot);
       };
@@ -106,15 +106,15 @@ class Timer {
   }
 
   // Of a greedy step whose like has run before.
-  void count_a_step(Measurements& into) {
+  void count_per_step(Measurements& into) {
     const Token token = 0;
     for (int step = 0; step < 2; ++step) {
       engine_.reset(0);
-      const size_t dispatches = engine_.dispatches_so_far();
-      const size_t allocations = allocations_so_far();
+      const size_t dispatches = engine_.dispatch_count();
+      const size_t allocations = allocation_count();
       engine_.predict_next(0, {&token, 1}, {.top = 1});
-      into.allocations_a_token = allocations_so_far() - allocations;
-      into.dispatches_a_token = engine_.dispatches_so_far() - dispatches;
+      into.allocations_per_token = allocation_count() - allocations;
+      into.dispatches_per_token = engine_.dispatch_count() - dispatches;
     }
   }
 
@@ -144,7 +144,7 @@ class Timer {
  private:
   std::vector<Token> random_tokens(size_t count) {
     std::vector<Token> tokens(count);
-    for (Token& token : tokens) token = static_cast<Token>(random_() % engine_.model().config().vocabulary);
+    for (Token& token : tokens) token = static_cast<Token>(random_() % engine_.model().config().vocab_size);
     return tokens;
   }
 
@@ -177,10 +177,10 @@ Plan plan_for(const Model& model, EngineOptions engine_options, const Options& o
   if (prompt + generation == 0) fail("there is nothing to measure: -p and -n are both 0");
   size_t verified = 0;
   for (const size_t tokens : options.verified) {
-    if (tokens < 2 || tokens > Capacity{.batch_rows = engine_options.batch}.most_tried_tokens())
-      fail("--verify has {}; each must be from 2 to {}, and within -b", tokens, kMaxHeadRows);
+    if (tokens < 2 || tokens > CacheConfig{.max_batch_tokens = engine_options.batch}.max_verify_tokens())
+      fail("--verify has {}; each must be from 2 to {}, and within -b", tokens, kMaxLogitsRows);
     verified = std::max(verified, tokens);
-    engine_options.drafts.most_tokens = verified - 1;
+    engine_options.drafts.max_tokens = verified - 1;
   }
   const size_t needed =
       std::max(longest(options.depths) + std::max({prompt, generation, verified}), prompt + generation);
@@ -234,17 +234,17 @@ Measurements measure(const Model& model, const Plan& plan, const Options& option
     timer.time_at_depth(depth, tests);
     result.tests.insert(result.tests.end(), tests.begin(), tests.end());
   }
-  if (generation > 0) timer.count_a_step(result);
+  if (generation > 0) timer.count_per_step(result);
   if (prompt > 0 && generation > 0) result.request = timer.time_request(prompt, generation, text);
   result.peak_resident = machine::peak_resident_memory();
   return result;
 }
 
-size_t bytes_a_token(const Model& model, const Plan& plan, Place place, size_t context) {
+size_t bytes_per_token(const Model& model, const Plan& plan, Place place, size_t context) {
   const MemoryUse& use = place == Place::kCpu ? plan.cpu_memory : plan.gpu_memory;
   const size_t embedding_row = place == Place::kCpu ? model.embedding().row_bytes() : 0;
-  return use.weights + embedding_row + 2 * use.state / cell_count(BlockKind::kDeltaNet, plan.capacity) +
-         use.kv / (plan.capacity.pages * kPageTokens) * context;
+  return use.weights + embedding_row + 2 * use.state / cache_entry_count(SublayerKind::kDeltaNet, plan.cache_config) +
+         use.kv / (plan.cache_config.pages * kPageTokens) * context;
 }
 
 }  // namespace shohin::speed

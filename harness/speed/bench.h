@@ -24,7 +24,7 @@ struct Options {
   std::vector<size_t> verified;  // Sizes of steps to time in which all tokens but the first are guesses.
   bool profile = false;
   // Lengths are halved, and tests named accordingly, until a test's repeats should fit in this.
-  std::optional<double> seconds_a_test;
+  std::optional<double> seconds_per_test;
 };
 
 // As llama-bench defines it: random tokens, no sampling, and either a prompt or a generation.
@@ -61,8 +61,8 @@ struct Measurements {
   RequestTiming request;
   std::vector<DeviceTraffic> devices;
   std::optional<double> idle_watts;
-  size_t dispatches_a_token = 0;  // Both are 0 if no generation was timed.
-  size_t allocations_a_token = 0;
+  size_t dispatches_per_token = 0;  // Both are 0 if no generation was timed.
+  size_t allocations_per_token = 0;
   double load_seconds = 0;
   size_t peak_resident = 0;
 };
@@ -74,7 +74,7 @@ Measurements measure(const Model& model, const Plan& plan, const Options& option
                      Progress& progress);
 
 // Weights, recurrent state read and written, and the KV of `context` tokens: all that one decode step moves there.
-size_t bytes_a_token(const Model& model, const Plan& plan, Place place, size_t context);
+size_t bytes_per_token(const Model& model, const Plan& plan, Place place, size_t context);
 
 // Of a test that has a profile.
 results::Check profile_check(const Test& test);

@@ -66,13 +66,13 @@ Check energy_check(const Test& decode, double idle_watts) {
 }
 
 Check counts_check(const Model& model, const Measurements& measurements) {
-  const size_t bytes =
-      bytes_a_token(model, measurements.plan, Place::kCpu, 0) + bytes_a_token(model, measurements.plan, Place::kGpu, 0);
+  const size_t bytes = bytes_per_token(model, measurements.plan, Place::kCpu, 0) +
+                       bytes_per_token(model, measurements.plan, Place::kGpu, 0);
   Check check =
-      measured("counts", fmt::format("{} dispatches, {} allocations and {} a token", measurements.dispatches_a_token,
-                                     measurements.allocations_a_token, format_bytes(bytes)));
-  for (const auto& [metric, count] : {std::pair("dispatches", measurements.dispatches_a_token),
-                                      {"allocations", measurements.allocations_a_token},
+      measured("counts", fmt::format("{} dispatches, {} allocations and {} a token", measurements.dispatches_per_token,
+                                     measurements.allocations_per_token, format_bytes(bytes)));
+  for (const auto& [metric, count] : {std::pair("dispatches", measurements.dispatches_per_token),
+                                      {"allocations", measurements.allocations_per_token},
                                       {"bytes", bytes}}) {
     check.samples.push_back({metric, "a decode step", static_cast<double>(count), "a token"});
   }
@@ -103,7 +103,8 @@ Check bandwidth_check(const Model& model, const Measurements& measurements) {
     add_samples(check, "read_bandwidth", name, device.read_rates, "bytes/s");
     parts.push_back(fmt::format("{} reads {:.1f} GB/s", name, limit / 1e9));
     if (decode == tests.end()) continue;
-    const size_t bytes = bytes_a_token(model, measurements.plan, device.place, decode->depth + decode->generation / 2);
+    const size_t bytes =
+        bytes_per_token(model, measurements.plan, device.place, decode->depth + decode->generation / 2);
     add_bytes(check, "bytes_a_token", name, bytes);
     parts.back() += fmt::format(" and moves {} a token", format_bytes(bytes));
     share += static_cast<double>(bytes) * results::mean(decode->rates()) / limit;

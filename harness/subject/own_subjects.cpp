@@ -11,9 +11,9 @@ namespace {
 
 constexpr size_t kPrivateCacheBytes = size_t{1} << 30;
 
-server::ServedModel served_model(const Model& model, const Conversation& conversation) {
+server::ServedModel served_model(const Model& model, const InputProcessor& input_processor) {
   return {
-      "shohin", conversation, {server::Settings::of_model(model.file()), Json::object(), model.config().vocabulary}};
+      "shohin", input_processor, {server::Settings::of_model(model.file()), Json::object(), model.config().vocab_size}};
 }
 
 server::ServerOptions private_options(const std::string& key) {
@@ -23,10 +23,10 @@ server::ServerOptions private_options(const std::string& key) {
 class PrivateServer final : public Subject {
  public:
   PrivateServer(const Model& model, const Plan& plan, std::string_view template_source)
-      : conversation_(model.file(), plan.longest_sequence, template_source),
-        served_(served_model(model, conversation_)),
+      : input_processor_(model.file(), plan.max_sequence_length, template_source),
+        served_(served_model(model, input_processor_)),
         engine_(model, plan),
-        server_(private_options(key_), plan.capacity.slots),
+        server_(private_options(key_), plan.cache_config.slots),
         service_(server_, served_, engine_),
         endpoint_(server_.url(), key_) {
     conditions = engine_conditions(model, plan);
@@ -38,7 +38,7 @@ class PrivateServer final : public Subject {
 
  private:
   std::string key_ = server::new_id("");
-  Conversation conversation_;
+  InputProcessor input_processor_;
   server::ServedModel served_;
   Engine engine_;
   server::Server server_;
@@ -49,8 +49,8 @@ class PrivateServer final : public Subject {
 class ReferenceSubject final : public Subject {
  public:
   ReferenceSubject(const Model& model, size_t threads, std::string_view template_source)
-      : conversation_(model.file(), model.config().context_length, template_source),
-        served_(served_model(model, conversation_)),
+      : input_processor_(model.file(), model.config().context_length, template_source),
+        served_(served_model(model, input_processor_)),
         reference_(model.file(), threads) {
     conditions = model_conditions(model);
     conditions["runtime.name"] = "shohin reference";
@@ -61,22 +61,26 @@ class ReferenceSubject final : public Subject {
     AnswerReader reader(member(body, "stream") == true);
     long status = 200;
     try {
-      const server::Order order = server::order_chat_completion(served_, server::Fields(body));
-      Reply reply(conversation_.tokenizer(), order.turns.front());
+      const server::ParsedRequest parsed = server::parse_chat_completion(served_, server::Fields(body));
+      OutputProcessor output_processor(input_processor_.tokenizer(), parsed.tokenized_requests.front());
       reference::Sequence sequence(reference_);
-      server::Totals totals = {{.kind = Update::Kind::kTokens, .tally = {.prompt = reply.turn().prompt.tokens.size()}}};
-      for (std::vector<Token> tokens = reply.turn().prompt.tokens; !tokens.empty();) {
+      server::Totals totals = {
+          {.kind = Update::Kind::kTokens, .stats = {.prompt = output_processor.tokenized().prompt.tokens.size()}}};
+      for (std::vector<Token> tokens = output_processor.tokenized().prompt.tokens; !tokens.empty();) {
         if (give_up && give_up()) return {.out_of_time = true};
         const reference::Vector row = sequence.append(tokens);
         const std::vector<float> logits(row.begin(), row.end());
-        tokens = reply.take(select({logits, cpu::summarize(cpu::select_tier("portable"), logits)}, reply.selection()));
-        const Update update{.kind = Update::Kind::kTokens, .delta = reply.drain(), .finish = reply.finish()};
+        tokens = output_processor.take(
+            select({logits, cpu::summarize(cpu::select_tier("portable"), logits)}, output_processor.logits_request()));
+        const Update update{
+            .kind = Update::Kind::kTokens, .delta = output_processor.drain(), .finish = output_processor.finish()};
         totals[0].delta += update.delta;
         totals[0].finish = update.finish;
-        totals[0].tally.generated = reply.tokens();
-        if (order.stream) reader.feed(order.writer->events(update), watch.seconds());
+        totals[0].stats.generated = output_processor.tokens();
+        if (parsed.stream) reader.feed(parsed.writer->events(update), watch.seconds());
       }
-      reader.feed(order.stream ? order.writer->closing(totals) : to_text(order.writer->whole(totals)), watch.seconds());
+      reader.feed(parsed.stream ? parsed.writer->closing(totals) : to_text(parsed.writer->whole(totals)),
+                  watch.seconds());
     } catch (const Error&) {
       const server::ApiError error = server::ApiError::from(std::current_exception(), 400);
       status = error.status();
@@ -86,7 +90,7 @@ class ReferenceSubject final : public Subject {
   }
 
  private:
-  Conversation conversation_;
+  InputProcessor input_processor_;
   server::ServedModel served_;
   reference::Model reference_;
 };
@@ -95,11 +99,11 @@ class ReferenceSubject final : public Subject {
 
 std::unique_ptr<Subject> serve_privately(const Model& model, EngineOptions options, size_t streams, size_t tokens,
                                          std::string_view template_source, Progress& progress) {
-  const Negotiable negotiable{.slots = true, .context = options.context == 0, .cache = true};
+  const Reducible reducible{.slots = true, .context = options.context == 0, .cache = true};
   options.slots = std::min(streams, EngineOptions::kMaxSlots);
   if (options.context == 0) options.context = std::max(options.slots * tokens, EngineOptions::kDefaultContext);
   options.cache_bytes = kPrivateCacheBytes;
-  const Plan plan = make_fitting_plan(model, options, negotiable);
+  const Plan plan = make_fitting_plan(model, options, reducible);
   progress.say(plan.describe());
   server::log::only_warnings();
   return std::make_unique<PrivateServer>(model, plan, template_source);

@@ -26,26 +26,28 @@ class Builder {
       : options_(options),
         shape_(options.shape),
         type_(options.type.value_or(shape_.type)),
-        layers_(options.layers != 0 ? options.layers : shape_.layers),
+        num_layers_(options.num_layers != 0 ? options.num_layers : shape_.num_layers),
         hybrid_(shape_.architecture == "qwen35") {
-    if (layers_ > shape_.layers) fail("the shape {} has {} layers, not {}", shape_.name, shape_.layers, layers_);
+    if (num_layers_ > shape_.num_layers)
+      fail("the shape {} has {} layers, not {}", shape_.name, shape_.num_layers, num_layers_);
     if (options.mtp && !hybrid_) fail("the shape {} has no MTP block; the qwen35 shapes do", shape_.name);
   }
 
   Blueprint build() {
     // Random blocks amplify rounding errors, which trained ones do not. Under a stream that starts as large as all that
     // the layers add, they cannot make the logits chaotic.
-    const float embedding_rms = 1.5F * root(layers_);
-    if (!shape_.tied) product("output", shape_.embedding, shape_.vocabulary, kLogitSpread / input_rms());
-    input_norm("output_norm", shape_.tied ? kLogitSpread / (embedding_rms * input_rms() * root(shape_.embedding)) : 1);
+    const float embedding_rms = 1.5F * root(num_layers_);
+    if (!shape_.tied) add_linear("output", shape_.hidden_size, shape_.vocab_size, kLogitSpread / input_rms());
+    input_norm("output_norm",
+               shape_.tied ? kLogitSpread / (embedding_rms * input_rms() * root(shape_.hidden_size)) : 1);
     if (shape_.tied) {
       // With these signs a tied head does not simply predict the token that it was given.
       Random random(options_.seed, "tied head");
       for (float& weight : blueprint_.fillings.back().values) weight *= random.sign();
     }
-    add("token_embd.weight", {shape_.embedding, shape_.vocabulary}, type_, {.rms = embedding_rms});
-    for (size_t layer = 0; layer < layers_; ++layer) add_layer(layer, hybrid_ && (layer + 1) % 4 != 0);
-    if (shape_.hadamard_block != 0) describe_rotation();
+    add("token_embd.weight", {shape_.hidden_size, shape_.vocab_size}, type_, {.rms = embedding_rms});
+    for (size_t layer = 0; layer < num_layers_; ++layer) add_layer(layer, hybrid_ && (layer + 1) % 4 != 0);
+    if (shape_.hadamard_block != 0) describe_hadamard();
     if (options_.mtp) add_mtp_block();
     describe();
     add_vocabulary(shape_, blueprint_.header);
@@ -61,7 +63,7 @@ class Builder {
     return options_.outliers ? std::sqrt(1 + kOutlierChannels * kOutlierGain * kOutlierGain / static_cast<float>(width))
                              : 1;
   }
-  float input_rms() const { return outlier_growth(shape_.embedding); }
+  float input_rms() const { return outlier_growth(shape_.hidden_size); }
 
   // The same in every layer, as in trained models.
   std::vector<size_t> outliers(size_t width) const {
@@ -96,13 +98,13 @@ class Builder {
   }
 
   void input_norm(const std::string& stem, float size = 1) {
-    std::vector<float>& weights = norm(stem, shape_.embedding, size);
-    for (const size_t channel : outliers(shape_.embedding)) weights[channel] *= kOutlierGain;
+    std::vector<float>& weights = norm(stem, shape_.hidden_size, size);
+    for (const size_t channel : outliers(shape_.hidden_size)) weights[channel] *= kOutlierGain;
   }
 
   // Its results have `gain` times the root mean square of its input.
-  void product(const std::string& stem, size_t columns, size_t rows, float gain,
-               std::vector<size_t> outlier_rows = {}) {
+  void add_linear(const std::string& stem, size_t columns, size_t rows, float gain,
+                  std::vector<size_t> outlier_rows = {}) {
     add(stem + ".weight", {columns, rows}, type_, {{}, gain / root(columns), std::move(outlier_rows)});
     rotated_names_.push_back(prefix_ + stem + ".weight");
     rotated_widths_.insert(columns);
@@ -113,49 +115,50 @@ class Builder {
     input_norm("attn_norm");
     deltanet ? add_deltanet() : add_attention();
     input_norm(hybrid_ ? "post_attention_norm" : "ffn_norm");
-    const size_t width = shape_.feed_forward;
-    product("ffn_gate", shape_.embedding, width, 1 / input_rms());
-    product("ffn_up", shape_.embedding, width, 1 / input_rms(), outliers(width));
-    product("ffn_down", width, shape_.embedding, 1 / (kSwigluRms * outlier_growth(width)));
+    const size_t width = shape_.intermediate_size;
+    add_linear("ffn_gate", shape_.hidden_size, width, 1 / input_rms());
+    add_linear("ffn_up", shape_.hidden_size, width, 1 / input_rms(), outliers(width));
+    add_linear("ffn_down", width, shape_.hidden_size, 1 / (kSwigluRms * outlier_growth(width)));
   }
 
   void add_deltanet() {
-    const size_t width = shape_.value_heads * shape_.state_size;
-    const size_t channels = width + 2 * shape_.key_heads * shape_.state_size;
-    product("attn_qkv", shape_.embedding, channels, 1 / input_rms());
-    product("attn_gate", shape_.embedding, width, 1 / input_rms());
+    const size_t width = shape_.num_value_heads * shape_.state_size;
+    const size_t channels = width + 2 * shape_.num_key_heads * shape_.state_size;
+    add_linear("attn_qkv", shape_.hidden_size, channels, 1 / input_rms());
+    add_linear("attn_gate", shape_.hidden_size, width, 1 / input_rms());
     for (const char* name : {"ssm_alpha.weight", "ssm_beta.weight"}) {
-      add(name, {shape_.embedding, shape_.value_heads}, shape_.hadamard_block != 0 ? shape_.gate_type : type_,
-          {.rms = 1 / (input_rms() * root(shape_.embedding))});
+      add(name, {shape_.hidden_size, shape_.num_value_heads}, shape_.hadamard_block != 0 ? shape_.gate_type : type_,
+          {.rms = 1 / (input_rms() * root(shape_.hidden_size))});
     }
     floats("ssm_conv1d.weight", {4, channels}, [](Random& random) { return 0.5F * random.bell(); });
-    floats("ssm_a", {shape_.value_heads},
+    floats("ssm_a", {shape_.num_value_heads},
            [](Random& random) { return -2 / static_cast<float>(1U << random.below(14)); });
-    floats("ssm_dt.bias", {shape_.value_heads}, [](Random& random) { return random.between(-2, 1); });
+    floats("ssm_dt.bias", {shape_.num_value_heads}, [](Random& random) { return random.between(-2, 1); });
     norm("ssm_norm", shape_.state_size, 1);
-    product("ssm_out", width, shape_.embedding, 1 / kDeltaNetRms);
+    add_linear("ssm_out", width, shape_.hidden_size, 1 / kDeltaNetRms);
   }
 
   void add_attention() {
-    const size_t width = shape_.heads * shape_.head_size;
+    const size_t width = shape_.num_heads * shape_.head_dim;
     const bool normed = shape_.architecture != "llama";
     const float spread = std::sqrt(kScoreSpread);
-    product("attn_q", shape_.embedding, hybrid_ ? 2 * width : width, (normed ? 1 : spread) / input_rms());
-    product("attn_k", shape_.embedding, shape_.kv_heads * shape_.head_size, (normed ? 1 : spread) / input_rms());
-    product("attn_v", shape_.embedding, shape_.kv_heads * shape_.head_size, 1 / input_rms());
+    add_linear("attn_q", shape_.hidden_size, hybrid_ ? 2 * width : width, (normed ? 1 : spread) / input_rms());
+    add_linear("attn_k", shape_.hidden_size, shape_.num_kv_heads * shape_.head_dim,
+               (normed ? 1 : spread) / input_rms());
+    add_linear("attn_v", shape_.hidden_size, shape_.num_kv_heads * shape_.head_dim, 1 / input_rms());
     if (normed) {
-      norm("attn_q_norm", shape_.head_size, spread);
-      norm("attn_k_norm", shape_.head_size, spread);
+      norm("attn_q_norm", shape_.head_dim, spread);
+      norm("attn_k_norm", shape_.head_dim, spread);
     }
     // The sigmoid gate about halves the result.
-    product("attn_output", width, shape_.embedding, (hybrid_ ? 1.8F : 1) / kAttentionRms);
+    add_linear("attn_output", width, shape_.hidden_size, (hybrid_ ? 1.8F : 1) / kAttentionRms);
   }
 
   void add_mtp_block() {
     const Type main_type = std::exchange(type_, Type::kQ4_0);
-    add_layer(layers_, false);
-    product("nextn.eh_proj", 2 * shape_.embedding, shape_.embedding, 1);
-    for (const char* stem : {"nextn.enorm", "nextn.hnorm", "nextn.shared_head_norm"}) norm(stem, shape_.embedding, 1);
+    add_layer(num_layers_, false);
+    add_linear("nextn.eh_proj", 2 * shape_.hidden_size, shape_.hidden_size, 1);
+    for (const char* stem : {"nextn.enorm", "nextn.hnorm", "nextn.shared_head_norm"}) norm(stem, shape_.hidden_size, 1);
     type_ = main_type;
     set("nextn_predict_layers", 1);
   }
@@ -172,16 +175,16 @@ class Builder {
     values["general.file_type"] = gguf::info(type_).file_type;
     values["general.quantization_version"] = uint32_t{2};
     values[kSyntheticKey] = true;
-    set("block_count", layers_ + (options_.mtp ? 1 : 0));
+    set("block_count", num_layers_ + (options_.mtp ? 1 : 0));
     set("context_length", shape_.context);
-    set("embedding_length", shape_.embedding);
-    set("feed_forward_length", shape_.feed_forward);
-    set("attention.head_count", shape_.heads);
-    set("attention.head_count_kv", shape_.kv_heads);
-    set("attention.key_length", shape_.head_size);
-    set("attention.value_length", shape_.head_size);
+    set("embedding_length", shape_.hidden_size);
+    set("feed_forward_length", shape_.intermediate_size);
+    set("attention.head_count", shape_.num_heads);
+    set("attention.head_count_kv", shape_.num_kv_heads);
+    set("attention.key_length", shape_.head_dim);
+    set("attention.value_length", shape_.head_dim);
     entry("attention.layer_norm_rms_epsilon") = 1e-6F;
-    entry("rope.freq_base") = shape_.rope_base;
+    entry("rope.freq_base") = shape_.rope_theta;
     if (shape_.yarn_context != 0) {
       entry("rope.scaling.type") = std::string("yarn");
       entry("rope.scaling.factor") = 4.0F;
@@ -192,13 +195,13 @@ class Builder {
     entry("rope.dimension_sections") = std::vector<int32_t>{11, 11, 10, 0};
     set("ssm.conv_kernel", 4);
     set("ssm.state_size", shape_.state_size);
-    set("ssm.group_count", shape_.key_heads);
-    set("ssm.time_step_rank", shape_.value_heads);
-    set("ssm.inner_size", shape_.value_heads * shape_.state_size);
+    set("ssm.group_count", shape_.num_key_heads);
+    set("ssm.time_step_rank", shape_.num_value_heads);
+    set("ssm.inner_size", shape_.num_value_heads * shape_.state_size);
     set("full_attention_interval", 4);
   }
 
-  void describe_rotation() {
+  void describe_hadamard() {
     std::vector<int32_t> widths;
     std::vector<int32_t> signs;
     Random random(options_.seed, "signs");
@@ -223,7 +226,7 @@ class Builder {
   const Options& options_;
   const Shape& shape_;
   Type type_;
-  size_t layers_;
+  size_t num_layers_;
   bool hybrid_;
   std::string prefix_;
   std::vector<std::string> rotated_names_;

@@ -10,7 +10,7 @@ namespace shohin::synth {
 struct Options {
   Shape shape;
   std::optional<gguf::Type> type;
-  size_t layers = 0;  // 0: all that the shape has.
+  size_t num_layers = 0;  // 0: all that the shape has.
   uint64_t seed = 0;
   bool outliers = false;  // A few channels of every product's input are 100 times the rest.
   bool mtp = false;       // With an MTP block, as in Bonsai 2.5's -mtp files.

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "platform/bytes.h"
-#include "platform/half.h"
+#include "platform/fp16.h"
 
 namespace shohin::synth {
 namespace {
@@ -38,13 +38,13 @@ void base3_bytes(Random& random, uint8_t* to, size_t full, size_t short_ones) {
 // Scales stay normal halves, however small the weights.
 void put_scale(uint8_t* to, float value) {
   const float size = std::max(std::abs(value), 0x1p-14F);
-  store_unaligned(to, float_to_half(value < 0 ? -size : size));
+  store_unaligned(to, float_to_fp16(value < 0 ? -size : size));
 }
 
 // Sub-block scales of 4 to 7, each with an equal minimum, which a dmin of half the range then centres.
 void k_quant_header(Random& random, uint8_t* block, float scale, float middle) {
   put_scale(block, scale);
-  put_scale(block + 2, half_to_float(load_unaligned<uint16_t>(block)) * middle);
+  put_scale(block + 2, fp16_to_float(load_unaligned<uint16_t>(block)) * middle);
   for (size_t i = 0; i < 4; ++i) {
     block[4 + i] = block[8 + i] = static_cast<uint8_t>(4 + random.below(4));
     block[12 + i] = static_cast<uint8_t>(17 * (4 + random.below(4)));
@@ -94,7 +94,7 @@ void write_block(Type type, float rms, Random& random, uint8_t* block) {
 
 void write_float(Type type, float value, uint8_t* to) {
   if (type == Type::kF32) return store_unaligned(to, value);
-  if (type == Type::kF16) return store_unaligned(to, float_to_half(value));
+  if (type == Type::kF16) return store_unaligned(to, float_to_fp16(value));
   store_unaligned(to, static_cast<uint16_t>(std::bit_cast<uint32_t>(value) >> 16));
 }
 

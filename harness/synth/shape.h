@@ -10,21 +10,21 @@ namespace shohin::synth {
 struct Shape {
   std::string_view name;
   std::string_view architecture;
-  size_t layers = 0;
-  size_t embedding = 0;
-  size_t feed_forward = 0;
-  size_t heads = 0;
-  size_t kv_heads = 0;
-  size_t head_size = 0;
-  size_t vocabulary = 0;
+  size_t num_layers = 0;
+  size_t hidden_size = 0;
+  size_t intermediate_size = 0;
+  size_t num_heads = 0;
+  size_t num_kv_heads = 0;
+  size_t head_dim = 0;
+  size_t vocab_size = 0;
   size_t context = 0;
-  float rope_base = 0;
+  float rope_theta = 0;
   bool tied = false;
   gguf::Type type = gguf::Type::kQ1_0;  // Unless another is asked for.
 
   // qwen35
-  size_t key_heads = 0;
-  size_t value_heads = 0;
+  size_t num_key_heads = 0;
+  size_t num_value_heads = 0;
   size_t state_size = 128;
   size_t hadamard_block = 0;                // 0 if not rotated.
   gguf::Type gate_type = gguf::Type::kF32;  // Of ssm_alpha and ssm_beta in a rotated model.

@@ -24,7 +24,7 @@ constexpr std::string_view kAddedTokens =
     "<tool_response> </tool_response> <think> </think>";
 
 // Qwen3.5 pads its vocabulary from here on.
-constexpr size_t kMostOrdinaryTokens = 248044;
+constexpr size_t kMaxOrdinaryTokens = 248044;
 
 // Each word is an earlier one plus a short earlier one. The mean length comes to 7 bytes, as in Qwen's vocabulary.
 void add_words(size_t count, std::vector<std::string>& tokens, std::vector<std::string>& merges) {
@@ -53,9 +53,9 @@ void add_vocabulary(const Shape& shape, gguf::Header& header) {
   const std::vector<std::string_view> added = split(kAddedTokens, " ");
   std::vector<std::string> tokens;
   std::vector<std::string> merges;
-  tokens.reserve(shape.vocabulary);
+  tokens.reserve(shape.vocab_size);
   for (int byte = 0; byte < 256; ++byte) tokens.push_back(spell_bytes(std::string(1, static_cast<char>(byte))));
-  add_words(std::min(kMostOrdinaryTokens, shape.vocabulary - added.size()), tokens, merges);
+  add_words(std::min(kMaxOrdinaryTokens, shape.vocab_size - added.size()), tokens, merges);
 
   const auto end_of_text = static_cast<uint32_t>(tokens.size());
   std::vector<int32_t> types(tokens.size(), kNormal);
@@ -63,7 +63,7 @@ void add_vocabulary(const Shape& shape, gguf::Header& header) {
     tokens.emplace_back(token);
     types.push_back(token.starts_with("<|") ? kControl : kUserDefined);
   }
-  while (tokens.size() < shape.vocabulary) tokens.push_back(fmt::format("[PAD{}]", tokens.size()));
+  while (tokens.size() < shape.vocab_size) tokens.push_back(fmt::format("[PAD{}]", tokens.size()));
   types.resize(tokens.size(), kUnused);
 
   auto& values = header.values;

@@ -13,13 +13,13 @@ namespace {
 constexpr size_t kOwnStreams = 4;
 
 // The same on every machine.
-std::vector<const Case*> chosen_cases(const Suite& suite, size_t most) {
+std::vector<const Case*> chosen_cases(const Suite& suite, size_t max_count) {
   std::vector<const Case*> cases(suite.cases.size());
   for (size_t i = 0; i < cases.size(); ++i) cases[i] = &suite.cases[i];
-  if (most == 0) return cases;
+  if (max_count == 0) return cases;
   std::mt19937 random(1);
   for (size_t i = cases.size(); i > 1; --i) std::swap(cases[i - 1], cases[random() % i]);
-  cases.resize(std::min(most, cases.size()));
+  cases.resize(std::min(max_count, cases.size()));
   return cases;
 }
 
@@ -28,7 +28,7 @@ std::vector<Trial> planned_trials(const Suite& suite, const Options& options) {
   const size_t modes = options.thinking.size() * options.stream.size();
   std::vector<Trial> trials;
   for (const Case* of :
-       chosen_cases(suite, samples && options.most_cases == 0 ? Options::kSampleCases : options.most_cases)) {
+       chosen_cases(suite, samples && options.max_cases == 0 ? Options::kSampleCases : options.max_cases)) {
     const size_t first = samples ? trials.size() % modes : 0;
     for (size_t mode = first; mode < (samples ? first + 1 : modes); ++mode) {
       trials.push_back({of, options.stream[mode % options.stream.size()],
@@ -45,17 +45,17 @@ std::string duration_of(double seconds) {
 }
 
 // Doubles until it passes, and then halves the gap down to an eighth.
-double smallest_limit(const Subject& subject, const Case& of, size_t most) {
+double smallest_limit(const Subject& subject, const Case& of, size_t max_count) {
   const auto passes = [&](size_t limit) {
     Trial trial{&of, false, true, limit};
     trial.run(subject, {});
     return trial.outcome == Outcome::kPassed;
   };
   size_t failing = 0;
-  size_t passing = std::min<size_t>(16, most);
+  size_t passing = std::min<size_t>(16, max_count);
   while (!passes(passing)) {
-    if (passing == most) return NAN;
-    failing = std::exchange(passing, std::min(2 * passing, most));
+    if (passing == max_count) return NAN;
+    failing = std::exchange(passing, std::min(2 * passing, max_count));
   }
   while (passing - failing > std::max<size_t>(1, passing / 8)) {
     const size_t middle = (failing + passing) / 2;
@@ -109,7 +109,7 @@ std::vector<results::Check> check_tools(const Subject& subject, const Suite& sui
 }
 
 results::Check sweep_limits(const Subject& subject, const Suite& suite, const Options& options, Progress& progress) {
-  const std::vector<const Case*> cases = chosen_cases(suite, options.most_cases);
+  const std::vector<const Case*> cases = chosen_cases(suite, options.max_cases);
   results::Check check{.name = "tools.sweep", .samples = std::vector<results::Sample>(cases.size())};
   in_parallel(
       cases.size(), options.streams,
@@ -128,11 +128,13 @@ results::Check sweep_limits(const Subject& subject, const Suite& suite, const Op
   return check;
 }
 
-results::Run run(const SubjectOptions& subject_options, Options options, const Filing& filing, Progress& progress) {
+results::Run run(const SubjectOptions& subject_options, Options options, const RunDestination& destination,
+                 Progress& progress) {
   std::optional<Suite> suite;
   if (!options.suite.empty()) suite = load_suite(options.suite);
   std::optional<results::Run> baseline;
-  if (options.baseline_run != 0) baseline = filing.open_existing().load(static_cast<int64_t>(options.baseline_run));
+  if (options.baseline_run != 0)
+    baseline = destination.open_existing().load(static_cast<int64_t>(options.baseline_run));
   if (baseline && baseline->find("tools.score") == nullptr)
     fail("run {} has no tools.score to be a baseline", baseline->id);
   if (options.streams == 0)
@@ -145,7 +147,7 @@ results::Run run(const SubjectOptions& subject_options, Options options, const F
   conditions.insert({{"tools.suite", suite->name},
                      {"tools.suite_sha256", suite->sha256},
                      {"tools.max_tokens", std::to_string(options.max_tokens)}});
-  Recorder recorder(filing, std::move(conditions), progress);
+  Recorder recorder(destination, std::move(conditions), progress);
   for (results::Check& check : check_tools(*subject, *suite, options, progress)) recorder.record(std::move(check));
   const results::Check* score = recorder.run().find("tools.score");
   const bool has_score = score != nullptr;

@@ -10,8 +10,8 @@ struct Options {
   std::vector<bool> thinking = {false, true};
   std::vector<bool> stream = {false, true};
   size_t max_tokens = 4096;
-  size_t most_cases = 0;  // 0 is all.
-  size_t streams = 0;     // 0 is one for another's server and four for ours.
+  size_t max_cases = 0;  // 0 is all.
+  size_t streams = 0;    // 0 is one for another's server and four for ours.
   // If not 0, each case is tried in one mode only, in a fixed random order, until the time or kSampleCases is up.
   size_t sample_seconds = 0;
   bool sweep = false;
@@ -31,6 +31,6 @@ results::Check sweep_limits(const Subject& subject, const Suite& suite, const Op
 // Two tools.score checks, trial by trial.
 results::Check compare_scores(const results::Check& baseline, const results::Check& score);
 
-results::Run run(const SubjectOptions& subject, Options options, const Filing& filing, Progress& progress);
+results::Run run(const SubjectOptions& subject, Options options, const RunDestination& destination, Progress& progress);
 
 }  // namespace shohin::tools

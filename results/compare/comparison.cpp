@@ -68,7 +68,7 @@ std::vector<std::string> differences(const Figure& ours, const Figure& theirs) {
   return found;
 }
 
-std::vector<Comparison> set_beside(std::span<const Figure> ours, std::span<const Figure> theirs, size_t most) {
+std::vector<Comparison> set_beside(std::span<const Figure> ours, std::span<const Figure> theirs, size_t max_count) {
   std::vector<Comparison> all;
   for (const Figure& figure : ours) {
     std::multimap<size_t, Comparison> by_distance;
@@ -79,7 +79,7 @@ std::vector<Comparison> set_beside(std::span<const Figure> ours, std::span<const
     }
     size_t taken = 0;
     for (auto& [distance, comparison] : by_distance) {
-      if (taken++ < most || distance == 0) all.push_back(std::move(comparison));
+      if (taken++ < max_count || distance == 0) all.push_back(std::move(comparison));
     }
   }
   return all;

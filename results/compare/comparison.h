@@ -22,8 +22,8 @@ struct Comparison {
   }
 };
 
-// Each of ours beside those of theirs that have its metric, the most alike first and at most `most` of them.
-std::vector<Comparison> set_beside(std::span<const Figure> ours, std::span<const Figure> theirs, size_t most);
+// Each of ours beside those of theirs that have its metric, the most alike first and at most `max_count` of them.
+std::vector<Comparison> set_beside(std::span<const Figure> ours, std::span<const Figure> theirs, size_t max_count);
 // The latest figure of each runtime and method, fastest first for each model and metric, and each beside that fastest.
 std::vector<Comparison> rank_runtimes(std::span<const Figure> oldest_first);
 

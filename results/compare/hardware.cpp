@@ -23,7 +23,7 @@ std::optional<double> rated_bandwidth(const std::string& chip) {
   return found != kRated.end() ? std::optional(found->second) : std::nullopt;
 }
 
-std::optional<double> bits_a_weight(const std::string& format) {
+std::optional<double> bits_per_weight(const std::string& format) {
   for (const auto& [start, bits] : {std::pair("q10", 1.125),
                                     {"mlx1bit", 1.125},
                                     {"ptq10", 1.75},
@@ -71,7 +71,7 @@ std::string bandwidth_doubt(const Figure& figure) {
   // An embedding that is not the head too is never read whole. It is at most this share of a model.
   constexpr double kEmbeddingShare = 0.12;
   const auto rated = rated_bandwidth(chip_of(figure.hardware));
-  const auto bits = bits_a_weight(figure.format);
+  const auto bits = bits_per_weight(figure.format);
   const auto billions = billions_in(figure.model);
   if (!rated || !bits || !billions || (figure.metric != "decode" && !figure.metric.starts_with("tg"))) return "";
   const double gigabytes = *billions * (1 - kEmbeddingShare) * *bits / 8;

@@ -19,18 +19,18 @@ class Scale {
  public:
   Scale(const Chart::Axis& axis, const std::vector<double>& values, double from, double to)
       : axis_(axis), from_(from), to_(to) {
-    const auto [least, most] = std::ranges::minmax(values);
+    const auto [min_value, max_value] = std::ranges::minmax(values);
     if (axis.logarithmic) {
-      low_ = std::floor(std::log10(least));
-      high_ = std::max(std::ceil(std::log10(most)), low_ + 1);
+      low_ = std::floor(std::log10(min_value));
+      high_ = std::max(std::ceil(std::log10(max_value)), low_ + 1);
       step_ = std::ceil((high_ - low_) / 6);
     } else if (!axis.labels.empty()) {
-      high_ = std::max(most, 1.0);
+      high_ = std::max(max_value, 1.0);
       step_ = std::ceil(high_ / 5);
-    } else if (most > 0) {
-      const double decade = std::pow(10, std::floor(std::log10(most / 5)));
-      step_ = decade * (most / decade > 25 ? 10 : most / decade > 10 ? 5 : 2);
-      high_ = std::ceil(most / step_) * step_;
+    } else if (max_value > 0) {
+      const double decade = std::pow(10, std::floor(std::log10(max_value / 5)));
+      step_ = decade * (max_value / decade > 25 ? 10 : max_value / decade > 10 ? 5 : 2);
+      high_ = std::ceil(max_value / step_) * step_;
     }
   }
 

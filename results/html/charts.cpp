@@ -95,10 +95,10 @@ std::vector<Chart> roofline_charts(std::span<const Run> runs) {
   }
   for (const auto& [place, roof] : roofs) {
     Chart& chart = charts[place.first];
-    const auto [least, most] = std::ranges::minmax(
+    const auto [leftmost, rightmost] = std::ranges::minmax(
         series_named(chart, "runs on the " + place.second, false, true).points, {}, &Chart::Point::x);
     chart.series.push_back({fmt::format("limit of the {} at {:.0f} GB/s", place.second, roof),
-                            {{least.x / 2, 2 * roof / least.x}, {2 * most.x, roof / most.x / 2}}});
+                            {{leftmost.x / 2, 2 * roof / leftmost.x}, {2 * rightmost.x, roof / rightmost.x / 2}}});
   }
   std::vector<Chart> all;
   all.reserve(charts.size());

@@ -126,8 +126,8 @@ double NumberReader::read(const Record& record, const std::string& key, std::str
 }
 
 double require_measure(double value, size_t line, std::string_view what) {
-  constexpr double kMost = 1e15;
-  if (value == 0 || (value >= 1 / kMost && value <= kMost)) return value;
+  constexpr double kMaxValue = 1e15;
+  if (value == 0 || (value >= 1 / kMaxValue && value <= kMaxValue)) return value;
   refuse("line {}: the {} is {}, which is outside 1e-15 to 1e15", line, what, value);
 }
 

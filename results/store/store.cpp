@@ -106,7 +106,7 @@ Store::Absorbed Store::merge(const std::filesystem::path& other) {
   return counts;
 }
 
-std::vector<int64_t> Store::find(std::string_view command, const Conditions& conditions, size_t most) {
+std::vector<int64_t> Store::find(std::string_view command, const Conditions& conditions, size_t max_count) {
   const std::string wanted = nlohmann::json(conditions).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   std::vector<int64_t> ids;
   database_.execute(
@@ -114,7 +114,7 @@ std::vector<int64_t> Store::find(std::string_view command, const Conditions& con
       "wanted.value IS NOT "
       "(SELECT value FROM conditions WHERE run_id = runs.id AND name = wanted.key)) ORDER BY started DESC, id DESC "
       "LIMIT ?3",
-      {command, wanted, static_cast<int64_t>(most)}, [&](const Row& row) { ids.push_back(row.integer(0)); });
+      {command, wanted, static_cast<int64_t>(max_count)}, [&](const Row& row) { ids.push_back(row.integer(0)); });
   std::ranges::reverse(ids);
   return ids;
 }
@@ -161,9 +161,9 @@ void Store::read_checks(Run& run) {
                     read_check);
 }
 
-std::vector<Run> Store::list(size_t most) {
+std::vector<Run> Store::list(size_t max_count) {
   std::vector<Run> runs;
-  database_.execute("SELECT id FROM runs ORDER BY id DESC LIMIT ?", {static_cast<int64_t>(most)},
+  database_.execute("SELECT id FROM runs ORDER BY id DESC LIMIT ?", {static_cast<int64_t>(max_count)},
                     [&](const Row& row) { runs.push_back(read_run(row.integer(0), false)); });
   return runs;
 }

@@ -28,10 +28,10 @@ class Store {
   Absorbed merge(const std::filesystem::path& other);
 
   // The latest first, without their checks.
-  std::vector<Run> list(size_t most);
+  std::vector<Run> list(size_t max_count);
   Run load(int64_t run_id);
   // The ids of the latest runs that have these conditions, and this command unless it is empty; oldest first.
-  std::vector<int64_t> find(std::string_view command, const Conditions& conditions, size_t most = INT64_MAX);
+  std::vector<int64_t> find(std::string_view command, const Conditions& conditions, size_t max_count = INT64_MAX);
 
  private:
   explicit Store(Database database);

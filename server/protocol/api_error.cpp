@@ -1,6 +1,6 @@
 #include "server/protocol/api_error.h"
 
-#include "conversation/conversation.h"
+#include "conversation/input_processor.h"
 #include "scheduler/engine_loop.h"
 
 namespace shohin::server {

@@ -8,11 +8,11 @@ constexpr int64_t kMaxTopLogprobs = 20;
 
 class ChatWriter final : public ChoicesWriter {
  public:
-  ChatWriter(const Order& order, const ServedModel& model, const Fields& request)
-      : ChoicesWriter(order, model, request, "chat.completion", "chat.completion.chunk"),
+  ChatWriter(const ParsedRequest& parsed, const ServedModel& model, const Fields& request)
+      : ChoicesWriter(parsed, model, request, "chat.completion", "chat.completion.chunk"),
         format_(model.reasoning_format),
-        with_logprobs_(order.turns.front()->options.top_logprobs),
-        states_(order.choices_a_turn) {}
+        with_logprobs_(parsed.tokenized_requests.front()->options.top_logprobs),
+        states_(parsed.choices_per_prompt) {}
 
  private:
   struct State {
@@ -90,15 +90,15 @@ class ChatWriter final : public ChoicesWriter {
 
 }  // namespace
 
-Order order_chat_completion(const ServedModel& model, const Fields& request) {
-  Order order = start_order(request, "chatcmpl-");
+ParsedRequest parse_chat_completion(const ServedModel& model, const Fields& request) {
+  ParsedRequest parsed = parse_common_fields(request, "chatcmpl-");
   Settings settings = model.settings_for(request);
   const auto top = static_cast<size_t>(request.integer("top_logprobs", 0, kMaxTopLogprobs).value_or(0));
   if (request.flag("logprobs").value_or(false)) settings.reply.top_logprobs = top;
   if (top > 0 && !settings.reply.top_logprobs) request.refuse("top_logprobs", "needs logprobs to be true");
-  order.turns = {read_chat_turn(model, settings, request)};
-  order.writer = std::make_unique<ChatWriter>(order, model, request);
-  return order;
+  parsed.tokenized_requests = {read_chat_request(model, settings, request)};
+  parsed.writer = std::make_unique<ChatWriter>(parsed, model, request);
+  return parsed;
 }
 
 }  // namespace shohin::server

@@ -6,19 +6,19 @@ namespace {
 double ratio(double amount, double each) { return each > 0 ? amount / each : 0; }
 
 // With llama-server's names. The rates count the tokens after the first, which belongs to the prefill.
-Json timings_of(const Tally& tally) {
-  const size_t computed = tally.prefilled - tally.cached;
-  const double prefill_rate = ratio(static_cast<double>(computed), tally.prefill_seconds());
-  Json timings = {{"cache_n", tally.cached},
+Json timings_of(const RequestStats& stats) {
+  const size_t computed = stats.prefilled - stats.cached;
+  const double prefill_rate = ratio(static_cast<double>(computed), stats.prefill_seconds());
+  Json timings = {{"cache_n", stats.cached},
                   {"prompt_n", computed},
-                  {"prompt_ms", 1e3 * tally.prefill_seconds()},
+                  {"prompt_ms", 1e3 * stats.prefill_seconds()},
                   {"prompt_per_token_ms", ratio(1e3, prefill_rate)},
                   {"prompt_per_second", prefill_rate},
-                  {"predicted_n", tally.generated},
-                  {"predicted_ms", 1e3 * tally.decode_seconds()},
-                  {"predicted_per_token_ms", ratio(1e3, tally.decode_rate())},
-                  {"predicted_per_second", tally.decode_rate()}};
-  if (tally.drafted > 0) timings.update({{"draft_n", tally.drafted}, {"draft_n_accepted", tally.accepted}});
+                  {"predicted_n", stats.generated},
+                  {"predicted_ms", 1e3 * stats.decode_seconds()},
+                  {"predicted_per_token_ms", ratio(1e3, stats.decode_rate())},
+                  {"predicted_per_second", stats.decode_rate()}};
+  if (stats.drafted > 0) timings.update({{"draft_n", stats.drafted}, {"draft_n_accepted", stats.accepted}});
   return timings;
 }
 
@@ -32,20 +32,20 @@ Json numbered(size_t index, const Json& choice, Finish finish) {
 
 }  // namespace
 
-Order start_order(const Fields& request, std::string_view id_prefix) {
+ParsedRequest parse_common_fields(const Fields& request, std::string_view id_prefix) {
   return {.id = new_id(id_prefix),
           .stream = request.flag("stream").value_or(false),
-          .choices_a_turn = static_cast<size_t>(request.integer("n", 1, Order::kMaxChoices).value_or(1))};
+          .choices_per_prompt = static_cast<size_t>(request.integer("n", 1, ParsedRequest::kMaxChoices).value_or(1))};
 }
 
-ChoicesWriter::ChoicesWriter(const Order& order, const ServedModel& model, const Fields& request, const char* kind,
-                             const char* chunk_kind)
-    : tokenizer_(model.conversation.tokenizer()),
-      id_(order.id),
+ChoicesWriter::ChoicesWriter(const ParsedRequest& parsed, const ServedModel& model, const Fields& request,
+                             const char* kind, const char* chunk_kind)
+    : tokenizer_(model.input_processor.tokenizer()),
+      id_(parsed.id),
       model_name_(model.name_for(request)),
       kind_(kind),
       chunk_kind_(chunk_kind),
-      choices_a_turn_(order.choices_a_turn),
+      choices_per_prompt_(parsed.choices_per_prompt),
       with_usage_(request.object("stream_options").flag("include_usage").value_or(false)),
       with_progress_(request.flag("return_progress").value_or(false)),
       timings_each_token_(request.flag("timings_per_token").value_or(false)) {}
@@ -56,13 +56,13 @@ Json ChoicesWriter::envelope(const char* kind, Json choices) const {
 }
 
 void ChoicesWriter::add_usage(Json& reply, const Totals& totals) const {
-  const Tally sum = add_up(totals, choices_a_turn_);
+  const RequestStats sum = add_up(totals, choices_per_prompt_);
   reply["usage"] = {{"prompt_tokens", sum.prompt},
                     {"completion_tokens", sum.generated},
                     {"total_tokens", sum.prompt + sum.generated},
                     {"prompt_tokens_details", {{"cached_tokens", sum.cached}}},
                     {"completion_tokens_details", {{"reasoning_tokens", sum.reasoning}}}};
-  reply["timings"] = timings_of(totals.front().tally);
+  reply["timings"] = timings_of(totals.front().stats);
 }
 
 Json ChoicesWriter::whole(const Totals& totals) {
@@ -76,19 +76,19 @@ Json ChoicesWriter::whole(const Totals& totals) {
 Json ChoicesWriter::chunk(const Update& update, const Json& choice, Finish finish) const {
   Json made = envelope(chunk_kind_, Json::array({numbered(update.choice, choice, finish)}));
   if (with_usage_) made["usage"] = nullptr;
-  if (timings_each_token_ || finish != Finish::kNotYet) made["timings"] = timings_of(update.tally);
+  if (timings_each_token_ || finish != Finish::kNotYet) made["timings"] = timings_of(update.stats);
   return made;
 }
 
 std::string ChoicesWriter::events(const Update& update) {
   if (update.kind == Update::Kind::kPrefill) {
     if (!with_progress_) return "";
-    const Tally& tally = update.tally;
+    const RequestStats& stats = update.stats;
     Json progress = chunk(update, empty_chunk_choice(), Finish::kNotYet);
-    progress["prompt_progress"] = {{"total", tally.prompt},
-                                   {"cache", tally.cached},
-                                   {"processed", tally.prefilled},
-                                   {"time_ms", std::lround(1e3 * tally.prefill_seconds())}};
+    progress["prompt_progress"] = {{"total", stats.prompt},
+                                   {"cache", stats.cached},
+                                   {"processed", stats.prefilled},
+                                   {"time_ms", std::lround(1e3 * stats.prefill_seconds())}};
     return data_event(progress);
   }
   std::string text;

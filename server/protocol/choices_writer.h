@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/protocol/order.h"
+#include "server/protocol/parsed_request.h"
 
 namespace shohin::server {
 
@@ -8,7 +8,7 @@ namespace shohin::server {
 class ChoicesWriter : public ReplyWriter {
  public:
   // `kind` and `chunk_kind` are values of the `object` field.
-  ChoicesWriter(const Order& order, const ServedModel& model, const Fields& request, const char* kind,
+  ChoicesWriter(const ParsedRequest& parsed, const ServedModel& model, const Fields& request, const char* kind,
                 const char* chunk_kind);
 
   Json whole(const Totals& totals) final;
@@ -22,7 +22,7 @@ class ChoicesWriter : public ReplyWriter {
   virtual Json empty_chunk_choice() const = 0;
 
   const Tokenizer& tokenizer() const { return tokenizer_; }
-  size_t choices_a_turn() const { return choices_a_turn_; }
+  size_t choices_per_prompt() const { return choices_per_prompt_; }
 
  private:
   Json envelope(const char* kind, Json choices) const;
@@ -35,7 +35,7 @@ class ChoicesWriter : public ReplyWriter {
   const char* kind_;
   const char* chunk_kind_;
   int64_t created_ = std::time(nullptr);
-  size_t choices_a_turn_;
+  size_t choices_per_prompt_;
   bool with_usage_;
   bool with_progress_;
   bool timings_each_token_;
@@ -43,6 +43,6 @@ class ChoicesWriter : public ReplyWriter {
 };
 
 // An order with what both routes read alike, and without turns or a writer.
-Order start_order(const Fields& request, std::string_view id_prefix);
+ParsedRequest parse_common_fields(const Fields& request, std::string_view id_prefix);
 
 }  // namespace shohin::server

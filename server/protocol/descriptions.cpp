@@ -8,7 +8,7 @@ Json list_models(const ServedModel& model, const Engine& engine, int64_t created
   std::vector<std::string> names = model.profiles.names();
   std::erase(names, model.name);
   names.insert(names.begin(), model.name);
-  const size_t context = model.conversation.context();
+  const size_t context = model.input_processor.context();
   const Config& config = engine.model().config();
   Json entries = Json::array();
   for (const std::string& name : names) {
@@ -22,8 +22,8 @@ Json list_models(const ServedModel& model, const Engine& engine, int64_t created
                        {"meta",
                         {{"n_ctx", context},
                          {"n_ctx_train", config.context_length},
-                         {"n_vocab", config.vocabulary},
-                         {"n_embd", config.embedding},
+                         {"n_vocab", config.vocab_size},
+                         {"n_embd", config.hidden_size},
                          {"n_params", engine.model().parameters()},
                          {"size", engine.model().tensor_bytes()}}}});
   }
@@ -41,19 +41,19 @@ Json describe_properties(const ServedModel& model, const Engine& engine) {
                            {"presence_penalty", defaults.penalties.presence},
                            {"frequency_penalty", defaults.penalties.frequency},
                            {"max_tokens", static_cast<int64_t>(defaults.max_tokens)}};
-  return {{"default_generation_settings", {{"n_ctx", model.conversation.context()}, {"params", parameters}}},
-          {"total_slots", plan.capacity.slots},
+  return {{"default_generation_settings", {{"n_ctx", model.input_processor.context()}, {"params", parameters}}},
+          {"total_slots", plan.cache_config.slots},
           {"model_alias", model.name},
           {"model_path", engine.model().file().name()},
           {"modalities", {{"vision", false}, {"audio", false}}},
-          {"chat_template", model.conversation.template_source()},
+          {"chat_template", model.input_processor.template_source()},
           {"build_info", model.build},
-          {"cached_prefixes", plan.capacity.snapshots},
+          {"cached_prefixes", plan.cache_config.snapshots},
           {"conditions", model.conditions}};
 }
 
 Json tokenize(const ServedModel& model, const Fields& request) {
-  const Tokenizer& tokenizer = model.conversation.tokenizer();
+  const Tokenizer& tokenizer = model.input_processor.tokenizer();
   const bool parses = request.flag("parse_special").value_or(true);
   std::vector<Token> tokens = request.flag("add_special") == true ? tokenizer.encode_prompt("") : std::vector<Token>();
   const std::vector<Token> own = tokenizer.encode(request.required_text("content"),
@@ -73,7 +73,7 @@ Json tokenize(const ServedModel& model, const Fields& request) {
 }
 
 Json detokenize(const ServedModel& model, const Fields& request) {
-  const Tokenizer& tokenizer = model.conversation.tokenizer();
+  const Tokenizer& tokenizer = model.input_processor.tokenizer();
   return {{"content", tokenizer.decode(request.tokens("tokens", request.any("tokens"), tokenizer.size()))}};
 }
 
@@ -81,7 +81,7 @@ Json apply_template(const ServedModel& model, const Fields& request) {
   read_chat_rules(request);
   Chat chat = read_chat(model.settings_for(request), request);
   chat.add_generation_prompt = request.flag("add_generation_prompt").value_or(true);
-  return {{"prompt", model.conversation.render(chat).text()}};
+  return {{"prompt", model.input_processor.render(chat).text()}};
 }
 
 }  // namespace shohin::server

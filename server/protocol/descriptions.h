@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/engine.h"
-#include "server/protocol/order.h"
+#include "server/protocol/parsed_request.h"
 
 // The routes that generate nothing.
 namespace shohin::server {

@@ -32,16 +32,16 @@ std::optional<bool> Fields::flag(const std::string& name) const {
   return value.get<bool>();
 }
 
-std::optional<double> Fields::number(const std::string& name, double least, double most) const {
+std::optional<double> Fields::number(const std::string& name, double min_value, double max_value) const {
   const Json& value = any(name);
   if (value.is_null()) return std::nullopt;
   const double given = value.is_number() ? value.get<double>() : NAN;
-  if (std::isnan(given) || given < least || given > most)
-    refuse(name, fmt::format("must be a number from {} to {}", least, most));
+  if (std::isnan(given) || given < min_value || given > max_value)
+    refuse(name, fmt::format("must be a number from {} to {}", min_value, max_value));
   return given;
 }
 
-std::optional<int64_t> Fields::integer(const std::string& name, int64_t least, int64_t most) const {
+std::optional<int64_t> Fields::integer(const std::string& name, int64_t min_value, int64_t max_value) const {
   const Json& value = any(name);
   if (value.is_null()) return std::nullopt;
   const double real = value.is_number() ? value.get<double>() : NAN;
@@ -49,9 +49,9 @@ std::optional<int64_t> Fields::integer(const std::string& name, int64_t least, i
   const bool whole = value.is_number_unsigned()
                          ? value.get<uint64_t>() <= INT64_MAX
                          : value.is_number_integer() || (real == std::floor(real) && std::abs(real) < 0x1p63);
-  if (whole && value.get<int64_t>() >= least && value.get<int64_t>() <= most) return value.get<int64_t>();
-  refuse(name, most == INT64_MAX ? fmt::format("must be a whole number from {} up", least)
-                                 : fmt::format("must be a whole number from {} to {}", least, most));
+  if (whole && value.get<int64_t>() >= min_value && value.get<int64_t>() <= max_value) return value.get<int64_t>();
+  refuse(name, max_value == INT64_MAX ? fmt::format("must be a whole number from {} up", min_value)
+                                      : fmt::format("must be a whole number from {} to {}", min_value, max_value));
 }
 
 std::optional<std::string> Fields::text(const std::string& name) const {
@@ -66,20 +66,20 @@ std::string Fields::required_text(const std::string& name) const {
   return text(name).value();
 }
 
-std::vector<Fields> Fields::objects(const std::string& name, size_t most) const {
+std::vector<Fields> Fields::objects(const std::string& name, size_t max_value) const {
   const Json& list = any(name);
   if (!list.is_null() && !list.is_array()) refuse(name, "must be a list");
-  if (list.size() > most) refuse(name, fmt::format("has {} entries; the limit is {}", list.size(), most));
+  if (list.size() > max_value) refuse(name, fmt::format("has {} entries; the limit is {}", list.size(), max_value));
   std::vector<Fields> entries;
   entries.reserve(list.size());
   for (const Json& entry : list) entries.emplace_back(entry, fmt::format("{}[{}]", path_to(name), entries.size()));
   return entries;
 }
 
-std::vector<Token> Fields::tokens(const std::string& name, const Json& list, size_t vocabulary) const {
-  const auto is_token = [&](const Json& id) { return id.is_number_unsigned() && id.get<size_t>() < vocabulary; };
+std::vector<Token> Fields::tokens(const std::string& name, const Json& list, size_t vocab_size) const {
+  const auto is_token = [&](const Json& id) { return id.is_number_unsigned() && id.get<size_t>() < vocab_size; };
   if (!list.is_array() || !std::all_of(list.begin(), list.end(), is_token)) {
-    refuse(name, fmt::format("must hold token ids from 0 to {}", vocabulary - 1));
+    refuse(name, fmt::format("must hold token ids from 0 to {}", vocab_size - 1));
   }
   return list.get<std::vector<Token>>();
 }

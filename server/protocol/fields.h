@@ -17,14 +17,14 @@ class Fields {
   const Json& json() const { return object_; }
   const Json& any(const std::string& name) const;
   std::optional<bool> flag(const std::string& name) const;
-  std::optional<double> number(const std::string& name, double least, double most) const;
-  std::optional<int64_t> integer(const std::string& name, int64_t least, int64_t most = INT64_MAX) const;
+  std::optional<double> number(const std::string& name, double min_value, double max_value) const;
+  std::optional<int64_t> integer(const std::string& name, int64_t min_value, int64_t max_value = INT64_MAX) const;
   std::optional<std::string> text(const std::string& name) const;
   std::string required_text(const std::string& name) const;
   Fields object(const std::string& name) const { return Fields(any(name), path_to(name)); }
-  std::vector<Fields> objects(const std::string& name, size_t most) const;
+  std::vector<Fields> objects(const std::string& name, size_t max_value) const;
   // `list` is the field's value or a part of it.
-  std::vector<Token> tokens(const std::string& name, const Json& list, size_t vocabulary) const;
+  std::vector<Token> tokens(const std::string& name, const Json& list, size_t vocab_size) const;
 
   // The message is the field's path and then the complaint.
   [[noreturn]] void refuse(const std::string& name, std::string_view complaint) const;

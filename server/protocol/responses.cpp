@@ -1,5 +1,5 @@
 // POST /v1/responses
-#include "server/protocol/order.h"
+#include "server/protocol/parsed_request.h"
 #include "server/protocol/responses_input.h"
 
 namespace shohin::server {
@@ -50,14 +50,14 @@ class ResponseWriter final : public ReplyWriter {
     const bool cut = totals.front().finish == Finish::kLength;
     const char* status = cut ? "incomplete" : "completed";
     close_text(status);
-    const Tally& tally = totals.front().tally;
+    const RequestStats& stats = totals.front().stats;
     response_["status"] = status;
     if (cut) response_["incomplete_details"] = {{"reason", "max_output_tokens"}};
-    response_["usage"] = {{"input_tokens", tally.prompt},
-                          {"input_tokens_details", {{"cached_tokens", tally.cached}, {"cache_write_tokens", 0}}},
-                          {"output_tokens", tally.generated},
-                          {"output_tokens_details", {{"reasoning_tokens", tally.reasoning}}},
-                          {"total_tokens", tally.prompt + tally.generated}};
+    response_["usage"] = {{"input_tokens", stats.prompt},
+                          {"input_tokens_details", {{"cached_tokens", stats.cached}, {"cache_write_tokens", 0}}},
+                          {"output_tokens", stats.generated},
+                          {"output_tokens_details", {{"reasoning_tokens", stats.reasoning}}},
+                          {"total_tokens", stats.prompt + stats.generated}};
     emit(status, {{"response", response_}});
     return std::exchange(events_, {});
   }
@@ -166,14 +166,15 @@ class ResponseWriter final : public ReplyWriter {
 
 }  // namespace
 
-Order order_response(const ServedModel& model, const Fields& request) {
+ParsedRequest parse_response(const ServedModel& model, const Fields& request) {
   const ResponsesInput input(request);
   Settings settings = model.settings_for(request);
   settings.set_effort(request.object("reasoning"), "effort");
-  Order order{.id = new_id("resp_"), .stream = request.flag("stream").value_or(false), .warnings = input.warnings()};
-  order.turns = {read_chat_turn(model, settings, Fields(input.chat_request()))};
-  order.writer = std::make_unique<ResponseWriter>(order.id, model, request, input.client_tools());
-  return order;
+  ParsedRequest parsed{
+      .id = new_id("resp_"), .stream = request.flag("stream").value_or(false), .warnings = input.warnings()};
+  parsed.tokenized_requests = {read_chat_request(model, settings, Fields(input.chat_request()))};
+  parsed.writer = std::make_unique<ResponseWriter>(parsed.id, model, request, input.client_tools());
+  return parsed;
 }
 
 }  // namespace shohin::server

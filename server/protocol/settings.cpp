@@ -34,12 +34,12 @@ void read_sampling(const Fields& fields, Settings& settings) {
   if (const auto window = fields.integer("repeat_last_n", -1)) penalties.window = or_unlimited(*window);
 }
 
-std::vector<Adjustment> read_biases(const Fields& biases, size_t vocabulary) {
+std::vector<Adjustment> read_biases(const Fields& biases, size_t vocab_size) {
   std::vector<Adjustment> adjustments;
   for (const auto& item : biases.json().items()) {
     const auto token = parse_unsigned(item.key());
-    if (!token || *token >= vocabulary)
-      biases.refuse(item.key(), fmt::format("is not a token id below {}", vocabulary));
+    if (!token || *token >= vocab_size)
+      biases.refuse(item.key(), fmt::format("is not a token id below {}", vocab_size));
     const double bias = item.value() == false ? -HUGE_VAL : biases.number(item.key(), -100, 100).value_or(0);
     adjustments.push_back({static_cast<Token>(*token), static_cast<float>(bias)});
   }
@@ -105,10 +105,10 @@ void Settings::set_effort(const Fields& fields, const std::string& name) {
   effort = budget->second != 0 ? budget->first : "";
 }
 
-void Settings::apply(const Fields& fields, size_t vocabulary) {
+void Settings::apply(const Fields& fields, size_t vocab_size) {
   read_sampling(fields, *this);
   read_thinking(fields, *this);
-  if (!fields.any("logit_bias").is_null()) reply.biases = read_biases(fields.object("logit_bias"), vocabulary);
+  if (!fields.any("logit_bias").is_null()) reply.biases = read_biases(fields.object("logit_bias"), vocab_size);
   if (!fields.any("stop").is_null()) reply.stops = read_stops(fields);
   for (const char* name : {"n_predict", "max_tokens", "max_completion_tokens", "max_output_tokens"}) {
     if (const auto limit = fields.integer(name, -1)) reply.max_tokens = or_unlimited(*limit);
@@ -136,7 +136,7 @@ ReplyOptions Settings::reply_options() const {
   return options;
 }
 
-Profiles::Profiles(const Settings& base, const Json& named, size_t vocabulary) : base_(base) {
+Profiles::Profiles(const Settings& base, const Json& named, size_t vocab_size) : base_(base) {
   if (named.size() > kMaxProfiles) fail("there are {} profiles; the limit is {}", named.size(), kMaxProfiles);
   const Json built_in = Json::parse(R"({"voice": {"chat_template_kwargs": {"enable_thinking": false}},
                                         "agent": {"chat_template_kwargs": {"enable_thinking": true}}})");
@@ -144,7 +144,7 @@ Profiles::Profiles(const Settings& base, const Json& named, size_t vocabulary) :
     for (const auto& item : profiles->items()) {
       const Fields fields(item.value(), "the profile " + item.key());
       Settings settings = base;
-      settings.apply(fields, vocabulary);
+      settings.apply(fields, vocab_size);
       fields.refuse_unread();
       std::erase_if(named_, [&](const auto& known) { return lowercase(known.first) == lowercase(item.key()); });
       named_.emplace_back(item.key(), std::move(settings));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "conversation/conversation.h"
+#include "conversation/input_processor.h"
 #include "server/protocol/fields.h"
 
 namespace shohin::server {
@@ -18,7 +18,7 @@ struct Settings {
   static Settings of_model(const gguf::File& file);
 
   // Puts the fields that are given in place of these.
-  void apply(const Fields& fields, size_t vocabulary);
+  void apply(const Fields& fields, size_t vocab_size);
   void set_effort(const Fields& fields, const std::string& name);
 
   Chat chat(Json messages, Json tools) const;
@@ -32,7 +32,7 @@ class Profiles {
   static constexpr size_t kMaxProfiles = 64;
 
   // `named` maps names to request fields. It adds to `voice` and `agent`, or replaces them.
-  Profiles(const Settings& base, const Json& named, size_t vocabulary);
+  Profiles(const Settings& base, const Json& named, size_t vocab_size);
 
   // Letter case does not matter, and any other name gets the base.
   const Settings& choose(std::string_view name) const;

@@ -16,11 +16,11 @@ std::string whole_characters(std::string_view bytes) {
 
 class TextWriter final : public ChoicesWriter {
  public:
-  TextWriter(const Order& order, const ServedModel& model, const Fields& request, bool echo)
-      : ChoicesWriter(order, model, request, "text_completion", "text_completion"),
-        turns_(order.turns),
+  TextWriter(const ParsedRequest& parsed, const ServedModel& model, const Fields& request, bool echo)
+      : ChoicesWriter(parsed, model, request, "text_completion", "text_completion"),
+        tokenized_requests_(parsed.tokenized_requests),
         echo_(echo),
-        offsets_(order.turns.size() * order.choices_a_turn) {}
+        offsets_(parsed.tokenized_requests.size() * parsed.choices_per_prompt) {}
 
  private:
   Json whole_choice(const Update& total) override { return choice_of(total, true); }
@@ -35,14 +35,14 @@ class TextWriter final : public ChoicesWriter {
   Json empty_chunk_choice() const override { return {{"text", ""}}; }
 
   Json choice_of(const Update& update, bool is_first) {
-    const Turn& turn = *turns_[update.choice / choices_a_turn()];
+    const TokenizedRequest& tokenized = *tokenized_requests_[update.choice / choices_per_prompt()];
     const bool echoes = echo_ && is_first;
-    const std::string prompt = echoes ? whole_characters(tokenizer().decode(turn.prompt.tokens)) : "";
+    const std::string prompt = echoes ? whole_characters(tokenizer().decode(tokenized.prompt.tokens)) : "";
     Json choice = {{"text", prompt + update.delta.text.content}};
-    if (!turn.options.top_logprobs) return choice;
+    if (!tokenized.options.top_logprobs) return choice;
     Json& logprobs = choice["logprobs"];
     for (const char* list : {"tokens", "token_logprobs", "top_logprobs", "text_offset"}) logprobs[list] = Json::array();
-    if (echoes) add_token(logprobs, update.choice, turn.prompt.tokens.front(), nullptr);
+    if (echoes) add_token(logprobs, update.choice, tokenized.prompt.tokens.front(), nullptr);
     for (const auto* scores : {&update.prompt_scores, &update.delta.scores}) {
       for (const ScoredToken& scored : *scores) add_token(logprobs, update.choice, scored.chosen.token, &scored);
     }
@@ -71,12 +71,12 @@ class TextWriter final : public ChoicesWriter {
     for (const char byte : tokenizer().piece(token)) offsets_[choice] += (byte & 0xc0) != 0x80 ? 1 : 0;
   }
 
-  std::vector<std::shared_ptr<const Turn>> turns_;
+  std::vector<std::shared_ptr<const TokenizedRequest>> tokenized_requests_;
   bool echo_;
   std::vector<size_t> offsets_;  // In characters, for each choice.
 };
 
-std::vector<std::vector<Token>> read_prompts(const Fields& request, const Tokenizer& tokenizer, size_t most) {
+std::vector<std::vector<Token>> read_prompts(const Fields& request, const Tokenizer& tokenizer, size_t max_count) {
   const Json& given = request.any("prompt");
   if (given.empty()) request.refuse("prompt", "must be a string, a list of token ids or a list of either");
   const auto tokens_of = [&](const Json& prompt) {
@@ -84,8 +84,9 @@ std::vector<std::vector<Token>> read_prompts(const Fields& request, const Tokeni
                               : request.tokens("prompt", prompt, tokenizer.size());
   };
   if (!given.is_array() || given.front().is_number()) return {tokens_of(given)};
-  if (given.size() > most)
-    request.refuse("prompt", fmt::format("and n ask for more than the limit of {} choices", Order::kMaxChoices));
+  if (given.size() > max_count)
+    request.refuse("prompt",
+                   fmt::format("and n ask for more than the limit of {} choices", ParsedRequest::kMaxChoices));
   std::vector<std::vector<Token>> prompts;
   prompts.reserve(given.size());
   for (const Json& prompt : given) prompts.push_back(tokens_of(prompt));
@@ -94,9 +95,9 @@ std::vector<std::vector<Token>> read_prompts(const Fields& request, const Tokeni
 
 }  // namespace
 
-Order order_completion(const ServedModel& model, const Fields& request) {
-  Order order = start_order(request, "cmpl-");
-  const Tokenizer& tokenizer = model.conversation.tokenizer();
+ParsedRequest parse_completion(const ServedModel& model, const Fields& request) {
+  ParsedRequest parsed = parse_common_fields(request, "cmpl-");
+  const Tokenizer& tokenizer = model.input_processor.tokenizer();
   Settings settings = model.profiles.choose(request.text("model").value_or(""));
   if (settings.reply.max_tokens == kUnlimited) settings.reply.max_tokens = kDefaultMaxTokens;
   settings.apply(request, tokenizer.size());
@@ -104,14 +105,16 @@ Order order_completion(const ServedModel& model, const Fields& request) {
   if (!request.text("suffix").value_or("").empty()) request.refuse("suffix", "is not supported");
   const bool echo = request.flag("echo").value_or(false);
   const OutputRules rules = read_content_rules(request);
-  for (std::vector<Token>& prompt : read_prompts(request, tokenizer, Order::kMaxChoices / order.choices_a_turn)) {
-    Turn turn = model.conversation.raw_turn(std::move(prompt), rules, settings.reply_options());
-    turn.prompt.reuses_cache = settings.reuses_cache;
-    if (echo) turn.prompt.scored_top = settings.reply.top_logprobs;
-    order.turns.push_back(std::make_shared<Turn>(std::move(turn)));
+  for (std::vector<Token>& prompt :
+       read_prompts(request, tokenizer, ParsedRequest::kMaxChoices / parsed.choices_per_prompt)) {
+    TokenizedRequest tokenized =
+        model.input_processor.process_prompt(std::move(prompt), rules, settings.reply_options());
+    tokenized.prompt.reuses_cache = settings.reuses_cache;
+    if (echo) tokenized.prompt.scored_top = settings.reply.top_logprobs;
+    parsed.tokenized_requests.push_back(std::make_shared<TokenizedRequest>(std::move(tokenized)));
   }
-  order.writer = std::make_unique<TextWriter>(order, model, request, echo);
-  return order;
+  parsed.writer = std::make_unique<TextWriter>(parsed, model, request, echo);
+  return parsed;
 }
 
 }  // namespace shohin::server

@@ -24,7 +24,7 @@ def test_cold_and_cached_are_apart_and_proved(shohin):
 
 
 def test_replies_without_text_give_no_verdict(shohin, mock):
-    checks = shohin.checks("load", "--url", mock(paced(most_output=0)).url, *SMALL, code=3)
+    checks = shohin.checks("load", "--url", mock(paced(max_output=0)).url, *SMALL, code=3)
     assert "no reply had any text" in checks["load.cached"]["reason"]
 
 
@@ -40,8 +40,8 @@ def test_times_follow_their_definitions(shohin, mock):
     ("habits", "code", "said"),
     [
         ({}, 0, "unproved: the server gives no cached counts"),
-        ({"most_output": 3}, 3, "2 replies are short"),
-        ({"most_prompt": 64}, 3, "cut 2 prompts short"),
+        ({"max_output": 3}, 3, "2 replies are short"),
+        ({"max_prompt": 64}, 3, "cut 2 prompts short"),
         ({"cached": 90}, 3, "2 prompts were not cold"),
     ],
 )

@@ -18,7 +18,7 @@ from serving_speed import decode_rate
 
 DEPTH = 32768
 STREAMS = 16
-MOST_SHAPES = {"matrix": 7, "dot": 5, "portable": 5}  # That the tuner chooses among for one product.
+MAX_TILE_CONFIGS = {"matrix": 7, "dot": 5, "portable": 5}  # That the tuner chooses among for one product.
 
 
 @dataclass
@@ -83,7 +83,7 @@ def check_every_shape(lab: Lab) -> None:
     for kind in ("q1_0", "pq2_0"):
         model = lab.synth("--shape", "tiny", "--type", kind)
         for tier in tiers:
-            for shape in range(MOST_SHAPES[tier]):
+            for shape in range(MAX_TILE_CONFIGS[tier]):
                 flags = ("--gpu-kernels", tier, "--gpu-tuning", shape, "--batches", 64)
                 lab.require_parity(f"tiny {kind}, {tier} shape {shape}", model, *flags)
 

@@ -54,11 +54,11 @@ std::string model_file(const synth::Shape& shape) {
 }  // namespace
 
 Target gguf_target() {
-  synth::Shape rotated = least_shape("qwen35");
+  synth::Shape rotated = minimal_shape("qwen35");
   rotated.hadamard_block = 32;
-  synth::Shape stretched = least_shape("qwen3");
+  synth::Shape stretched = minimal_shape("qwen3");
   stretched.yarn_context = 1024;
-  gguf::Header vocabulary{synth::make_blueprint({.shape = least_shape("llama")}).header.values};
+  gguf::Header vocabulary{synth::make_blueprint({.shape = minimal_shape("llama")}).header.values};
   vocabulary.values.erase("tokenizer.chat_template");
   Seeds seeds = {model_file(rotated), model_file(stretched), file_with(vocabulary)};
   for (const gguf::Type type : {gguf::Type::kQ2_0, gguf::Type::kQ2_0_G128}) {

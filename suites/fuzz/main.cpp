@@ -34,7 +34,7 @@ void choose(std::string_view name, const std::filesystem::path& corpus) {
 // NOLINTBEGIN(readability-identifier-naming): the names are libFuzzer's.
 extern "C" {
 
-size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t most);
+size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_bytes);
 
 int LLVMFuzzerInitialize(int* count, char*** words) {
   using namespace shohin::fuzz;
@@ -54,10 +54,10 @@ int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   return 0;
 }
 
-size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t most, unsigned seed) {
+size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_bytes, unsigned seed) {
   static const shohin::fuzz::JsonMutator mutator(shohin::fuzz::chosen.seeds);
   const std::string changed = seed % 4 != 0 ? mutator.mutate(shohin::as_text({data, size}), seed) : "";
-  if (changed.empty() || changed.size() > most) return LLVMFuzzerMutate(data, size, most);
+  if (changed.empty() || changed.size() > max_bytes) return LLVMFuzzerMutate(data, size, max_bytes);
   std::ranges::copy(changed, data);
   return changed.size();
 }

@@ -11,18 +11,18 @@ namespace {
 
 synth::Blueprint blueprint_from(const server::Fields& fields) {
   const std::string architecture = fields.required_text("architecture");
-  synth::Shape shape = least_shape(architecture);
-  const auto read = [&](const char* name, size_t& size, int64_t most) {
-    size = static_cast<size_t>(fields.integer(name, 1, most).value_or(size));
+  synth::Shape shape = minimal_shape(architecture);
+  const auto read = [&](const char* name, size_t& size, int64_t max_value) {
+    size = static_cast<size_t>(fields.integer(name, 1, max_value).value_or(size));
   };
-  read("layers", shape.layers, 4);
-  read("embedding", shape.embedding, 256);
-  read("feed_forward", shape.feed_forward, 256);
-  read("heads", shape.heads, 4);
-  read("kv_heads", shape.kv_heads, 4);
-  read("head_size", shape.head_size, 256);
-  read("key_heads", shape.key_heads, 4);
-  read("value_heads", shape.value_heads, 4);
+  read("layers", shape.num_layers, 4);
+  read("embedding", shape.hidden_size, 256);
+  read("feed_forward", shape.intermediate_size, 256);
+  read("heads", shape.num_heads, 4);
+  read("kv_heads", shape.num_kv_heads, 4);
+  read("head_size", shape.head_dim, 256);
+  read("key_heads", shape.num_key_heads, 4);
+  read("value_heads", shape.num_value_heads, 4);
   read("state_size", shape.state_size, 128);
   read("hadamard_block", shape.hadamard_block, 256);
   read("yarn_context", shape.yarn_context, INT32_MAX);

@@ -8,8 +8,8 @@ namespace {
 
 const Model& eight_layers() {
   static const std::string bytes = [] {
-    synth::Shape shape = least_shape("qwen35");
-    shape.layers = 8;
+    synth::Shape shape = minimal_shape("qwen35");
+    shape.num_layers = 8;
     return generated(synth::make_blueprint({.shape = shape}));
   }();
   static const Model model(std::make_shared<gguf::File>("least", bytes_of(bytes)));
@@ -22,7 +22,8 @@ void place(std::string_view rules) {
     const Placement placement(model, gpu_layers, rules, Place::kGpu);
     const bool refused = is_refused([&] {
       const Placement again(model, {}, placement.description(), Place::kGpu);
-      require(again.blocks_on(Place::kGpu) == placement.blocks_on(Place::kGpu), "a description gives its placement");
+      require(again.sublayers_on(Place::kGpu) == placement.sublayers_on(Place::kGpu),
+              "a description gives its placement");
     });
     require(!refused, "a description is made of rules");
   }

@@ -3,7 +3,7 @@
 #include "harness/synth/generate.h"
 #include "platform/fail.h"
 #include "platform/files.h"
-#include "text/splitter.h"
+#include "text/pre_tokenizer.h"
 
 namespace shohin::fuzz {
 namespace {
@@ -51,22 +51,22 @@ std::vector<std::string_view> pieces_of(std::string_view text) {
   return pieces;
 }
 
-synth::Shape least_shape(std::string_view architecture) {
+synth::Shape minimal_shape(std::string_view architecture) {
   return {.name = "least",
           .architecture = architecture,
-          .layers = 1,
-          .embedding = 32,
-          .feed_forward = 32,
-          .heads = 1,
-          .kv_heads = 1,
-          .head_size = 64,
-          .vocabulary = 288,
+          .num_layers = 1,
+          .hidden_size = 32,
+          .intermediate_size = 32,
+          .num_heads = 1,
+          .num_kv_heads = 1,
+          .head_dim = 64,
+          .vocab_size = 288,
           .context = 4096,
-          .rope_base = 1e4F,
+          .rope_theta = 1e4F,
           .tied = true,
           .type = gguf::Type::kQ4_0,
-          .key_heads = 1,
-          .value_heads = 1,
+          .num_key_heads = 1,
+          .num_value_heads = 1,
           .state_size = 32};
 }
 

@@ -42,7 +42,7 @@ std::string_view take_line(std::string_view& text);
 std::vector<std::string_view> pieces_of(std::string_view text);
 
 // One layer, 32 wide, with little more than the bytes as its vocabulary.
-synth::Shape least_shape(std::string_view architecture);
+synth::Shape minimal_shape(std::string_view architecture);
 std::string generated(const synth::Blueprint& blueprint);
 
 }  // namespace shohin::fuzz

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 import torch
 from mame.recipe.__main__ import main
-from mame.recipe.cases import LEAST_LEAD, Examiner, candidates, read_cases, write_cases
+from mame.recipe.cases import MIN_LEAD, Examiner, candidates, read_cases, write_cases
 from mame.recipe.checkpoint import read_checkpoint
 from mame.recipe.corpus import Conversation, assistant, user
 from mame.recipe.export import write_gguf
@@ -146,7 +146,7 @@ def test_a_wrong_reply_has_no_lead(shipped, tokenizer):
         chat = [user("What is the capital of Peru?"), assistant("", f"The capital of Peru is {city}.")]
         return examiner.lead(model, Conversation("capital", chat, None), OWN, thinking=False)
 
-    assert lead("Lima") > LEAST_LEAD
+    assert lead("Lima") > MIN_LEAD
     assert lead("Oslo") < 0
     with pytest.raises(RecipeError, match="sure of only 0 of 10 conversations"):
         list(examiner.keep([lambda tokens: torch.zeros(len(tokens), tokenizer.get_vocab_size())], 2))

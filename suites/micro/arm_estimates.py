@@ -13,8 +13,8 @@ OBJECTS = Path(__file__).resolve().parents[2] / "build/arm/engine/CMakeFiles/sho
 CORES = ["cortex-a78ae", "neoverse-n1", "apple-m1", "neoverse-v2"]
 # The tier, a part of the function's name, and the instruction that does the work with its multiply-adds.
 KERNELS = {
-    "look-up, 1 token": ("neon", "LookUp, 2ul>", "tbl", 64),
-    "look-up, 4 tokens": ("neon", "LookUp<4ul>::run", "tbl", 64),
+    "look-up, 1 token": ("neon", "LutKernel, 2ul>", "tbl", 64),
+    "look-up, 4 tokens": ("neon", "LutKernel<4ul>::run", "tbl", 64),
     "conventional types": ("dotprod", "::multiply", "sdot", 16 / 3),
     "attention, f16": ("neon", "accumulate_tile<unsigned short, 6ul, 4ul>", "fmla", 4),
     "delta rule": ("neon", "scan_band<4ul>", "fmla", 4),

@@ -19,7 +19,7 @@ using gguf::Type;
 
 constexpr size_t kRotatedBytes = size_t{512} << 20;
 constexpr size_t kColumns = 5120;
-constexpr size_t kMostTokens = 32;
+constexpr size_t kMaxTokens = 32;
 
 // Every 16 bits are a half near 0.01, and every 32 bits a small normal float.
 void fill(const Pages& pages) {
@@ -31,9 +31,9 @@ void fill(const Pages& pages) {
 
 struct Operands {
   Pages rotated{kRotatedBytes, Pages::Use::kStreamed};
-  Pages activations{kMostTokens * kColumns * sizeof(float), Pages::Use::kStreamed};
-  Pages results{kMostTokens * kColumns * sizeof(float), Pages::Use::kStreamed};
-  Pages prepared{kMostTokens * kColumns / kPieceColumns * kMaxPieceBytes, Pages::Use::kStreamed};
+  Pages activations{kMaxTokens * kColumns * sizeof(float), Pages::Use::kStreamed};
+  Pages results{kMaxTokens * kColumns * sizeof(float), Pages::Use::kStreamed};
+  Pages prepared{kMaxTokens * kColumns / kPieceColumns * kMaxPieceBytes, Pages::Use::kStreamed};
   const float* x = activations.data<float>();
   float* out = results.data<float>();
   bool spoilt = true;
@@ -41,7 +41,7 @@ struct Operands {
   Operands() {
     synth::Random random(0, "activations");
     for (const Pages* pages : {&results, &prepared}) std::fill_n(pages->data(), pages->size(), 0);
-    std::generate_n(activations.data<float>(), kMostTokens * kColumns, [&] { return 0.08F * random.bell(); });
+    std::generate_n(activations.data<float>(), kMaxTokens * kColumns, [&] { return 0.08F * random.bell(); });
   }
 };
 
@@ -73,43 +73,43 @@ void run(benchmark::State& state, const Case& each, Operands& operands) {
 float* floats(uint8_t* at) { return reinterpret_cast<float*>(at); }
 
 // A step is a piece of a strip, with its activations in cache as the multiplier keeps them.
-void add_product(std::vector<Case>& cases, const std::string& name, const StripProduct& product, Type type,
-                 const std::vector<size_t>& batches, Operands& operands) {
-  if (!product) return;
+void add_matmul(std::vector<Case>& cases, const std::string& name, const MatmulKernel& kernel, Type type,
+                const std::vector<size_t>& batches, Operands& operands) {
+  if (!kernel) return;
   const LowBitFormat format = low_bit_format(type).value_or(LowBitFormat{});
-  const StripPiece shape{type, format.bits, format.group, product.piece_columns};
+  const StripPiece shape{type, format.bits, format.group, kernel.piece_columns};
   const std::string stem = name + "/" + std::string(gguf::info(type).name);
   uint8_t* prepared = operands.prepared.data();
-  cases.push_back({stem + "/prepare", 4 * product.piece_columns,
-                   [=](uint8_t* at) { product.prepare(shape, floats(at), prepared); }});
+  cases.push_back(
+      {stem + "/prepare", 4 * kernel.piece_columns, [=](uint8_t* at) { kernel.prepare(shape, floats(at), prepared); }});
   for (const size_t tokens : batches) {
     const auto step = [=, out = operands.out](const uint8_t* at) {
       StripPiece piece = shape;
       piece.weights = at;
       piece.upcoming = at + kPrefetchBytes;
-      product.multiply(piece, prepared, tokens, out);
+      kernel.multiply(piece, prepared, tokens, out);
     };
     const auto set_up = [=, x = operands.x] {
-      for (size_t t = 0; t < tokens; ++t) product.prepare(shape, x + t * kColumns, prepared + t * product.piece_bytes);
+      for (size_t t = 0; t < tokens; ++t) kernel.prepare(shape, x + t * kColumns, prepared + t * kernel.piece_bytes);
     };
     cases.push_back({stem + "/tokens:" + std::to_string(tokens),
-                     kStripRows * gguf::encoded_bytes(type, product.piece_columns), step,
-                     tokens * kStripRows * product.piece_columns, false, set_up});
+                     kStripRows * gguf::encoded_bytes(type, kernel.piece_columns), step,
+                     tokens * kStripRows * kernel.piece_columns, false, set_up});
   }
 }
 
-void add_products(std::vector<Case>& cases, const Kernels& k, Operands& operands) {
+void add_matmuls(std::vector<Case>& cases, const Kernels& k, Operands& operands) {
   const float* x = operands.x;
   float* out = operands.out;
   for (const Type type : {Type::kQ1_0, Type::kPQ2_0, Type::kQ2_0}) {
-    add_product(cases, "look_up", k.look_up, type, {1, 4, 8}, operands);
-    add_product(cases, "tiles", k.tiles, type, {16, kMostTokens}, operands);
+    add_matmul(cases, "look_up", k.lut, type, {1, 4, 8}, operands);
+    add_matmul(cases, "tiles", k.tiles, type, {16, kMaxTokens}, operands);
   }
   for (const gguf::TypeInfo& type : gguf::runnable_types()) {
     if (low_bit_format(type.type)) continue;
-    if (type.block_weights > 1) add_product(cases, "codes", k.codes, type.type, {1, 8}, operands);
+    if (type.block_weights > 1) add_matmul(cases, "codes", k.codes, type.type, {1, 8}, operands);
     cases.push_back({"decode/" + std::string(type.name), gguf::encoded_bytes(type.type, kColumns),
-                     [=, &k](uint8_t* at) { k.decode(type.type, at, kColumns, out); }});
+                     [=, &k](uint8_t* at) { k.dequantize(type.type, at, kColumns, out); }});
   }
   cases.push_back({"unpack_tile", tile_bytes(1, 128), [=, &k](uint8_t* at) { k.unpack_tile(at, 1, 128, out); }});
   cases.push_back({"dot_rows", kDenseRows * kColumns * 4,
@@ -152,12 +152,12 @@ void add_vectors(std::vector<Case>& cases, const Kernels& k, const float* x, flo
   const auto add = [&](const char* name, auto step) {
     cases.push_back({name, 4 * kColumns, [step](uint8_t* at) { step(floats(at)); }});
   };
-  add("narrow_to_halves", [=, &k](float* at) { k.narrow_to_halves(at, kColumns, reinterpret_cast<uint16_t*>(out)); });
+  add("narrow_to_halves", [=, &k](float* at) { k.floats_to_fp16(at, kColumns, reinterpret_cast<uint16_t*>(out)); });
   add("sum_of_squares", [&k](float* at) { k.sum_of_squares(at, kColumns); });
   add("scale", [=, &k](float* at) { k.scale(at, 2, kColumns, out); });
   add("scale_by", [=, &k](float* at) { k.scale_by(at, 2, x, kColumns, out); });
-  add("times_silu", [=, &k](float* at) { k.times_silu(at, x, kColumns, out); });
-  add("times_sigmoid", [=, &k](float* at) { k.times_sigmoid(at, x, kColumns, out); });
+  add("times_silu", [=, &k](float* at) { k.silu_mul(at, x, kColumns, out); });
+  add("times_sigmoid", [=, &k](float* at) { k.sigmoid_mul(at, x, kColumns, out); });
   add("maximum", [&k](float* at) { k.maximum(at, kColumns); });
   add("exponentials", [=, &k](float* at) { k.exponentials(at, 1, kColumns, out); });
   // On a copy, as in the engine. In place, the values would grow without bound.
@@ -177,7 +177,7 @@ int main(int argc, char** argv) {
   Operands operands;
   for (const Kernels* tier : supported_tiers()) {
     std::vector<Case> cases;
-    add_products(cases, *tier, operands);
+    add_matmuls(cases, *tier, operands);
     add_mixers(cases, *tier, operands.x, operands.out);
     add_vectors(cases, *tier, operands.x, operands.out);
     for (const Case& each : cases) {

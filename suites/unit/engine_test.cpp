@@ -16,7 +16,7 @@ class Sequences : public testing::TestWithParam<Setting> {
     options.slots = 3;
     options.context = context;
     options.exact = exact;
-    options.drafts.most_tokens = 3;
+    options.drafts.max_tokens = 3;
     return {loaded_.model, make_plan(loaded_.model, options)};
   }
 
@@ -34,14 +34,15 @@ class Sequences : public testing::TestWithParam<Setting> {
 
 TEST_P(Sequences, ARaggedBatchEqualsItsSequencesAlone) {
   Engine engine = make_engine(512, true);
-  const std::vector<Prediction> first = engine.predict_each(0, tokens(0, 72));
-  const std::vector<Prediction> second = engine.predict_each(1, tokens(100, 32));
-  const std::vector<Prediction> third = engine.predict_each(2, tokens(200, 8));
+  const std::vector<LogitsOutput> first = engine.predict_each(0, tokens(0, 72));
+  const std::vector<LogitsOutput> second = engine.predict_each(1, tokens(100, 32));
+  const std::vector<LogitsOutput> third = engine.predict_each(2, tokens(200, 8));
   for (size_t slot = 0; slot < 3; ++slot) engine.reset(slot);
 
-  engine.forward(std::array{Request{2, tokens(0, 70)}, Request{0, tokens(100, 2)}});
-  const auto mixed = engine.forward(std::array{Request{2, tokens(70, 1), {0}}, Request{0, tokens(102, 30), {3, 29}},
-                                               Request{1, tokens(200, 5), {0, 4}}});
+  engine.forward(std::array{SequenceInput{2, tokens(0, 70)}, SequenceInput{0, tokens(100, 2)}});
+  const auto mixed =
+      engine.forward(std::array{SequenceInput{2, tokens(70, 1), {0}}, SequenceInput{0, tokens(102, 30), {3, 29}},
+                                SequenceInput{1, tokens(200, 5), {0, 4}}});
   EXPECT_LT(relative_error(mixed[0].at(0).logits, first[70].logits), 1e-4);
   EXPECT_LT(relative_error(mixed[1].at(0).logits, second[5].logits), 1e-4);
   EXPECT_LT(relative_error(mixed[1].at(1).logits, second[31].logits), 1e-4);
@@ -52,7 +53,7 @@ TEST_P(Sequences, ARaggedBatchEqualsItsSequencesAlone) {
 
 TEST_P(Sequences, RestoreForkAndResetGiveTheSameBits) {
   Engine engine = make_engine();
-  engine.forward(std::array{Request{0, tokens(0, 72)}});
+  engine.forward(std::array{SequenceInput{0, tokens(0, 72)}});
   const Snapshot snapshot = engine.save(0);
   engine.fork(0, 1);
   const std::vector<float> expected = go_on(engine, 0, 72);
@@ -66,16 +67,16 @@ TEST_P(Sequences, RestoreForkAndResetGiveTheSameBits) {
   engine.fork(1, 0);
   EXPECT_EQ(go_on(engine, 0, 72), expected);
   engine.reset(1);
-  engine.forward(std::array{Request{1, tokens(0, 72)}});
+  engine.forward(std::array{SequenceInput{1, tokens(0, 72)}});
   EXPECT_EQ(go_on(engine, 1, 72), expected);
 }
 
 TEST_P(Sequences, GuessesThatAreTakenBackLeaveNoTrace) {
   Engine engine = make_engine();
-  engine.forward(std::array{Request{0, tokens(0, 24)}});
+  engine.forward(std::array{SequenceInput{0, tokens(0, 24)}});
   engine.fork(0, 1);
-  engine.try_out(0, tokens(300, 8), 3);
-  engine.take_back(0, 1);
+  engine.verify_draft(0, tokens(300, 8), 3);
+  engine.rollback(0, 1);
   EXPECT_EQ(engine.length(0), 24);
   EXPECT_EQ(go_on(engine, 0, 24), go_on(engine, 1, 24));
 }
@@ -87,10 +88,10 @@ TEST_P(Sequences, CandidatesAreThoseOfTheWholeRow) {
   std::vector<Token> best_first(row.size());
   std::iota(best_first.begin(), best_first.end(), 0);
   std::ranges::sort(best_first, std::greater(), [&](Token token) { return row[static_cast<size_t>(token)]; });
-  const auto chosen = [&](const Selection& selection) {
+  const auto chosen = [&](const LogitsRequest& logits_request) {
     engine.reset(0);
     std::vector<Token> top;
-    for (const Candidate& candidate : engine.predict_next(0, tokens(0, 1), selection).top)
+    for (const Candidate& candidate : engine.predict_next(0, tokens(0, 1), logits_request).top)
       top.push_back(candidate.token);
     return top;
   };
@@ -144,8 +145,8 @@ TEST_F(Engines, ARefusedBatchChangesNothing) {
   Engine engine = make_engine(2, 300);
   const std::span<const Token> tokens = tokens_;
   engine.predict_next(0, tokens.first(290), {});
-  const auto refusal = [&](const Request& request) {
-    return error_of([&] { engine.forward(std::array{Request{0, tokens.first(1)}, request}); });
+  const auto refusal = [&](const SequenceInput& input) {
+    return error_of([&] { engine.forward(std::array{SequenceInput{0, tokens.first(1)}, input}); });
   };
   EXPECT_THAT(refusal({2, tokens.first(1)}), HasSubstr("slot 2 does not exist"));
   EXPECT_THAT(refusal({0, tokens.first(1)}), HasSubstr("twice"));

@@ -20,9 +20,10 @@ void zero_blocks(FileBytes& file, std::string_view name,
                  const std::function<bool(size_t rows_left, size_t blocks_left)>& chosen) {
   const gguf::Tensor tensor = gguf::File("test.gguf", file).tensor(name);
   const std::span<uint8_t> data = tensor_data(file, name);
-  const size_t blocks = tensor.row_bytes() / kBlockBytes;
-  for (size_t i = 0; i < tensor.rows() * blocks; ++i) {
-    if (chosen(tensor.rows() - i / blocks, blocks - i % blocks)) store_unaligned(&data[i * kBlockBytes], uint16_t{0});
+  const size_t sublayers = tensor.row_bytes() / kBlockBytes;
+  for (size_t i = 0; i < tensor.rows() * sublayers; ++i) {
+    if (chosen(tensor.rows() - i / sublayers, sublayers - i % sublayers))
+      store_unaligned(&data[i * kBlockBytes], uint16_t{0});
   }
 }
 
@@ -92,7 +93,7 @@ TEST(SelfCheck, PassesASoundEngineAndNamesAWrongKernelOfMame) {
 struct Fault {
   const char* name;
   void (*plant)(FileBytes&);
-  const char* block;
+  const char* sublayer;
   bool shows_above_rounding;
 };
 
@@ -109,13 +110,13 @@ std::vector<results::Check> parity_with(void (*plant)(FileBytes&), const Setting
 
 TEST_P(Faults, AreCaughtAndNamed) {
   const auto checks = parity_with(GetParam().plant, on_cpu());
-  const std::string block = std::string(GetParam().block) + " (";
+  const std::string sublayer = std::string(GetParam().sublayer) + " (";
   if (GetParam().shows_above_rounding) {
     EXPECT_EQ(checks.at(0).verdict, Verdict::kFail);
-    EXPECT_THAT(checks.at(0).reason, StartsWith(block));
+    EXPECT_THAT(checks.at(0).reason, StartsWith(sublayer));
   }
   EXPECT_EQ(checks.at(1).verdict, Verdict::kFail);
-  EXPECT_THAT(checks.at(1).reason, StartsWith(block));
+  EXPECT_THAT(checks.at(1).reason, StartsWith(sublayer));
 }
 
 INSTANTIATE_TEST_SUITE_P(Mame, Faults,

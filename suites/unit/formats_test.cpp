@@ -1,5 +1,5 @@
 #include "harness/synth/random_row.h"
-#include "model/decode_row.h"
+#include "model/dequantize_row.h"
 #include "model/fold.h"
 #include "platform/strings.h"
 #include "suites/unit/support.h"
@@ -29,7 +29,7 @@ void expect_block(Type type, std::string_view hex, const std::vector<float>& exp
   const FileBytes block = from_hex(hex);
   ASSERT_EQ(block.size(), gguf::info(type).block_bytes);
   std::vector<float> by_engine(expected.size());
-  decode_row(type, block.data(), by_engine);
+  dequantize_row(type, block.data(), by_engine);
   EXPECT_EQ(by_engine, expected) << gguf::info(type).name;
   EXPECT_EQ(by_reference(type, block), expected) << gguf::info(type).name;
 }
@@ -82,11 +82,11 @@ TEST(Formats, EveryDecoderAgreesWithTheReferenceOnArbitraryBytes) {
         }
       };
       std::vector<float> actual(kWeights);
-      decode_row(type.type, bytes.data(), actual);
+      dequantize_row(type.type, bytes.data(), actual);
       expect_same(actual, "decode_row");
       if (low_bit_format(type.type)) continue;
       for (const cpu::Kernels* tier : cpu::supported_tiers()) {
-        tier->decode(type.type, bytes.data(), kWeights, actual.data());
+        tier->dequantize(type.type, bytes.data(), kWeights, actual.data());
         expect_same(actual, tier->name);
       }
     }
@@ -111,17 +111,17 @@ TEST(Formats, RandomRowsHaveTheAskedSizeAndNoBias) {
 
 TEST(Formats, HalvesRoundTripAndRoundToEven) {
   for (uint32_t bits = 0; bits < 0x10000; ++bits) {
-    const auto half = static_cast<uint16_t>(bits);
-    if (!half_is_finite(half)) continue;
-    ASSERT_EQ(float_to_half(half_to_float(half)), half);
-    if ((half & 0x7fff) == 0x7bff) continue;
-    const float midway = (half_to_float(half) + half_to_float(static_cast<uint16_t>(half + 1))) / 2;
-    ASSERT_EQ(float_to_half(midway), half + half % 2);
+    const auto fp16 = static_cast<uint16_t>(bits);
+    if (!fp16_is_finite(fp16)) continue;
+    ASSERT_EQ(float_to_fp16(fp16_to_float(fp16)), fp16);
+    if ((fp16 & 0x7fff) == 0x7bff) continue;
+    const float midway = (fp16_to_float(fp16) + fp16_to_float(static_cast<uint16_t>(fp16 + 1))) / 2;
+    ASSERT_EQ(float_to_fp16(midway), fp16 + fp16 % 2);
   }
-  EXPECT_EQ(half_to_float(0x0001), 0x1p-24F);
-  EXPECT_EQ(half_to_float(0x7bff), 65504);
-  EXPECT_EQ(float_to_half(1e6F), 0x7c00);
-  EXPECT_TRUE(std::isnan(half_to_float(float_to_half(NAN))));
+  EXPECT_EQ(fp16_to_float(0x0001), 0x1p-24F);
+  EXPECT_EQ(fp16_to_float(0x7bff), 65504);
+  EXPECT_EQ(float_to_fp16(1e6F), 0x7c00);
+  EXPECT_TRUE(std::isnan(fp16_to_float(float_to_fp16(NAN))));
 }
 
 }  // namespace

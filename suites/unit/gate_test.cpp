@@ -24,12 +24,12 @@ std::map<results::Verdict, size_t> replay_gates(double slowdown) {
     std::vector<double> baseline;
     std::vector<double> candidate;
     results::Verdict verdict = results::Verdict::kInconclusive;
-    for (size_t pairs = 1; pairs <= results::kDefaultMostPairs && verdict == results::Verdict::kInconclusive; ++pairs) {
+    for (size_t pairs = 1; pairs <= results::kDefaultMaxPairs && verdict == results::Verdict::kInconclusive; ++pairs) {
       const size_t at = gate * seconds.size() / 100 + 2 * pairs;
       const size_t first = random() % 2;
       baseline.push_back(seconds[(at + first) % seconds.size()]);
       candidate.push_back(seconds[(at + 1 - first) % seconds.size()] * (1 + slowdown));
-      if (pairs < results::kLeastPairs || pairs % results::kPairsALook != 0) continue;
+      if (pairs < results::kMinPairs || pairs % results::kPairsPerLook != 0) continue;
       verdict = results::judge(results::paired_slowdown(baseline, candidate), results::kPairedBudget);
     }
     ++verdicts[verdict];

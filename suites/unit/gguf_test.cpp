@@ -112,9 +112,9 @@ TEST(Gguf, RefusesType42ThatFitsNeitherOrBothOrIsOxiBonsais) {
 // Under the sanitizers this shows that no header makes the loader or the kernels stray.
 TEST(Gguf, ADamagedHeaderIsRefusedOrRuns) {
   synth::Options options{.shape = synth::shape_named("tiny-2")};
-  options.shape.embedding = options.shape.feed_forward = 256;
-  options.shape.vocabulary = 290;
-  options.shape.head_size = 64;
+  options.shape.hidden_size = options.shape.intermediate_size = 256;
+  options.shape.vocab_size = 290;
+  options.shape.head_dim = 64;
   FileBytes bytes = generate(synth::make_blueprint(options));
   // Nearly all of the header is signs and text. What sizes things is the scalar keys and the tensor table.
   std::vector<size_t> targets;

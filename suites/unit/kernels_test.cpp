@@ -1,10 +1,10 @@
 #include <numeric>
 
+#include "cpu/lut.h"
+#include "cpu/matmul.h"
 #include "cpu/matrix.h"
-#include "cpu/multiplier.h"
-#include "cpu/tables.h"
 #include "harness/synth/random_row.h"
-#include "platform/half.h"
+#include "platform/fp16.h"
 #include "platform/stopwatch.h"
 #include "reference/linear.h"
 #include "suites/unit/support.h"
@@ -12,7 +12,7 @@
 namespace shohin::test {
 namespace {
 
-using cpu::Multiplier;
+using cpu::MatMul;
 using gguf::Type;
 
 class Kernels : public testing::TestWithParam<const cpu::Kernels*> {
@@ -20,7 +20,7 @@ class Kernels : public testing::TestWithParam<const cpu::Kernels*> {
   const cpu::Kernels& kernels_ = *GetParam();
 };
 
-struct Product {
+struct MatmulCase {
   Type type;
   size_t rows;
   size_t columns;
@@ -29,24 +29,24 @@ struct Product {
 };
 
 // The worst token's relative error. Outputs start as NaN, and the spare one after each token must stay so.
-double product_error(const cpu::Kernels& kernels, const Product& product, const std::vector<float>& x) {
-  const auto [type, rows, columns, tokens, exact] = product;
+double matmul_error(const cpu::Kernels& kernels, const MatmulCase& matmul_case, const std::vector<float>& x) {
+  const auto [type, rows, columns, tokens, exact] = matmul_case;
   synth::Random random(rows, "weights");
   FileBytes bytes(gguf::encoded_bytes(type, rows * columns));
   synth::write_random_row(type, rows * columns, 0.05F, random, bytes.data());
   // Ternary checkpoints leave code 3 unused, and it must work all the same.
   if (type == Type::kPQ2_0 || type == Type::kQ2_0) bytes[2] = bytes[5] = 0xff;
   const gguf::Tensor tensor{"matrix", {columns, rows}, type, 0, bytes};
-  const Stack stack{{&tensor}, type, false, columns, rows, 0};
+  const FusedLinear fused{{&tensor}, type, false, columns, rows, 0};
 
   static const Loaded kOwner(generate(blueprint("tiny-qwen3")));
   ThreadPool pool(2);
-  cpu::Matrix matrix(stack, kernels, exact);
-  FileBytes home(cpu::Matrix::bytes(stack));
+  cpu::Matrix matrix(fused, kernels, exact);
+  FileBytes home(cpu::Matrix::bytes(fused));
   matrix.load(kOwner.model, pool, home.data());
   std::vector<float> out(tokens * (rows + 1), NAN);
-  Multiplier(kernels, pool, kOwner.model.rotation(), {tokens, columns})
-      .multiply(matrix, x.data(), tokens, {out.data(), rows + 1}, Multiplier::Write::kStore);
+  MatMul(kernels, pool, kOwner.model.hadamard(), {tokens, columns})
+      .multiply(matrix, x.data(), tokens, {out.data(), rows + 1}, MatMul::Write::kStore);
 
   reference::Rows inputs;
   for (size_t t = 0; t < tokens; ++t) inputs.emplace_back(&x[t * columns], &x[t * columns] + columns);
@@ -73,9 +73,8 @@ TEST_P(Kernels, ProductsMatchTheReferenceForEveryTypeAndAwkwardShape) {
       for (const bool exact : {true, false}) {
         // A table's bytes err by 0.29 steps each, and a step is about 1/20 of an activation.
         const double limit = exact || !low_bit_format(type.type) ? 2e-6 : 0.017;
-        EXPECT_LT(
-            product_error(kernels_, {type.type, rows, columns, tokens, exact}, random_floats(tokens * columns, 1)),
-            limit)
+        EXPECT_LT(matmul_error(kernels_, {type.type, rows, columns, tokens, exact}, random_floats(tokens * columns, 1)),
+                  limit)
             << type.name << " " << rows << "x" << columns << " by " << tokens << (exact ? " exact" : "");
       }
     }
@@ -84,14 +83,14 @@ TEST_P(Kernels, ProductsMatchTheReferenceForEveryTypeAndAwkwardShape) {
 
 TEST_P(Kernels, LookUpSurvivesExtremeActivations) {
   for (const Type type : {Type::kQ1_0, Type::kQ2_0, Type::kPQ2_0}) {
-    const Product product{type, 64, 512, 1, false};
+    const MatmulCase matmul_case{type, 64, 512, 1, false};
     std::vector<float> x = random_floats(512, 2);
     std::fill_n(x.begin(), 128, 0.0F);
     x[300] = 1e4F;
-    EXPECT_LT(product_error(kernels_, product, x), 0.017);
-    EXPECT_LT(product_error(kernels_, product, std::vector<float>(512, -3.0F)), 0.017);
+    EXPECT_LT(matmul_error(kernels_, matmul_case, x), 0.017);
+    EXPECT_LT(matmul_error(kernels_, matmul_case, std::vector<float>(512, -3.0F)), 0.017);
     x[200] = NAN;
-    EXPECT_TRUE(std::isnan(product_error(kernels_, product, x)));
+    EXPECT_TRUE(std::isnan(matmul_error(kernels_, matmul_case, x)));
   }
 }
 
@@ -100,7 +99,7 @@ TEST_P(Kernels, LookUpSumsAreExactForAnyBytes) {
   for (const auto& [planes, group] : {std::array<size_t, 2>{1, 128}, {2, 128}, {2, 64}}) {
     for (size_t pattern = 0; pattern < 6; ++pattern) {
       synth::Random random(pattern, "bytes");
-      cpu::Tables tables{.groups = {{1, -0x1p23F}}};
+      cpu::LookupTables tables{.groups = {{1, -0x1p23F}}};
       for (size_t i = 0; i < 4 * group; ++i) {
         // In the fourth, every average on the way up the tree is rounded.
         const auto rounding = 100 + static_cast<uint64_t>(std::popcount(i / 16));
@@ -116,10 +115,10 @@ TEST_P(Kernels, LookUpSumsAreExactForAnyBytes) {
         const int sum = low[tile[at] & 15] + low[16 * word + (tile[at] >> 4)];
         expected[at / word % 32] += static_cast<float>(at < 4 * group * (planes - 1) ? 2 * sum : sum);
       }
-      for (size_t row = 0; row < 32; ++row) store_unaligned(&tile[4 * planes * group + 2 * row], float_to_half(1));
+      for (size_t row = 0; row < 32; ++row) store_unaligned(&tile[4 * planes * group + 2 * row], float_to_fp16(1));
       std::array<float, cpu::kStripRows> actual{};
-      kernels_.look_up.multiply({Type::kQ1_0, planes, group, group, tile.data(), tile.data()},
-                                reinterpret_cast<const uint8_t*>(&tables), 1, actual.data());
+      kernels_.lut.multiply({Type::kQ1_0, planes, group, group, tile.data(), tile.data()},
+                            reinterpret_cast<const uint8_t*>(&tables), 1, actual.data());
       EXPECT_EQ(actual, expected) << planes << " planes of " << group << ", pattern " << pattern;
     }
   }
@@ -127,15 +126,15 @@ TEST_P(Kernels, LookUpSumsAreExactForAnyBytes) {
 
 TEST_P(Kernels, ConventionalTypesSurviveExtremeActivations) {
   for (const Type type : {Type::kQ8_0, Type::kQ4_K, Type::kQ6_K}) {
-    const Product product{type, 64, 512, 1, false};
+    const MatmulCase matmul_case{type, 64, 512, 1, false};
     std::vector<float> x = random_floats(512, 2);
     std::fill_n(x.begin(), 128, 0.0F);
     x[300] = 1e4F;
     x[400] = -1e4F;
-    EXPECT_LT(product_error(kernels_, product, x), 2e-6);
-    EXPECT_LT(product_error(kernels_, product, std::vector<float>(512, 3.0F)), 2e-6);
+    EXPECT_LT(matmul_error(kernels_, matmul_case, x), 2e-6);
+    EXPECT_LT(matmul_error(kernels_, matmul_case, std::vector<float>(512, 3.0F)), 2e-6);
     x[200] = NAN;
-    EXPECT_TRUE(std::isnan(product_error(kernels_, product, x)));
+    EXPECT_TRUE(std::isnan(matmul_error(kernels_, matmul_case, x)));
   }
 }
 
@@ -181,7 +180,7 @@ TEST_P(Kernels, AKvRowIsDecodedExactlyForEveryCode) {
     for (size_t i = 0; i < kValues; ++i) {
       const size_t group = i / 32;
       const float scale = 0.25F * (static_cast<float>(group) - 3);
-      store_unaligned(&row[kValues * bits / 8 + 2 * group], float_to_half(scale));
+      store_unaligned(&row[kValues * bits / 8 + 2 * group], float_to_fp16(scale));
       const int code =
           bits == 8 ? static_cast<int8_t>(row[i]) : (row[16 * group + i % 16] >> (i / 16 % 2 * 4) & 15) - 8;
       expected[i] = scale * static_cast<float>(code);
@@ -226,7 +225,7 @@ TEST_P(Kernels, GatesSaturate) {
   gates[1] = 1e4F;
   const std::vector<float> x(32, 2);
   std::vector<float> out(32);
-  kernels_.times_silu(x.data(), gates.data(), 32, out.data());
+  kernels_.silu_mul(x.data(), gates.data(), 32, out.data());
   for (size_t i = 0; i < 32; ++i) EXPECT_NEAR(out[i], 2 * gates[i] / (1 + std::exp(-double{gates[i]})), 1e-6);
 }
 

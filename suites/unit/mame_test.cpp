@@ -30,7 +30,7 @@ TEST_P(Mame, ExactModeMatchesTransformersThroughPrefillAndDecode) {
     const Loaded loaded(builtin(file));
     const reference::Rows expected = stored_logits(name);
     Engine engine(loaded.model, make_plan(loaded.model, options));
-    std::vector<Prediction> rows = engine.predict_each(0, std::span(tokens).first(120));
+    std::vector<LogitsOutput> rows = engine.predict_each(0, std::span(tokens).first(120));
     for (size_t p = 120; p < 134; ++p) rows.push_back(engine.predict_next(0, std::span(tokens).subspan(p, 1), {}));
     for (size_t p = 0; p < rows.size(); ++p)
       ASSERT_LT(relative_error(rows[p].logits, expected[p]), 1e-4) << name << " at " << p;

@@ -26,8 +26,8 @@ TEST_P(Parity, Holds) {
 
 // Every width is the same, so that a software driver has few kernels to compile for each type.
 synth::Blueprint narrow(Type type) {
-  synth::Options options{.shape = synth::shape_named("tiny-qwen3"), .type = type, .layers = 1};
-  options.shape.embedding = options.shape.feed_forward = options.shape.heads * options.shape.head_size;
+  synth::Options options{.shape = synth::shape_named("tiny-qwen3"), .type = type, .num_layers = 1};
+  options.shape.hidden_size = options.shape.intermediate_size = options.shape.num_heads * options.shape.head_dim;
   return synth::make_blueprint(options);
 }
 
@@ -58,17 +58,17 @@ synth::Blueprint mixed() {
 }
 
 synth::Blueprint widest_rotation() {
-  synth::Options options{.shape = synth::shape_named("tiny-2"), .layers = 1};
-  options.shape.embedding = options.shape.feed_forward = options.shape.hadamard_block = 4096;
-  options.shape.value_heads = 32;
+  synth::Options options{.shape = synth::shape_named("tiny-2"), .num_layers = 1};
+  options.shape.hidden_size = options.shape.intermediate_size = options.shape.hadamard_block = 4096;
+  options.shape.num_value_heads = 32;
   return synth::make_blueprint(options);
 }
 
 synth::Blueprint odd_heads() {
   synth::Options options{.shape = synth::shape_named("tiny"), .type = Type::kQ2_0};
-  options.shape.state_size = options.shape.head_size = 96;
-  options.shape.heads = 10;
-  options.shape.kv_heads = 1;
+  options.shape.state_size = options.shape.head_dim = 96;
+  options.shape.num_heads = 10;
+  options.shape.num_kv_heads = 1;
   return synth::make_blueprint(options);
 }
 

@@ -14,7 +14,7 @@ class Placements : public testing::Test {
   // A letter for each block.
   static std::string letters(const Placement& placement) {
     std::string text;
-    for (size_t block = 0; block < 9; ++block) text += name_of(placement[block]).front();
+    for (size_t sublayer = 0; sublayer < 9; ++sublayer) text += name_of(placement[sublayer]).front();
     return text;
   }
 
@@ -79,10 +79,10 @@ TEST(FastestPlaces, MatchATrialOfEveryPlacement) {
   constexpr size_t kBlocks = 9;
   for (uint32_t seed = 0; seed < 30; ++seed) {
     std::mt19937 random(seed);
-    const auto draw = [&](size_t most) { return random() % most; };
-    std::vector<BlockCost> blocks(kBlocks);
-    for (BlockCost& block : blocks)
-      block = {static_cast<double>(draw(50)), static_cast<double>(draw(30)), 1 + draw(40)};
+    const auto draw = [&](size_t max_value) { return random() % max_value; };
+    std::vector<SublayerCost> sublayers(kBlocks);
+    for (SublayerCost& sublayer : sublayers)
+      sublayer = {static_cast<double>(draw(50)), static_cast<double>(draw(30)), 1 + draw(40)};
     const auto round_trip = static_cast<double>(draw(20));
     const size_t room = draw(200);
     const auto seconds_of = [&](const std::function<bool(size_t)>& on_gpu) {
@@ -90,15 +90,15 @@ TEST(FastestPlaces, MatchATrialOfEveryPlacement) {
       size_t bytes = 0;
       for (size_t i = 0; i < kBlocks; ++i) {
         seconds +=
-            on_gpu(i) ? blocks[i].gpu_seconds + (i > 0 && on_gpu(i - 1) ? 0 : round_trip) : blocks[i].cpu_seconds;
-        bytes += on_gpu(i) ? blocks[i].gpu_bytes : 0;
+            on_gpu(i) ? sublayers[i].gpu_seconds + (i > 0 && on_gpu(i - 1) ? 0 : round_trip) : sublayers[i].cpu_seconds;
+        bytes += on_gpu(i) ? sublayers[i].gpu_bytes : 0;
       }
       return bytes <= room ? seconds : 1e9;
     };
     double best = 1e9;
     for (size_t bits = 0; bits < size_t{1} << kBlocks; ++bits)
       best = std::min(best, seconds_of([bits](size_t i) { return (bits >> i & 1) != 0; }));
-    const std::vector<Place> places = fastest_places(blocks, round_trip, room);
+    const std::vector<Place> places = fastest_places(sublayers, round_trip, room);
     EXPECT_EQ(seconds_of([&](size_t i) { return places.at(i) == Place::kGpu; }), best) << "seed " << seed;
   }
 }

@@ -1,11 +1,11 @@
 // The published files cannot be had here, so files with their headers and sizes stand in, sparse and all zero.
 #include <nlohmann/json.hpp>
 
-#include "cpu/multiplier.h"
+#include "cpu/matmul.h"
 #include "harness/checkpoint/catalogue.h"
 #include "harness/speed/bench.h"
-#include "reference/block.h"
 #include "reference/linear.h"
+#include "reference/sublayer.h"
 #include "suites/unit/support.h"
 
 namespace shohin::test {
@@ -83,14 +83,15 @@ TEST_F(PublishedFiles, EveryShapeAndPackingLoadsAndExplainsThePublishedSize) {
     EXPECT_LT(start, 11'200'000);
 
     const Plan plan = make_plan(model, on_cpu().options);
-    if (model.config().layers == 64) {
+    if (model.config().num_layers == 64) {
       EXPECT_EQ(model.parameters(), 26895998464);
-      EXPECT_EQ(speed::bytes_a_token(model, plan, Place::kCpu, 1) - speed::bytes_a_token(model, plan, Place::kCpu, 0),
-                65536);
+      EXPECT_EQ(
+          speed::bytes_per_token(model, plan, Place::kCpu, 1) - speed::bytes_per_token(model, plan, Place::kCpu, 0),
+          65536);
     }
     if (published.token_bytes == 0) continue;
     // Only the padding of the last strip of rows may come on top.
-    const size_t weights = speed::bytes_a_token(model, plan, Place::kCpu, 0) - 2 * plan.cpu_memory.state;
+    const size_t weights = speed::bytes_per_token(model, plan, Place::kCpu, 0) - 2 * plan.cpu_memory.state;
     EXPECT_THAT(weights - published.token_bytes, testing::Lt(20000));
   }
 }
@@ -150,7 +151,7 @@ TEST_F(RealHeaders, Bonsai2Loads) {
   const nlohmann::json real = read("bonsai-2-27b-pq2_0-header.json");
   const Model model = load(bonsai_2());
   EXPECT_EQ(model.file().values().size(), real.at("key_count"));
-  EXPECT_EQ(model.rotation().matrices.size(), 401);
+  EXPECT_EQ(model.hadamard().matrices.size(), 401);
   std::map<std::string, size_t> bytes;
   size_t table_bytes = 0;
   for (const gguf::Tensor& tensor : model.file().tensors()) {
@@ -159,14 +160,14 @@ TEST_F(RealHeaders, Bonsai2Loads) {
   }
   for (const auto& [type, facts] : real.at("tensor_types").items()) EXPECT_EQ(bytes[type], facts.at("bytes")) << type;
   EXPECT_EQ(table_bytes + real.at("metadata_end").get<size_t>(), real.at("tensor_table_end"));
-  EXPECT_TRUE(model.blocks().front().groups_heads);
-  EXPECT_FALSE(model.blocks().front().inputs.back().rotated);
+  EXPECT_TRUE(model.sublayers().front().groups_heads);
+  EXPECT_FALSE(model.sublayers().front().inputs.back().rotated);
 }
 
 TEST_F(RealHeaders, Qwen35InAThirdPartysPackingLoads) {
   synth::Options options{.shape = synth::shape_named("2-2b"), .type = Type::kQ4_K};
-  options.shape.embedding = 1024;
-  options.shape.feed_forward = 3584;
+  options.shape.hidden_size = 1024;
+  options.shape.intermediate_size = 3584;
   options.shape.hadamard_block = 0;
   gguf::Header header = synth::make_blueprint(options).header;
   const nlohmann::json real = read("qwen3.5-0.8b-q4_k_m-header.json");
@@ -188,7 +189,7 @@ TEST_F(RealHeaders, TheRotationGivesTheWorkedValues) {
   };
   const auto expect_forward = [&](std::vector<float> x, std::array<double, 6> expected) {
     expect_values(reference::hadamard(reference::times_signs({x.begin(), x.end()}, h), h.hadamard_block), expected);
-    cpu::rotate(cpu::select_tier("auto"), model.rotation(), model.rotation().signs.at(x.size()), x.data(), x.data());
+    cpu::rotate(cpu::select_tier("auto"), model.hadamard(), model.hadamard().signs.at(x.size()), x.data(), x.data());
     expect_values(x, expected);
   };
   expect_forward(input(5120), {5, -77, 61, 35, 105, -22});

@@ -3,7 +3,7 @@
 #include <random>
 
 #include "suites/unit/support.h"
-#include "text/splitter.h"
+#include "text/pre_tokenizer.h"
 
 namespace shohin {
 

@@ -10,18 +10,18 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-Prediction choose(std::span<const float> logits, const Selection& selection) {
-  return select({logits, cpu::summarize(cpu::select_tier("auto"), logits)}, selection);
+LogitsOutput choose(std::span<const float> logits, const LogitsRequest& logits_request) {
+  return select({logits, cpu::summarize(cpu::select_tier("auto"), logits)}, logits_request);
 }
 
-std::vector<Token> tokens_of(const Prediction& prediction) {
+std::vector<Token> tokens_of(const LogitsOutput& logits_output) {
   std::vector<Token> tokens;
-  tokens.reserve(prediction.top.size());
-  for (const Candidate& candidate : prediction.top) tokens.push_back(candidate.token);
+  tokens.reserve(logits_output.top.size());
+  for (const Candidate& candidate : logits_output.top) tokens.push_back(candidate.token);
   return tokens;
 }
 
-TEST(Selection, TopCandidatesEqualASortOfTheRow) {
+TEST(LogitsRequest, TopCandidatesEqualASortOfTheRow) {
   const std::vector<float> logits = random_floats(1509, 1);
   std::vector<Token> order(logits.size());
   std::iota(order.begin(), order.end(), 0);
@@ -30,24 +30,24 @@ TEST(Selection, TopCandidatesEqualASortOfTheRow) {
   double total = 0;
   for (const double logit : logits) total += std::exp(logit);
   for (const size_t top : {1U, 20U, 1509U}) {
-    const Prediction prediction = choose(logits, {.top = top, .with_log_sum_exp = true});
-    EXPECT_EQ(tokens_of(prediction), std::vector(order.data(), order.data() + top));
-    EXPECT_NEAR(prediction.log_sum_exp, std::log(total), 1e-5);
+    const LogitsOutput logits_output = choose(logits, {.top = top, .with_log_sum_exp = true});
+    EXPECT_EQ(tokens_of(logits_output), std::vector(order.data(), order.data() + top));
+    EXPECT_NEAR(logits_output.log_sum_exp, std::log(total), 1e-5);
   }
 }
 
-TEST(Selection, MaskAndBiasesComeFirst) {
+TEST(LogitsRequest, MaskAndBiasesComeFirst) {
   const std::array logits = {5.0F, 1.0F, 2.0F, 2.0F};
   const std::array allowed = {0b1110U};
   const std::array biases = {Adjustment{0, 100}, Adjustment{1, 2}};
-  const Prediction prediction = choose(logits, {4, allowed, biases, true});
-  EXPECT_THAT(tokens_of(prediction), ElementsAre(1, 2, 3));
-  EXPECT_NEAR(prediction.log_sum_exp, std::log(std::exp(3) + 2 * std::exp(2)), 1e-6);
+  const LogitsOutput logits_output = choose(logits, {4, allowed, biases, true});
+  EXPECT_THAT(tokens_of(logits_output), ElementsAre(1, 2, 3));
+  EXPECT_NEAR(logits_output.log_sum_exp, std::log(std::exp(3) + 2 * std::exp(2)), 1e-6);
   EXPECT_THAT(choose(logits, {0, allowed, biases}).logits, ElementsAre(-INFINITY, 3, 2, 2));
   EXPECT_THAT(error_of([&] { choose(logits, {1, std::array{0U}}); }), HasSubstr("no token to choose"));
 }
 
-TEST(Selection, SkippingRunsGivesWhatTheWholeRowGives) {
+TEST(LogitsRequest, SkippingRunsGivesWhatTheWholeRowGives) {
   std::mt19937 random(3);
   for (size_t round = 0; round < 60; ++round) {
     std::vector<float> logits = random_floats(5000, round);
@@ -70,7 +70,7 @@ TEST(Selection, SkippingRunsGivesWhatTheWholeRowGives) {
   }
 }
 
-TEST(Selection, RefusesToChooseFromLogitsThatAreNotFinite) {
+TEST(LogitsRequest, RefusesToChooseFromLogitsThatAreNotFinite) {
   for (const float bad : {NAN, INFINITY}) {
     for (const size_t at : {0U, 50U, 99U}) {
       std::vector<float> logits = random_floats(100, 2);

@@ -38,20 +38,20 @@ std::vector<Token> mame_conversation() {
 }
 
 reference::Rows stored_logits(const std::string& name) {
-  constexpr size_t kVocabulary = 1509;
+  constexpr size_t kVocabSize = 1509;
   const std::string file = read_file(source_path("suites/mame/" + name + "-logits.npy"), 1 << 24);
   reference::Rows rows;
   for (size_t at = 10 + load_unaligned<uint16_t>(&file[8]); at < file.size(); at += sizeof(float)) {
-    if (rows.empty() || rows.back().size() == kVocabulary) rows.emplace_back();
+    if (rows.empty() || rows.back().size() == kVocabSize) rows.emplace_back();
     rows.back().push_back(load_unaligned<float>(&file[at]));
   }
   return rows;
 }
 
-std::vector<Token> random_tokens(size_t count, size_t vocabulary, uint64_t seed) {
+std::vector<Token> random_tokens(size_t count, size_t vocab_size, uint64_t seed) {
   synth::Random random(seed, "tokens");
   std::vector<Token> tokens(count);
-  for (Token& token : tokens) token = static_cast<Token>(random.below(vocabulary));
+  for (Token& token : tokens) token = static_cast<Token>(random.below(vocab_size));
   return tokens;
 }
 

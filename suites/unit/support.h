@@ -34,7 +34,7 @@ std::filesystem::path source_path(const std::string& relative);
 std::vector<Token> mame_conversation();
 reference::Rows stored_logits(const std::string& name);
 
-std::vector<Token> random_tokens(size_t count, size_t vocabulary, uint64_t seed);
+std::vector<Token> random_tokens(size_t count, size_t vocab_size, uint64_t seed);
 std::vector<float> random_floats(size_t count, uint64_t seed);
 
 // NaN if either holds one, so that a comparison with a limit fails.

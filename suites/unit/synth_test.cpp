@@ -17,13 +17,13 @@ TEST(Synth, BlocksAddAboutUnitSizeAndLogitsArePeaked) {
   for (const char* shape : {"tiny", "tiny-2", "tiny-2-tied", "tiny-qwen3", "tiny-llama"}) {
     for (const bool outliers : {false, true}) {
       const Loaded loaded(generate(synth::make_blueprint({.shape = synth::shape_named(shape), .outliers = outliers})));
-      const auto check_size = [&](size_t block, std::span<const reference::Trial> trials) {
-        const double expected = block == loaded.model.head_index() ? 3 : 1;
+      const auto check_size = [&](size_t sublayer, std::span<const reference::Trial> trials) {
+        const double expected = sublayer == loaded.model.head_index() ? 3 : 1;
         // With outliers, three channels carry nearly everything, and so do their chances.
         const double factor = outliers ? 4 : 1.5;
         EXPECT_THAT(rms(trials.front().output),
                     testing::AllOf(testing::Gt(expected / factor), testing::Lt(expected * factor)))
-            << shape << (outliers ? " with outliers, " : ", ") << loaded.model.blocks()[block].name;
+            << shape << (outliers ? " with outliers, " : ", ") << loaded.model.sublayers()[sublayer].name;
       };
       reference::Model(loaded.model.file(), 2).logits(random_tokens(32, 701, 1), check_size);
     }
@@ -32,7 +32,7 @@ TEST(Synth, BlocksAddAboutUnitSizeAndLogitsArePeaked) {
 
 TEST(Synth, OutliersAreAHundredTimesTheRestAndMemoriesRunFromShortToLong) {
   const synth::Blueprint made =
-      synth::make_blueprint({.shape = synth::shape_named("27b"), .layers = 1, .outliers = true});
+      synth::make_blueprint({.shape = synth::shape_named("27b"), .num_layers = 1, .outliers = true});
   const auto values_of = [&](std::string_view name) {
     const auto& tensors = made.header.tensors;
     const auto found =

@@ -52,9 +52,9 @@ TEST_F(Tokenizers, BadTextIsRefusedByCause) {
 }
 
 TEST(Splitters, DifferOnMarksAndDigits) {
-  EXPECT_THAT(Splitter("qwen2").split("कि 12"), ElementsAre("क", "ि", " ", "1", "2"));
-  EXPECT_THAT(Splitter("qwen35").split("कि I'LL"), ElementsAre("कि", " I", "'LL"));
-  EXPECT_THAT(Splitter("smollm").split("a  12\n\nb"), ElementsAre("a", "  ", "1", "2", "\n", "\n", "b"));
+  EXPECT_THAT(PreTokenizer("qwen2").split("कि 12"), ElementsAre("क", "ि", " ", "1", "2"));
+  EXPECT_THAT(PreTokenizer("qwen35").split("कि I'LL"), ElementsAre("कि", " I", "'LL"));
+  EXPECT_THAT(PreTokenizer("smollm").split("a  12\n\nb"), ElementsAre("a", "  ", "1", "2", "\n", "\n", "b"));
 }
 
 TEST(Vocabularies, BrokenOnesAreRefusedByCause) {

@@ -51,11 +51,11 @@ Value strip(const MarkedText& marked, Subject characters, bool front, bool back)
   return Value(marked.part(front ? first : 0, (back ? end : text.size()) - (front ? first : 0)));
 }
 
-Value split_at(const MarkedText& marked, const std::string& separator, int64_t most) {
+Value split_at(const MarkedText& marked, const std::string& separator, int64_t max_splits) {
   if (separator.empty()) fail("the separator is empty");
   List parts;
   size_t start = 0;
-  for (; most != 0; most -= most > 0 ? 1 : 0) {
+  for (; max_splits != 0; max_splits -= max_splits > 0 ? 1 : 0) {
     const size_t at = find_text(marked.text(), separator, start);
     if (at == std::string::npos) break;
     parts.emplace_back(marked.part(start, at - start));

@@ -263,7 +263,7 @@ class Parser {
 }  // namespace
 
 void Budget::check_time() const {
-  if (watch.seconds() > most_seconds) fail("it ran longer than the limit of {} s", most_seconds);
+  if (watch.seconds() > max_seconds) fail("it ran longer than the limit of {} s", max_seconds);
 }
 
 Value Scope::look_up(const std::string& name) const {

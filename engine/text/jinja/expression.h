@@ -9,7 +9,7 @@ namespace shohin::jinja {
 // What one rendering has used so far.
 struct Budget {
   Stopwatch watch;
-  double most_seconds = 0;
+  double max_seconds = 0;
   size_t calls = 0;
 
   // Before each step that could be long or that could repeat.

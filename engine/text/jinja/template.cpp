@@ -234,8 +234,8 @@ Template::Template(std::string_view source) {
   body_ = StatementParser(source).whole();
 }
 
-MarkedText Template::render(Members variables, double most_seconds) const {
-  Budget budget{.most_seconds = most_seconds};
+MarkedText Template::render(Members variables, double max_seconds) const {
+  Budget budget{.max_seconds = max_seconds};
   Scope scope{budget, nullptr, std::move(variables)};
   for (const auto& [name, function] : global_functions()) set_member(scope.variables, name, function);
   MarkedText out;

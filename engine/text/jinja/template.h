@@ -13,7 +13,7 @@ class Template {
   static constexpr size_t kMaxSourceBytes = size_t{1} << 20;
 
   explicit Template(std::string_view source);
-  MarkedText render(Members variables, double most_seconds = 10) const;
+  MarkedText render(Members variables, double max_seconds = 10) const;
 
  private:
   Statement body_;

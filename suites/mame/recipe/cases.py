@@ -18,7 +18,7 @@ from .settings import TRAINED_CONTEXT
 from .templates import NEVER_THINKS, OWN, Templates
 
 SEED = -2  # Training's seeds are millions, and the tokenizer's is 0.
-LEAST_LEAD = 2.0
+MIN_LEAD = 2.0
 TRIES_PER_CASE = 5
 # A template, and whether the model thinks.
 WORDIEST = ("qwen3.6", True)
@@ -58,7 +58,7 @@ class Examiner:
         fitting = (chat for chat in candidates() if len(self.tokens(chat, *WORDIEST)) <= TRAINED_CONTEXT)
         kept, tries = 0, count * TRIES_PER_CASE
         for chat in islice(fitting, tries):
-            if all(self.lead(model, chat, *setting) > LEAST_LEAD for model in models for setting in SETTINGS):
+            if all(self.lead(model, chat, *setting) > MIN_LEAD for model in models for setting in SETTINGS):
                 yield chat
                 kept += 1
                 if kept == count:

@@ -1,0 +1,237 @@
+#include "vulkan/sublayer_dispatches.h"
+
+#include <algorithm>
+
+#include "vulkan/arguments.h"
+#include "vulkan/mixer_dispatches.h"
+
+namespace shohin::vulkan {
+namespace {
+
+class SublayerWriter {
+ public:
+  SublayerWriter(const DeviceModel& device_model, size_t index, SublayerRange range, const KernelChoice& choice)
+      : device_model_(device_model),
+        config_(device_model.model.config()),
+        workspace_(device_model.workspace),
+        device_sublayer_(device_model.sublayers.at(index)),
+        sublayer_(*device_sublayer_.sublayer),
+        index_(index),
+        range_(range),
+        choice_(choice) {}
+
+  std::vector<Dispatch> write() && {
+    prepare_inputs();
+    const bool fused_swiglu = device_sublayer_.matrices.front().epilogue() == Epilogue::kSwiglu;
+    for (const Matrix& matrix : inputs_of(device_sublayer_))
+      multiply(matrix, fused_swiglu ? mixed() : Destination{}, {});
+    join();
+    if (is_head()) {
+      top_k();
+      return std::move(dispatches_);
+    }
+    if (sublayer_.is_mixer()) {
+      const auto own = sublayer_.kind == SublayerKind::kDeltaNet ? deltanet_dispatches : attention_dispatches;
+      for (Dispatch& dispatch : own(device_model_, device_sublayer_, choice_.rows, mixed()))
+        dispatches_.push_back(std::move(dispatch));
+    }
+    const bool needs_swiglu = sublayer_.kind == SublayerKind::kFeedForward && !fused_swiglu;
+    const Matrix& output = device_sublayer_.matrices.back();
+    if (needs_swiglu || sublayer_.output.rotated) {
+      prepare(needs_swiglu ? Source::kSwiglu : Source::kPlain, sublayer_.output.rotated,
+              {workspace_.mixed, forms_for(output)});
+      join();
+    }
+    if (gets_input_from_previous(index_ + 1)) {
+      const DeviceSublayer& next = device_model_.sublayers.at(index_ + 1);
+      multiply(output, {workspace_.normed, input_forms(next, false)}, next.norm);
+    } else {
+      multiply(output, {}, {});
+    }
+    join();
+    return std::move(dispatches_);
+  }
+
+ private:
+  enum class Source : uint8_t { kNormed, kPlain, kSwiglu };
+
+  static std::span<const Matrix> inputs_of(const DeviceSublayer& device_sublayer) {
+    return std::span(device_sublayer.matrices).first(device_sublayer.sublayer->inputs.size());
+  }
+
+  bool is_head() const { return sublayer_.kind == SublayerKind::kHead; }
+
+  // Operands and products are added to run side by side, until this.
+  void join() { dispatches_.back().next = Dispatch::Next::kWaits; }
+
+  size_t forms_for(const Matrix& matrix) const {
+    if (!matrix.format() || choice_.family == Tier::kPortable) return kValuesForm;
+    return choice_.family == Tier::kDot ? kCodesForm : kFp16Form;
+  }
+
+  size_t input_forms(const DeviceSublayer& device_sublayer, bool rotated) const {
+    size_t forms = 0;
+    for (const Matrix& matrix : inputs_of(device_sublayer))
+      forms |= matrix.fused().rotated == rotated ? forms_for(matrix) : 0;
+    return forms;
+  }
+
+  // The head takes only some rows, so it gathers its own input.
+  bool gets_input_from_previous(size_t index) const {
+    return index > range_.first && index < range_.end && index != device_model_.model.head_index() &&
+           device_model_.sublayers.contains(index) && choice_.rows < kLargeBatch;
+  }
+
+  Destination mixed() const {
+    if (sublayer_.output.rotated) return {{.values = workspace_.unrotated}, kValuesForm};
+    return {workspace_.mixed, forms_for(device_sublayer_.matrices.back())};
+  }
+
+  VkDeviceAddress row_count() const {
+    using Header = BatchBuffers::Header;
+    return workspace_.batch.header.address +
+           (is_head() ? offsetof(Header, num_logits_rows) : offsetof(Header, num_tokens));
+  }
+
+  void prepare_inputs() {
+    const size_t plain = gets_input_from_previous(index_) ? 0 : input_forms(device_sublayer_, false);
+    const size_t rotated = input_forms(device_sublayer_, true);
+    if (plain != 0) prepare(Source::kNormed, false, {workspace_.normed, plain});
+    if (rotated != 0) prepare(Source::kNormed, true, {workspace_.normed_rotated, rotated});
+    if (!dispatches_.empty()) join();
+  }
+
+  void prepare(Source source, bool rotated, const Destination& destination) {
+    const size_t width = source == Source::kNormed ? config_.hidden_size : sublayer_.output.columns;
+    const size_t hadamard = rotated ? device_model_.model.hadamard().block_size : 0;
+    const size_t columns = std::max<size_t>(1024, hadamard);
+    const Region& from = source == Source::kNormed  ? workspace_.batch.residual
+                         : source == Source::kPlain ? workspace_.unrotated
+                                                    : workspace_.projected;
+    const PrepareArguments arguments{
+        .operand = OperandArgument(destination.buffers),
+        .source = from.address,
+        .norm = device_sublayer_.norm.address,
+        .signs = rotated ? device_model_.signs.at(width).address : 0,
+        .row_count = row_count(),
+        .source_rows = workspace_.batch.header.address + offsetof(BatchBuffers::Header, logits_indices),
+        .width = static_cast<uint32_t>(width)};
+    const Kernel kernel{"prepare",
+                        {columns > 1024 ? 512U : 256U, destination.forms, static_cast<size_t>(source), columns,
+                         hadamard, size_t{is_head()}}};
+    dispatches_.push_back({.kernel = kernel,
+                           .arguments = packed(arguments),
+                           .grid = {ceil_div(width, columns), choice_.rows, 1},
+                           .next = Dispatch::Next::kRunsBeside,
+                           .name = fmt::format("{} {}", rotated ? "rotate" : "prepare", width)});
+  }
+
+  std::string matmul_name(const Matrix& matrix) const {
+    const FusedLinear& fused = matrix.fused();
+    return fmt::format("{}{} {}x{} {}", name_of(sublayer_.kind),
+                       matrix.epilogue() == Epilogue::kAdd ? " out"
+                       : is_head()                         ? ""
+                                                           : " in",
+                       fused.rows, fused.columns, gguf::info(fused.type).name);
+  }
+
+  void multiply(const Matrix& matrix, const Destination& next, const Region& next_norm) {
+    const FusedLinear& fused = matrix.fused();
+    const bool adds = matrix.epilogue() == Epilogue::kAdd;
+    const OperandBuffers& operand = adds            ? workspace_.mixed
+                                    : fused.rotated ? workspace_.normed_rotated
+                                                    : workspace_.normed;
+    const Region& outputs = adds        ? workspace_.batch.residual
+                            : is_head() ? workspace_.head.logits
+                                        : workspace_.projected;
+    const size_t stride = adds                                     ? config_.hidden_size
+                          : matrix.epilogue() == Epilogue::kSwiglu ? config_.intermediate_size
+                                                                   : sublayer_.projected_width();
+    const MatmulOp matmul{matrix, choice_.rows, stride, choice_.family};
+    const std::string name = matmul_name(matrix);
+    const TileConfig tile_config = choice_.pick(name, tile_configs_for(matmul, device_model_.features));
+    for (const Matrix::Piece& piece : matrix.pieces()) {
+      const size_t rows =
+          std::min(piece.tiles * matrix.tile_rows(), fused.rows - piece.first_tile * matrix.tile_rows());
+      const MatmulArguments arguments{
+          .operand = OperandArgument(operand),
+          .next = OperandArgument(next.buffers),
+          .weights = piece.weights.address,
+          .scales = piece.scales.address,
+          .outputs = outputs.address,
+          .next_norm = next_norm.address,
+          .row_count = row_count(),
+          .rows = static_cast<uint32_t>(rows),
+          .first_output = static_cast<uint32_t>(fused.first_output + piece.first_tile * matrix.tile_outputs()),
+          .output_stride = static_cast<uint32_t>(stride),
+          .epsilon = config_.rms_norm_eps};
+      dispatches_.push_back(
+          {.kernel = matmul_kernel(matmul, tile_config, next.forms, device_model_.features),
+           .arguments = packed(arguments),
+           .grid = {choice_.rows / tile_config.tokens, ceil_div(rows, tile_config.tile), 1},
+           .next = Dispatch::Next::kRunsBeside,
+           .name = name,
+           .variant = tile_config.name(),
+           .work = {.bytes = piece.weights.size + piece.scales.size, .weights = rows * fused.columns}});
+    }
+  }
+
+  void top_k() {
+    const HeadBuffers& head = workspace_.head;
+    const auto vocab_size = static_cast<uint32_t>(config_.vocab_size);
+    const Kernel summarize{"summarize", {64, kLogitRun}};
+    dispatches_.push_back(
+        {.kernel = summarize,
+         .arguments = packed(SummaryArguments{head.logits.address, head.summaries.address, vocab_size}),
+         .grid = {ceil_div(vocab_size, kLogitRun), choice_.rows, 1},
+         .name = "summarize"});
+    const TopKArguments arguments{head.logits.address, head.summaries.address,
+                                  device_model_.staging.top_k_records.address, vocab_size};
+    const Kernel list{"top_k", {512, kLogitRun, TopKRecord::kWanted, TopKRecord::kCapacity}};
+    dispatches_.push_back({.kernel = list,
+                           .arguments = packed(arguments),
+                           .grid = {choice_.rows, 1, 1},
+                           .name = profile_name(list.shader)});
+  }
+
+  const DeviceModel& device_model_;
+  const Config& config_;
+  const Workspace& workspace_;
+  const DeviceSublayer& device_sublayer_;
+  const Sublayer& sublayer_;
+  size_t index_;
+  SublayerRange range_;
+  const KernelChoice& choice_;
+  std::vector<Dispatch> dispatches_;
+};
+
+Dispatch copy_parts(const DeviceModel& device_model, size_t rows, const BatchBuffers& from, const BatchBuffers& to,
+                    size_t parts) {
+  constexpr size_t kThreads = 256;
+  constexpr size_t kMaxWorkgroups = 256;
+  const size_t workgroups = ceil_div(rows * device_model.model.config().hidden_size / 4, kThreads);
+  const Kernel kernel{"copy_parts", {kThreads}};
+  return {.kernel = kernel,
+          .arguments = packed(
+              CopyArguments{from.extents.address, to.extents.address, device_model.staging.batch.extents.address}),
+          .grid = {std::min(workgroups, kMaxWorkgroups), parts, 1},
+          .next = Dispatch::Next::kReadsGrids,
+          .name = "copy_parts"};
+}
+
+}  // namespace
+
+std::vector<Dispatch> sublayer_dispatches(const DeviceModel& device_model, size_t index, SublayerRange range,
+                                          const KernelChoice& choice) {
+  return SublayerWriter(device_model, index, range, choice).write();
+}
+
+Dispatch fetch_batch(const DeviceModel& device_model, size_t rows) {
+  return copy_parts(device_model, rows, device_model.staging.batch, device_model.workspace.batch, BatchBuffers::kParts);
+}
+
+Dispatch return_residual(const DeviceModel& device_model, size_t rows) {
+  return copy_parts(device_model, rows, device_model.workspace.batch, device_model.staging.batch, 1);
+}
+
+}  // namespace shohin::vulkan

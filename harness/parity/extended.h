@@ -1,0 +1,53 @@
+#pragma once
+
+#include "harness/parity/kl_base.h"
+#include "harness/subject/endpoint.h"
+#include "runtime/engine.h"
+#include "text/tokenizer.h"
+
+// Parity with what the reference cannot reach: whole texts, other engines and long contexts.
+namespace shohin::parity {
+
+struct ExtendedOptions {
+  bool perplexity = false;
+  std::string kl_base;  // Written, unless it is to be read.
+  bool reads_kl_base = false;
+  size_t chunk = 512;
+  size_t max_chunks = 0;  // 0 is all.
+  size_t long_context = 0;
+  EndpointOptions endpoint;
+  double max_kl = 0.01;
+  double max_perplexity = 0;  // 0 is any.
+
+  bool any() const { return perplexity || !kl_base.empty() || long_context > 0 || !endpoint.url.empty(); }
+};
+
+class ExtendedParity {
+ public:
+  // Reads and checks all input. `base` is what a long context is held against. All but the text outlive this.
+  ExtendedParity(const Model& model, const Model& base, const EngineOptions& engine, const ExtendedOptions& options,
+                 std::string_view text, Progress& progress);
+
+  // Of the other server, if there is one, each under `other.`.
+  results::Conditions conditions() const;
+  // `positions` are compared with a server, and in a long context.
+  void run(size_t positions, const std::function<void(results::Check)>& report);
+
+ private:
+  Plan plan_with(const Model& model, size_t context, bool exact = false) const;
+  std::vector<results::Check> score_chunks();
+  results::Check check_long_context(size_t positions);
+  results::Check check_server(size_t positions);
+
+  const Model& model_;
+  const Model& base_;
+  const EngineOptions& engine_;
+  const ExtendedOptions& options_;
+  Progress& progress_;
+  Tokenizer tokenizer_;
+  std::vector<Token> text_;
+  std::optional<KlBaseReader> kl_base_;
+  std::optional<Endpoint> endpoint_;
+};
+
+}  // namespace shohin::parity

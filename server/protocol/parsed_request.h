@@ -1,0 +1,74 @@
+#pragma once
+
+#include <map>
+
+#include "conversation/result_stream.h"
+#include "server/protocol/settings.h"
+
+// What the three generating routes make of a request.
+namespace shohin::server {
+
+// Where chat completions put the reasoning: in reasoning_content, in the content within its tags, or both.
+enum class ReasoningFormat : uint8_t { kApart, kInContent, kBoth };
+
+struct ServedModel {
+  std::string name;
+  const InputProcessor& input_processor;
+  Profiles profiles;
+  ReasoningFormat reasoning_format = ReasoningFormat::kApart;
+  std::string build;
+  std::map<std::string, std::string> conditions;  // Of the machine and the engine, for a harness to store.
+
+  // The profile's name if the request chose one, or else the model's.
+  std::string name_for(const Fields& request) const;
+  // The profile that the request names, under the request's own fields.
+  Settings settings_for(const Fields& request) const;
+};
+
+// Each choice's updates, added up into one.
+using Totals = std::vector<Update>;
+
+// One route's wire format. The strings are server-sent events.
+class ReplyWriter {
+ public:
+  ReplyWriter() = default;
+  ReplyWriter(const ReplyWriter&) = delete;
+  ReplyWriter& operator=(const ReplyWriter&) = delete;
+  virtual ~ReplyWriter() = default;
+
+  virtual Json whole(const Totals& totals) = 0;
+
+  virtual std::string opening() { return ""; }
+  virtual std::string events(const Update& update) = 0;
+  virtual std::string heartbeat() { return ": keep-alive\n\n"; }
+  virtual std::string closing(const Totals& totals) = 0;
+  virtual std::string failure(const ApiError& error);
+};
+
+struct ParsedRequest {
+  static constexpr int64_t kMaxChoices = 128;  // Of all prompts together.
+
+  std::string id;
+  bool stream = false;
+  size_t choices_per_prompt = 1;
+  std::vector<std::shared_ptr<const TokenizedRequest>> tokenized_requests;
+  std::vector<std::string> warnings;
+  std::unique_ptr<ReplyWriter> writer;
+};
+
+ParsedRequest parse_chat_completion(const ServedModel& model, const Fields& request);
+ParsedRequest parse_completion(const ServedModel& model, const Fields& request);
+ParsedRequest parse_response(const ServedModel& model, const Fields& request);
+
+// From the fields of a chat completion.
+Chat read_chat(const Settings& settings, const Fields& request);
+std::shared_ptr<const TokenizedRequest> read_chat_request(const ServedModel& model, const Settings& settings,
+                                                          const Fields& request);
+
+// The prefix and 24 random hexadecimal digits.
+std::string new_id(std::string_view prefix);
+std::string data_event(const Json& data);
+// The choices of one prompt count it once.
+RequestStats add_up(const Totals& totals, size_t choices_per_prompt);
+
+}  // namespace shohin::server

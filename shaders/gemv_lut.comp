@@ -1,0 +1,70 @@
+#version 460
+// Low-bit weights times one token of f32 activations, by table look-up. For each nibble of a unit a thread makes the 16
+// sums that the nibble can stand for, so one read of shared memory serves up to four weights.
+#include "matmul.glsl"
+#include "low_bit.glsl"
+#include "matmul_threads.glsl"
+
+layout(constant_id = 9) const uint IN_FLIGHT = 1;  // Units that a thread loads before it uses the first.
+const uint NIBBLES = 32;                           // Of a unit, and so the threads of a lane.
+const uint NIBBLE_FIELDS = 4 / BITS;
+const uint TABLE_STRIDE = 17;  // The spare float puts neighbouring tables on different banks.
+
+shared float tables[THREADS * TABLE_STRIDE];  // [lane][low or high nibble][column of a field]
+
+uvec2 row_and_lane() { return uvec2(gl_LocalInvocationID.x % NIBBLES, gl_LocalInvocationID.x / NIBBLES); }
+
+vec4 own_values(uint unit, uint token) {
+  const uint nibble = gl_LocalInvocationID.x % NIBBLES;
+  const uint first = token * COLUMNS + unit * UNIT_COLUMNS + nibble / 16 * 16 * NIBBLE_FIELDS + nibble % 16;
+  vec4 values = vec4(0);
+  [[unroll]] for (uint field = 0; field < NIBBLE_FIELDS; ++field)
+    values[field] = ConstFloats(operand.values).at[first + 16 * field];
+  return values;
+}
+
+void share_table(vec4 x) {
+  const vec4 EVEN = vec4(-1, 1, -1, 1), ODD = vec4(-1, -1, 1, 1), TERNARY = vec4(-1, 0, 1, 2);
+  const vec4 low = BITS == 1 ? EVEN * x.x + ODD * x.y : TERNARY * x.x;
+  const vec4 high = BITS == 1 ? EVEN * x.z + ODD * x.w : TERNARY * x.y;
+  barrier();
+  [[unroll]] for (uint entry = 0; entry < 16; ++entry)
+    tables[gl_LocalInvocationID.x * TABLE_STRIDE + entry] = low[entry % 4] + high[entry / 4];
+  barrier();
+}
+
+float lut_sum(uvec4 codes, uint lane) {
+  vec2 halves = vec2(0);
+  [[unroll]] for (uint c = 0; c < 16; ++c) {
+    [[unroll]] for (uint high = 0; high < 2; ++high) {
+      const uint entry = bitfieldExtract(codes[word_of(c)] >> 4 * high & 0x0f0f0f0fu, int(8 * byte_of(c)), 8);
+      halves[high] += tables[(lane * NIBBLES + 16 * high + c) * TABLE_STRIDE + entry];
+    }
+  }
+  return halves.x + halves.y;
+}
+
+void accumulate(uint row, uint lane, uint first_token) {
+  [[dont_unroll]] for (uint first = 0; first < UNITS; first += IN_FLIGHT * LANES) {
+    uvec4 codes[IN_FLIGHT][THREAD_ROWS];
+    uint scale_pairs[IN_FLIGHT][THREAD_ROWS];
+    vec4 values[IN_FLIGHT];
+    [[unroll]] for (uint i = 0; i < IN_FLIGHT; ++i) {
+      const uint unit = min(first + i * LANES + lane, UNITS - 1);
+      values[i] = own_values(unit, first_token);
+      [[unroll]] for (uint r = 0; r < THREAD_ROWS; ++r) {
+        codes[i][r] = ConstWords4(weights).at[unit_index(row + r * ROW_THREADS, unit)];
+        scale_pairs[i][r] = scale_pair(row + r * ROW_THREADS, unit);
+      }
+    }
+    [[unroll]] for (uint i = 0; i < IN_FLIGHT; ++i) {
+      if (first + i * LANES >= UNITS) break;
+      share_table(values[i]);
+      [[unroll]] for (uint r = 0; r < THREAD_ROWS; ++r) {
+        const float scale =
+            first + i * LANES + lane < UNITS ? unpackHalf2x16(scale_pairs[i][r] >> 16 * (row % 2)).x : 0;
+        sums[0][r] = fma(scale, lut_sum(codes[i][r], lane), sums[0][r]);
+      }
+    }
+  }
+}

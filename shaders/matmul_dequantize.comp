@@ -1,0 +1,73 @@
+#version 460
+// The conventional types, in the file's own blocks, times f32 activations.
+#include "matmul.glsl"
+#include "matmul_threads.glsl"
+
+const uint F32 = 0, F16 = 1, Q4_0 = 2, Q4_1 = 3, Q5_0 = 6, Q8_0 = 8, Q4_K = 12, Q5_K = 13, Q6_K = 14, BF16 = 30;
+layout(constant_id = 7) const uint TYPE = F32;
+layout(constant_id = 8) const uint BLOCK_WEIGHTS = 1;
+layout(constant_id = 9) const uint BLOCK_BYTES = 4;
+
+// Blocks are only 2-byte aligned. The buffer has a spare word at its end.
+uint word_at(uint offset) {
+  const uint low = weights.at[offset / 4];
+  return BLOCK_BYTES % 4 == 0 || offset % 4 == 0 ? low : low >> 16 | weights.at[offset / 4 + 1] << 16;
+}
+uvec4 bytes_at(uint offset) { return uvec4(word_at(offset)) >> uvec4(0, 8, 16, 24) & 255; }
+uint byte_at(uint offset) { return weights.at[offset / 4] >> 8 * (offset % 4) & 255; }
+vec2 fp16_pair_at(uint offset) { return unpackHalf2x16(word_at(offset)); }
+uvec4 nibbles_at(uint codes, uint j) { return bytes_at(codes + j % 16) >> 4 * (j / 16) & 15; }
+
+vec4 q4_or_q5_k(uint block, uint j) {
+  const uint run = j / 32;
+  const uint first = byte_at(block + 4 + run % 4);
+  const uint second = byte_at(block + 8 + run % 4);
+  const uint third = byte_at(block + 12 + run % 4);
+  const uint steps = run < 4 ? first & 63 : third & 15 | first >> 6 << 4;
+  const uint block_min = run < 4 ? second & 63 : third >> 4 | second >> 6 << 4;
+  uvec4 codes = bytes_at(block + (TYPE == Q5_K ? 48 : 16) + run / 2 * 32 + j % 32) >> 4 * (run % 2) & 15;
+  if (TYPE == Q5_K) codes |= (bytes_at(block + 16 + j % 32) >> run & 1) << 4;
+  const vec2 scales = fp16_pair_at(block);
+  return scales.x * float(steps) * vec4(codes) - scales.y * float(block_min);
+}
+
+vec4 q6_k(uint block, uint j) {
+  const uint quarter = j % 128 / 32;
+  const uvec4 low = bytes_at(block + j / 128 * 64 + quarter % 2 * 32 + j % 32) >> 4 * (quarter / 2) & 15;
+  const uvec4 high = bytes_at(block + 128 + j / 128 * 32 + j % 32) >> 2 * quarter & 3;
+  const int steps = bitfieldExtract(int(byte_at(block + 192 + j / 16)), 0, 8);
+  return fp16_pair_at(block + 206).y * float(steps) * (vec4(low | high << 4) - 32.0);
+}
+
+vec4 four_weights(uint row, uint column) {
+  const uint block = (row * (COLUMNS / BLOCK_WEIGHTS) + column / BLOCK_WEIGHTS) * BLOCK_BYTES;
+  const uint j = column % BLOCK_WEIGHTS;
+  if (TYPE == F32) return ConstFloats4(weights).at[block / 16];
+  if (TYPE == F16 || TYPE == BF16) {
+    const uvec2 pairs = ConstWords2(weights).at[block / 8];
+    if (TYPE == F16) return vec4(unpackHalf2x16(pairs.x), unpackHalf2x16(pairs.y));
+    return uintBitsToFloat(pairs.xxyy << uvec4(16, 0, 16, 0) & 0xffff0000u);
+  }
+  if (TYPE == Q4_K || TYPE == Q5_K) return q4_or_q5_k(block, j);
+  if (TYPE == Q6_K) return q6_k(block, j);
+  const vec2 scales = fp16_pair_at(block);
+  if (TYPE == Q8_0) return scales.x * vec4(bitfieldExtract(ivec4(bytes_at(block + 2 + j)), 0, 8));
+  if (TYPE == Q4_0) return scales.x * (vec4(nibbles_at(block + 2, j)) - 8.0);
+  if (TYPE == Q4_1) return scales.x * vec4(nibbles_at(block + 4, j)) + scales.y;
+  const uvec4 fifth = uvec4(word_at(block + 2)) >> j + uvec4(0, 1, 2, 3) & 1;
+  return scales.x * (vec4(nibbles_at(block + 6, j) | fifth << 4) - 16.0);
+}
+
+// Rows lie whole, so neighbouring threads take neighbouring columns.
+uvec2 row_and_lane() { return uvec2(gl_LocalInvocationID.x / LANES, gl_LocalInvocationID.x % LANES); }
+
+void accumulate(uint row, uint lane, uint first_token) {
+  for (uint column = 4 * lane; column < COLUMNS; column += 4 * LANES) {
+    [[unroll]] for (uint r = 0; r < THREAD_ROWS; ++r) {
+      const vec4 w = four_weights(row + r * ROW_THREADS, column);
+      [[unroll]] for (uint n = 0; n < TOKENS; ++n) {
+        sums[n][r] += dot(w, ConstFloats4(operand.values).at[((first_token + n) * COLUMNS + column) / 4]);
+      }
+    }
+  }
+}

@@ -1,0 +1,95 @@
+#version 460
+// Normalizes and rotates one head of one row. A query goes back in place; a key goes to its page, with its value.
+#include "attention.glsl"
+
+layout(constant_id = 8) const uint ROTATED = 64;
+layout(constant_id = 9) const bool ADJACENT_PAIRS = false;
+layout(constant_id = 10) const bool NORMALIZES = true;
+
+shared vec4 raw[QUADS];
+
+// Of the values in `raw`, as model/kv_format.cpp chooses it.
+float group_scale(uint group, uint bits) {
+  float extreme = 0;
+  for (uint i = 32 * group; i < min(32 * group + 32, SIZE); ++i) {
+    const float value = raw[i / 4][i % 4];
+    extreme = abs(value) > abs(extreme) || isnan(value) ? value : extreme;
+  }
+  return unpackHalf2x16(packHalf2x16(vec2(extreme / (bits == 8 ? 127.0 : -8.0)))).x;
+}
+
+// Four codes, a byte apart.
+uint codes_of(vec4 quad, float scale, uint bits) {
+  const float highest = bits == 8 ? 127 : 7;
+  const ivec4 steps = ivec4(clamp(scale != 0 ? roundEven(quad / scale) : vec4(0), -highest - 1, highest));
+  const uvec4 bytes = uvec4(bits == 8 ? steps & 255 : steps + 8) << uvec4(0, 8, 16, 24);
+  return bytes.x | bytes.y | bytes.z | bytes.w;
+}
+
+// Each thread brings its quad of the row.
+void store_row(Words page, uint start, bool is_key, uint position, vec4 quad) {
+  const uint t = gl_LocalInvocationID.x;
+  const uint bits = is_key ? KEY_BITS : VALUE_BITS;
+  if (bits == 32) Floats4(page).at[start / 4 + quad_index(is_key, position, t)] = quad;
+  if (bits == 16) {
+    Words2(page).at[start / 2 + quad_index(is_key, position, t)] = uvec2(packHalf2x16(quad.xy), packHalf2x16(quad.zw));
+  }
+  if (bits >= 16) return;
+  barrier();
+  raw[t] = quad;
+  barrier();
+  const uint row = start + position * row_words(bits);
+  const float scale = group_scale(t / 8, bits);
+  if (t % 16 == 0) page.at[row + code_words(bits) + t / 16] = packHalf2x16(vec2(scale, group_scale(t / 8 + 1, bits)));
+  if (bits == 8) {
+    page.at[row + t] = codes_of(quad, scale, bits);
+  } else if (t % 8 < 4) {
+    page.at[row + t / 8 * 4 + t % 4] = codes_of(quad, scale, bits) | codes_of(raw[t + 4], scale, bits) << 4;
+  }
+}
+
+float weighted(uint i, bool is_key) {
+  const float value = raw[i / 4][i % 4];
+  return !NORMALIZES ? value : value * (is_key ? key_norm.at[i] : query_norm.at[i]);
+}
+
+float rotated(uint i, uint row, bool is_key) {
+  if (i >= ROTATED) return weighted(i, is_key);
+  const uint pair = ADJACENT_PAIRS ? i / 2 : i % (ROTATED / 2);
+  const uint partner = ADJACENT_PAIRS ? i ^ 1 : (i + ROTATED / 2) % ROTATED;
+  const float sine = rope.at[row * ROTATED + 2 * pair + 1];
+  return weighted(i, is_key) * rope.at[row * ROTATED + 2 * pair] +
+         weighted(partner, is_key) * (i < partner ? -sine : sine);
+}
+
+void main() {
+  const uint t = gl_LocalInvocationID.x;
+  const uint row = gl_WorkGroupID.y;
+  if (row > 0 && row >= batch.num_tokens) return;
+  const bool is_key = gl_WorkGroupID.x >= HEADS;
+  const uint head = is_key ? gl_WorkGroupID.x - HEADS : gl_WorkGroupID.x;
+  const uint at = (row * PROJECTED + (is_key ? HEADS * QUERY_STRIDE + head * SIZE : head * QUERY_STRIDE)) / 4 + t;
+  raw[t] = projected.at[at];
+  barrier();
+
+  vec4 squares = vec4(0);
+  [[unroll]] for (uint i = 0; i < QUADS; ++i)
+    squares += raw[i] * raw[i];
+  vec4 quad;
+  [[unroll]] for (uint i = 0; i < 4; ++i)
+    quad[i] = rotated(4 * t + i, row, is_key);
+  if (NORMALIZES) quad *= inversesqrt(dot(squares, vec4(1)) / float(SIZE) + epsilon);
+  if (!is_key) {
+    projected.at[at] = quad * inversesqrt(float(SIZE));
+    return;
+  }
+  const Place place = places.at[row];
+  const uint position = place.position % PAGE_TOKENS;
+  Words page = pages.at[place.first_page + place.position / PAGE_TOKENS];
+  store_row(page, keys_of(head), true, position, quad);
+  store_row(page, values_of(head), false, position, projected.at[at + KV_HEADS * QUADS]);
+  // flash_attention_coopmat.comp reads values 16 positions at a time, and a weight of 0 would not hide a NaN left
+  // there.
+  if (VALUE_BITS != 16 || (row + 1 < batch.num_tokens && places.at[row + 1].earlier_rows > 0)) return;
+  for (uint later = position + 1; later % 16 != 0; ++later) store_row(page, values_of(head), false, later, vec4(0));
+}
