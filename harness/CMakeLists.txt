@@ -29,7 +29,7 @@ shohin_library(harness
           compare/claims.cpp gate/gate.cpp gate/judging.cpp gate/side.cpp hub/cache.cpp hub/model_source.cpp
           hub/pull.cpp hub/remote_file.cpp lab/lab.cpp lab/suite_file.cpp load/load.cpp load/requests.cpp
           load/summary.cpp parity/extended.cpp parity/export_logits.cpp parity/kl_base.cpp parity/npy.cpp
-          parity/other_server.cpp parity/self_check.cpp run/child_run.cpp run/conditions.cpp run/recorder.cpp
+          parity/other_server.cpp parity/self_check.cpp record/child_run.cpp record/conditions.cpp record/recorder.cpp
           run/run_checks.cpp sensors/nvml.cpp sensors/sensors.cpp speed/allocations.cpp speed/bench.cpp
           speed/bench_checks.cpp speed/llama_bench.cpp speed/profile.cpp subject/answer.cpp subject/checkpoint_facts.cpp
           subject/endpoint.cpp subject/own_subjects.cpp subject/subject.cpp tools/bfcl.cpp tools/matching.cpp

@@ -8,12 +8,12 @@
 namespace shohin::checkpoint {
 namespace {
 
-parity::PublishedOutput read_output(const nlohmann::json& json) {
-  parity::PublishedOutput output{.source = json.at("source"),
-                                 .prompt = json.value("prompt", ""),
-                                 .tokens = json.value("tokens", std::vector<Token>()),
-                                 .continuation = json.at("continuation"),
-                                 .first_step_is_normalized = json.contains("log_probabilities")};
+PublishedOutput read_output(const nlohmann::json& json) {
+  PublishedOutput output{.source = json.at("source"),
+                         .prompt = json.value("prompt", ""),
+                         .tokens = json.value("tokens", std::vector<Token>()),
+                         .continuation = json.at("continuation"),
+                         .first_step_is_normalized = json.contains("log_probabilities")};
   const char* key = output.first_step_is_normalized ? "log_probabilities" : "logits";
   for (const nlohmann::json& pair : json.value(key, nlohmann::json::array())) {
     output.first_step.push_back({pair.at(0), pair.at(1)});

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "harness/parity/published.h"
+#include "harness/checkpoint/published_output.h"
 
 namespace shohin::checkpoint {
 
@@ -17,7 +17,7 @@ struct Entry {
   std::string name;  // A short one, such as bonsai-27b.
   std::string repo;
   std::string revision;
-  std::optional<parity::PublishedOutput> output;
+  std::optional<PublishedOutput> output;
 };
 
 std::span<const Entry> catalogue();

@@ -1,6 +1,6 @@
 #include "harness/cli/storing_command.h"
 #include "harness/compare/claims.h"
-#include "harness/run/conditions.h"
+#include "harness/record/conditions.h"
 #include "platform/strings.h"
 #include "results/table.h"
 

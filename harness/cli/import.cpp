@@ -2,7 +2,7 @@
 #include "results/import/import.h"
 
 #include "harness/cli/storing_command.h"
-#include "harness/run/conditions.h"
+#include "harness/record/conditions.h"
 #include "platform/strings.h"
 #include "results/compare/comparison.h"
 #include "results/table.h"

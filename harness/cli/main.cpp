@@ -4,7 +4,7 @@
 #include "harness/cli/command.h"
 #include "harness/cli/help.h"
 #include "harness/cli/llama_flags.h"
-#include "harness/run/conditions.h"
+#include "harness/record/conditions.h"
 #include "results/table.h"
 
 namespace shohin::cli {

@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/cli/flags.h"
-#include "harness/run/recorder.h"
+#include "harness/record/recorder.h"
 #include "results/report.h"
 #include "results/run_json.h"
 

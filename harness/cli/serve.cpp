@@ -2,7 +2,7 @@
 
 #include "harness/cli/llama_flags.h"
 #include "harness/cli/serving_flags.h"
-#include "harness/run/conditions.h"
+#include "harness/record/conditions.h"
 #include "platform/strings.h"
 #include "server/log.h"
 #include "server/server.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "harness/cli/flags.h"
-#include "harness/run/recorder.h"
+#include "harness/record/recorder.h"
 #include "harness/subject/subject.h"
 
 namespace shohin::cli {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/run/recorder.h"
+#include "harness/record/recorder.h"
 #include "harness/subject/subject.h"
 #include "results/compare/comparison.h"
 

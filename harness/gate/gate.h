@@ -1,7 +1,7 @@
 #pragma once
 
 #include "harness/gate/side.h"
-#include "harness/run/recorder.h"
+#include "harness/record/recorder.h"
 #include "results/intervals.h"
 
 namespace shohin::gate {

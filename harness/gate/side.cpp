@@ -1,7 +1,7 @@
 #include "harness/gate/side.h"
 
 #include "harness/load/requests.h"
-#include "harness/run/child_run.h"
+#include "harness/record/child_run.h"
 #include "harness/subject/endpoint.h"
 #include "harness/tools/tools.h"
 #include "platform/temporary_folder.h"

@@ -4,8 +4,8 @@
 
 #include <thread>
 
-#include "harness/run/child_run.h"
-#include "harness/run/conditions.h"
+#include "harness/record/child_run.h"
+#include "harness/record/conditions.h"
 #include "harness/sensors/sensors.h"
 #include "harness/subject/endpoint.h"
 #include "platform/machine.h"

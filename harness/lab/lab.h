@@ -1,7 +1,7 @@
 #pragma once
 
 #include "harness/lab/suite_file.h"
-#include "harness/run/recorder.h"
+#include "harness/record/recorder.h"
 
 namespace shohin::lab {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "harness/load/requests.h"
-#include "harness/run/recorder.h"
+#include "harness/record/recorder.h"
 
 namespace shohin::load {
 

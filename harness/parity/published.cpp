@@ -13,7 +13,8 @@ constexpr double kTieLimit = 0.5;
 
 }  // namespace
 
-results::Check check_published(Engine& engine, std::span<const Token> prompt, const PublishedOutput& published) {
+results::Check check_published(Engine& engine, std::span<const Token> prompt,
+                               const checkpoint::PublishedOutput& published) {
   results::Check check{.name = "parity.published", .verdict = results::Verdict::kPass};
   check.coverage = fmt::format("against {}", published.source);
   if (!published.tokens.empty() &&

@@ -6,7 +6,8 @@
 #include "harness/checkpoint/manifest.h"
 #include "harness/common/builtin.h"
 #include "harness/hub/model_source.h"
-#include "harness/run/conditions.h"
+#include "harness/parity/published.h"
+#include "harness/record/conditions.h"
 #include "harness/speed/llama_bench.h"
 #include "platform/strings.h"
 #include "text/chat_template.h"
@@ -113,7 +114,7 @@ class CheckRun {
         *model_, base(), request_.engine, options, text_, progress_, [this](Check check) { record(std::move(check)); },
         [&](Engine& engine) {
           if (entry == nullptr || !entry->output) return;
-          const parity::PublishedOutput& output = *entry->output;
+          const checkpoint::PublishedOutput& output = *entry->output;
           const auto prompt = output.prompt.empty() ? output.tokens : Tokenizer(model_->file()).encode(output.prompt);
           published = parity::check_published(engine, prompt, output);
         });

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "harness/checkpoint/digest.h"
-#include "harness/run/conditions.h"
+#include "harness/record/conditions.h"
 #include "text/json.h"
 
 namespace shohin {

@@ -1,7 +1,7 @@
 #include "harness/subject/endpoint.h"
 
 #include "harness/common/http.h"
-#include "harness/run/conditions.h"
+#include "harness/record/conditions.h"
 #include "harness/subject/checkpoint_facts.h"
 #include "platform/strings.h"
 #include "text/text_stream.h"

@@ -1,6 +1,6 @@
 // Our engine behind our server, and the reference behind the same conversation and wire format.
 #include "cpu/cpu_backend.h"
-#include "harness/run/conditions.h"
+#include "harness/record/conditions.h"
 #include "harness/subject/endpoint.h"
 #include "reference/sequence.h"
 #include "server/log.h"

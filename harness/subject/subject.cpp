@@ -1,7 +1,7 @@
 #include "harness/subject/subject.h"
 
 #include "harness/hub/model_source.h"
-#include "harness/run/conditions.h"
+#include "harness/record/conditions.h"
 #include "harness/subject/endpoint.h"
 #include "text/chat_template.h"
 

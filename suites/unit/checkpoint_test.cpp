@@ -88,7 +88,7 @@ TEST(Catalogue, HasThePublishedOutputs) {
   for (const char* name : {"bonsai-2-27b", "Ternary-Bonsai-2-27B-PTQ1_0", "bonsai-8b", "bonsai-4b"}) {
     EXPECT_GE(checkpoint::find_by_name(name)->output.value().continuation.size(), 2) << name;
   }
-  const parity::PublishedOutput output = checkpoint::find_by_name("bonsai-2-27b")->output.value();
+  const checkpoint::PublishedOutput output = checkpoint::find_by_name("bonsai-2-27b")->output.value();
   EXPECT_TRUE(output.first_step_is_normalized);
   EXPECT_EQ(output.first_step.at(0).token, 25358);
   EXPECT_EQ(output.first_step.at(0).logit, -0.4143F);

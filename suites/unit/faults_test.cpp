@@ -157,13 +157,13 @@ TEST(PlantedFaults, PublishedOutputsCatchOtherTokensAndOtherLogits) {
   const std::vector<Token> tokens = mame_conversation();
   const std::span<const Token> prompt = std::span(tokens).first(313);
   // The next token is all but certain, so its log-probability is near 0.
-  const parity::PublishedOutput sound{.tokens = {prompt.begin(), prompt.end()},
-                                      .continuation = {tokens[313], tokens[314], tokens[315]},
-                                      .first_step = {{tokens[313], 0}},
-                                      .first_step_is_normalized = true};
+  const checkpoint::PublishedOutput sound{.tokens = {prompt.begin(), prompt.end()},
+                                          .continuation = {tokens[313], tokens[314], tokens[315]},
+                                          .first_step = {{tokens[313], 0}},
+                                          .first_step_is_normalized = true};
   EXPECT_EQ(parity::check_published(engine, prompt, sound).verdict, Verdict::kPass);
-  const auto reason_with = [&](const std::function<void(parity::PublishedOutput&)>& edit) {
-    parity::PublishedOutput other = sound;
+  const auto reason_with = [&](const std::function<void(checkpoint::PublishedOutput&)>& edit) {
+    checkpoint::PublishedOutput other = sound;
     edit(other);
     const results::Check check = parity::check_published(engine, prompt, other);
     EXPECT_EQ(check.verdict, Verdict::kFail);

@@ -1,4 +1,4 @@
-#include "harness/run/conditions.h"
+#include "harness/record/conditions.h"
 
 #include "harness/checkpoint/digest.h"
 #include "harness/sensors/sensors.h"

@@ -1,4 +1,4 @@
-#include "harness/run/recorder.h"
+#include "harness/record/recorder.h"
 
 #include "platform/fail.h"
 #include "platform/files.h"

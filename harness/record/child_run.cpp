@@ -1,4 +1,4 @@
-#include "harness/run/child_run.h"
+#include "harness/record/child_run.h"
 
 #include <fmt/format.h>
 
