@@ -21,7 +21,8 @@ LAYERS = [
     ["harness/hub", "harness/record", "harness/soundness"],
     ["harness/subject"],
     ["harness/load", "harness/parity", "harness/speed", "harness/tools"],
-    ["harness/compare", "harness/gate", "harness/lab", "harness/run"],
+    ["harness/run"],
+    ["harness/compare", "harness/gate", "harness/lab"],
     ["harness/cli"],
 ]
 RANKS = {folder: rank for rank, row in enumerate(LAYERS) for folder in row}

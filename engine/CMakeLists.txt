@@ -49,18 +49,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   endif()
 endif()
 
-if(SHOHIN_ENGINE_ONLY)
-  shohin_library(vulkan SOURCES vulkan/no_vulkan.cpp vulkan/tier.cpp USES shohin_model)
-else()
-  shohin_library(vulkan
-    SOURCES vulkan/device_features.cpp vulkan/bandwidth.cpp vulkan/sublayer_dispatches.cpp vulkan/buffer.cpp
-            vulkan/device.cpp vulkan/device_list.cpp vulkan/instance.cpp vulkan/matrix.cpp vulkan/mixer_dispatches.cpp
-            vulkan/pipelines.cpp vulkan/tile_config.cpp vulkan/program.cpp vulkan/tier.cpp vulkan/timestamps.cpp
-            vulkan/tuning.cpp vulkan/volk.cpp vulkan/vulkan_backend.cpp vulkan/workspace.cpp
-    USES shohin_model)
-  set_source_files_properties(vulkan/volk.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-  target_link_libraries(shohin_vulkan PRIVATE shohin_shaders vulkan_headers volk_headers ${CMAKE_DL_LIBS})
-endif()
+add_subdirectory(vulkan)
 
 shohin_library(text SOURCES text/byte_alphabet.cpp USES shohin_gguf)
 if(NOT SHOHIN_ENGINE_ONLY)

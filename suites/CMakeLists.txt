@@ -22,11 +22,8 @@ include(GoogleTest)
 gtest_discover_tests(unit_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 
 if(NOT SHOHIN_ENGINE_ONLY)
-  target_sources(unit_tests PRIVATE
-    unit/scheduler_test.cpp unit/chat_template_test.cpp unit/checkpoint_test.cpp unit/findings_test.cpp
-    unit/gate_test.cpp unit/generator_test.cpp unit/published_files_test.cpp unit/reply_parser_test.cpp
-    unit/output_processor_test.cpp unit/results_test.cpp unit/sensors_test.cpp unit/tokenizer_test.cpp
-    unit/tool_scoring_test.cpp)
+  file(GLOB all_unit_tests CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" unit/*.cpp)
+  set_target_properties(unit_tests PROPERTIES SOURCES "${all_unit_tests}")
   target_link_libraries(unit_tests PRIVATE shohin_api shohin_chat shohin_harness)
 
   # Built here too, so that it is linted.
@@ -52,4 +49,5 @@ if(NOT SHOHIN_ENGINE_ONLY)
   target_link_libraries(micro_benchmarks PRIVATE shohin_cpu shohin_synth benchmark::benchmark)
 
   add_subdirectory(fuzz)
+  add_subdirectory(shaders)
 endif()

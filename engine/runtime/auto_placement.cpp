@@ -49,7 +49,7 @@ class SublayerTimes {
     ThreadPool pool(plan.threads);
     model.file().naming_errors([&] {
       measure(*cpu::make_backend(model, sample_, kOneToken, *plan.cpu_kernels, pool), Place::kCpu);
-      measure(*vulkan::make_backend(model, sample_, kOneToken, gpu_, pool), Place::kGpu);
+      measure(*vulkan::make_backend(model, sample_, kOneToken, gpu_, *vulkan::open_device(gpu_), pool), Place::kGpu);
     });
     file_.save();
   }

@@ -35,8 +35,9 @@ Engine::Engine(const Model& model, Plan plan)
   residual_.resize(plan_.cache_config.max_batch_tokens * model.config().hidden_size);
   model.file().naming_errors([&] {
     if (plan_.gpu) {
-      backends_[static_cast<size_t>(Place::kGpu)] =
-          vulkan::make_backend(model, plan_.placement.sublayers_on(Place::kGpu), plan_.cache_config, *plan_.gpu, pool_);
+      gpu_ = vulkan::open_device(*plan_.gpu);
+      backends_[static_cast<size_t>(Place::kGpu)] = vulkan::make_backend(
+          model, plan_.placement.sublayers_on(Place::kGpu), plan_.cache_config, *plan_.gpu, *gpu_, pool_);
     }
     if (const std::vector<size_t> sublayers = plan_.placement.sublayers_on(Place::kCpu); !sublayers.empty()) {
       backends_[static_cast<size_t>(Place::kCpu)] =

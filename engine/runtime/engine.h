@@ -116,6 +116,7 @@ class Engine {
   const Model& model_;
   Plan plan_;
   ThreadPool pool_;
+  std::shared_ptr<vulkan::Device> gpu_;
   std::array<std::unique_ptr<Backend>, 2> backends_;  // By Place.
   std::shared_ptr<PagePool> page_pool_;
   std::vector<Sequence> sequences_;

@@ -63,9 +63,15 @@ struct GpuMemoryUse {
 
 GpuMemoryUse plan_memory(const Model& model, std::span<const size_t> sublayers, const CacheConfig& cache_config);
 
-// Loads these blocks, repacking on the pool. The model outlives the backend.
+// A logical device with its queue. Several backends may share one, if only one thread at a time uses them.
+class Device;
+std::shared_ptr<Device> open_device(const Target& target);
+
+// Loads these sublayers onto a device that was opened for the same target, and repacks their weights on the pool. The
+// model, the device and the pool outlive the backend.
 std::unique_ptr<Backend> make_backend(const Model& model, std::span<const size_t> sublayers,
-                                      const CacheConfig& cache_config, const Target& target, ThreadPool& pool);
+                                      const CacheConfig& cache_config, const Target& target, Device& device,
+                                      ThreadPool& pool);
 
 // Bytes a second in each of several passes over `bytes` of the device's memory.
 std::vector<double> measure_read_bandwidth(const DeviceInfo& device, size_t bytes);

@@ -15,8 +15,10 @@ GpuMemoryUse plan_memory(const Model& /*model*/, std::span<const size_t> /*subla
   fail(kReason);
 }
 
+std::shared_ptr<Device> open_device(const Target& /*target*/) { fail(kReason); }
+
 std::unique_ptr<Backend> make_backend(const Model& /*model*/, std::span<const size_t> /*sublayers*/,
-                                      const CacheConfig& /*cache_config*/, const Target& /*target*/,
+                                      const CacheConfig& /*cache_config*/, const Target& /*target*/, Device& /*device*/,
                                       ThreadPool& /*pool*/) {
   fail(kReason);
 }

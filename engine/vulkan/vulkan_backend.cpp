@@ -41,9 +41,9 @@ DeviceSublayer lay_out_sublayer(const Sublayer& sublayer, const Put& put) {
 class VulkanBackend final : public Backend {
  public:
   VulkanBackend(const Model& model, std::span<const size_t> sublayers, const CacheConfig& cache_config,
-                const Target& target, ThreadPool& pool, const MemoryUse& memory)
+                const Target& target, Device& device, ThreadPool& pool, const MemoryUse& memory)
       : pool_(pool),
-        device_(target.device, target.tier),
+        device_(device),
         arena_(device_, memory.total() - memory.kv),
         kv_pages_(device_, memory.kv / cache_config.pages, cache_config.pages),
         transfer_(device_),
@@ -187,7 +187,7 @@ class VulkanBackend final : public Backend {
   }
 
   ThreadPool& pool_;
-  Device device_;
+  Device& device_;
   Arena arena_;
   KvPages kv_pages_;
   Transfer transfer_;
@@ -221,9 +221,14 @@ GpuMemoryUse plan_memory(const Model& model, std::span<const size_t> sublayers, 
   return use;
 }
 
+std::shared_ptr<Device> open_device(const Target& target) {
+  return std::make_shared<Device>(target.device, target.tier);
+}
+
 std::unique_ptr<Backend> make_backend(const Model& model, std::span<const size_t> sublayers,
-                                      const CacheConfig& cache_config, const Target& target, ThreadPool& pool) {
-  return std::make_unique<VulkanBackend>(model, sublayers, cache_config, target, pool,
+                                      const CacheConfig& cache_config, const Target& target, Device& device,
+                                      ThreadPool& pool) {
+  return std::make_unique<VulkanBackend>(model, sublayers, cache_config, target, device, pool,
                                          plan_memory(model, sublayers, cache_config).device);
 }
 

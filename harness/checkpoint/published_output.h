@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "model/config.h"
+#include "model/backend.h"
 
 namespace shohin::checkpoint {
 
