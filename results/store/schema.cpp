@@ -74,6 +74,13 @@ CREATE VIEW IF NOT EXISTS speeds AS
 CREATE VIEW IF NOT EXISTS machines AS
   SELECT machine_id AS id, machine AS name, count(*) AS runs, max(started) AS last_run
   FROM run_facts GROUP BY coalesce(machine_id, machine);
+)",
+                                    R"(
+DROP VIEW IF EXISTS speeds;
+CREATE VIEW speeds AS
+  SELECT run_id, started, machine, runtime, shohin_commit, model, placement, check_name, avg(value) AS tokens_a_second,
+    count(*) AS repeats, sum(throttled) AS throttled, avg(value) AS tokens_per_second
+  FROM measurements WHERE metric IN ('pp', 'tg', 'throughput') AND unit = 'tokens/s' GROUP BY run_id, check_name;
 )"};
 
 size_t checked_format(Database& database) {

@@ -61,6 +61,18 @@ TEST_F(Stores, OpenFormat2Whole) {
   EXPECT_EQ(Database(path_).integer("SELECT count(*) FROM measurements WHERE model = 'mame-Q1_0.gguf'"), 2);
 }
 
+TEST_F(Stores, GiveTheSpeedsOfEveryFormatUnderBothColumnNames) {
+  for (const int format : {1, 2, 3}) {
+    std::filesystem::remove(path_);
+    for (int step = 1; step <= format; ++step)
+      Database(path_).script(read_file(source_path(fmt::format("suites/unit/results_format_{}.sql", step)), 1 << 20));
+    Database(path_).script("INSERT INTO samples (check_id, metric, subject, value, unit) VALUES (1, 'tg', '', 42, 'tokens/s')");
+    EXPECT_EQ(Store(path_).load(1).checks.at(1).name, "parity.exact");
+    EXPECT_EQ(Database(path_).integer("PRAGMA user_version"), 3);
+    EXPECT_EQ(Database(path_).integer("SELECT tokens_per_second FROM speeds WHERE tokens_a_second = 42"), 42) << format;
+  }
+}
+
 TEST_F(Stores, LeaveNewerAndForeignFilesAlone) {
   const auto expect_refused = [&](const char* cause) {
     const std::string before = read_file(path_, 1 << 20);
