@@ -1,5 +1,6 @@
 shohin_library(server
-  SOURCES access.cpp request_handler.cpp http.cpp log.cpp metrics.cpp routes.cpp server.cpp protocol/api_error.cpp
+  SOURCES access.cpp connection_threads.cpp http.cpp log.cpp metrics.cpp request_handler.cpp routes.cpp server.cpp
+          protocol/api_error.cpp
           protocol/chat_completions.cpp protocol/choices_writer.cpp protocol/descriptions.cpp protocol/fields.cpp
           protocol/parsed_request.cpp protocol/responses.cpp protocol/responses_input.cpp protocol/rule_fields.cpp
           protocol/settings.cpp protocol/text_completions.cpp

@@ -8,6 +8,7 @@
 
 #include "platform/fail.h"
 #include "platform/stopwatch.h"
+#include "server/connection_threads.h"
 #include "server/protocol/api_error.h"
 
 namespace shohin::server {
@@ -17,6 +18,18 @@ namespace detail = httplib::detail;
 namespace tls = httplib::tls;
 
 constexpr size_t kWaitingConnections = 512;
+
+// The library's own pool starts all of its threads at once, and aborts if the system refuses one.
+class ConnectionQueue final : public httplib::TaskQueue {
+ public:
+  explicit ConnectionQueue(size_t max_threads) : threads_(max_threads, kWaitingConnections) {}
+
+  bool enqueue(std::function<void()> connection) override { return threads_.add(std::move(connection)); }
+  void shutdown() override { threads_.finish(); }
+
+ private:
+  ConnectionThreads threads_;
+};
 
 // The library times each read, so a client that sends a byte now and then would keep its thread for ever.
 class DeadlineStream final : public httplib::Stream {
@@ -99,7 +112,7 @@ class HttpServer::Listener final : public httplib::Server {
   Listener(HttpOptions given, size_t connections, HttpServer::Handler handler)
       : options(std::move(given)), handler_(std::move(handler)) {
     if (!options.certificate_file.empty()) load_certificate();
-    new_task_queue = [connections] { return new httplib::ThreadPool(connections, connections, kWaitingConnections); };
+    new_task_queue = [connections] { return new ConnectionQueue(connections); };
     set_tcp_nodelay(true);
     // The library's default would let a second server share the port.
     set_socket_options([](socket_t socket) { httplib::set_socket_opt(socket, SOL_SOCKET, SO_REUSEADDR, 1); });
