@@ -12,7 +12,9 @@ SignalList<Leftover::Name> leftovers;
 // Every file goes on the way down the list, and so each folder is empty on the way back.
 void remove_from(SignalList<Leftover::Name>::Entry* name) {
   if (name == nullptr) return;
-  const bool remains = name->armed.exchange(false) && unlink(name->path.c_str()) != 0;
+  const bool armed = name->armed.exchange(false);
+  if (armed && name->child.id != 0) kill(name->child.id, SIGTERM);
+  const bool remains = armed && name->child.id == 0 && unlink(name->path.c_str()) != 0;
   remove_from(name->next);
   if (remains) rmdir(name->path.c_str());
 }
@@ -25,8 +27,9 @@ void remove_leftovers_and_end(int signal) {
 
 }  // namespace
 
-Leftover::Leftover(const std::filesystem::path& path) : name_(leftovers.take()) {
+Leftover::Leftover(const std::filesystem::path& path, Child child) : name_(leftovers.take()) {
   name_.path = path;
+  name_.child = child;
   name_.armed = true;
   for (const int signal : {SIGHUP, SIGINT, SIGPIPE, SIGTERM}) {
     struct sigaction action{};

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <csignal>
 #include <cstring>
 #include <thread>
@@ -46,13 +47,18 @@ Process::Process(const std::vector<std::string>& command, bool own_group) : own_
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) fail("cannot start {}: {}", command[0], std::strerror(error));
+  leftover_.emplace(Leftover::Child{own_group ? -id_ : id_});
 }
 
 std::optional<Process::Ending> Process::wait(double seconds) {
   for (const Stopwatch watch; !ending_;) {
     int status = 0;
-    if (waitpid(id_, &status, WNOHANG) != 0) {
-      ending_ = WIFSIGNALED(status) ? Ending{.signal = WTERMSIG(status)} : Ending{WEXITSTATUS(status)};
+    const pid_t ended = waitpid(id_, &status, WNOHANG);
+    if (ended > 0 || (ended < 0 && errno != EINTR)) {
+      ending_ = ended < 0             ? Ending{.wait_error = errno}
+                : WIFSIGNALED(status) ? Ending{.signal = WTERMSIG(status)}
+                                      : Ending{WEXITSTATUS(status)};
+      leftover_.reset();
     } else if (watch.seconds() >= seconds) {
       break;
     } else {
@@ -81,11 +87,12 @@ std::string Process::last_message() const {
 
 std::string Process::epitaph() const {
   const std::string message = last_message();
-  const std::string how = !ending_ ? "it did not end in time"
-                          : ending_->code
-                              ? fmt::format("it exited with {}", *ending_->code)
-                              : fmt::format("it was killed by signal {}{}", ending_->signal,
-                                            ending_->signal == SIGKILL ? ", perhaps for want of memory" : "");
+  const std::string how =
+      !ending_                   ? "it did not end in time"
+      : ending_->wait_error != 0 ? fmt::format("how it ended is not known ({})", std::strerror(ending_->wait_error))
+      : ending_->code            ? fmt::format("it exited with {}", *ending_->code)
+                                 : fmt::format("it was killed by signal {}{}", ending_->signal,
+                                               ending_->signal == SIGKILL ? ", perhaps for want of memory" : "");
   return message.empty() ? how : fmt::format("{} after \"{}\"", how, message);
 }
 

@@ -6,14 +6,17 @@
 #include <string>
 #include <vector>
 
+#include "platform/leftover.h"
+
 namespace shohin {
 
 // A child process, started without a shell. Its output goes to temporary files, so it never waits for a reader.
 class Process {
  public:
   struct Ending {
-    std::optional<int> code;  // Or else it was killed,
-    int signal = 0;           // by this.
+    std::optional<int> code;  // Empty if it did not exit, or if that is not known.
+    int signal = 0;           // The signal that killed it.
+    int wait_error = 0;       // The errno with which the system declined to say how it ended.
   };
 
   // With `own_group`, Ctrl-C does not reach it, and stop() reaches its children too. Throws if it cannot be started.
@@ -42,6 +45,7 @@ class Process {
   int id_ = 0;
   bool own_group_;
   std::optional<Ending> ending_;
+  std::optional<Leftover> leftover_;
 };
 
 }  // namespace shohin
