@@ -24,24 +24,28 @@ endif()
 
 set_source_files_properties(cli/cli11.cpp speed/allocations.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
+target_sources(shohin_results PRIVATE ../results/csv.cpp ../results/evidence.cpp)
 shohin_library(harness
-  SOURCES checkpoint/catalogue.cpp checkpoint/digest.cpp checkpoint/manifest.cpp checkpoint/verify.cpp common/http.cpp
-          compare/claims.cpp gate/gate.cpp gate/judging.cpp gate/side.cpp hub/cache.cpp hub/model_source.cpp
-          hub/pull.cpp hub/remote_file.cpp lab/lab.cpp lab/suite_file.cpp load/load.cpp load/requests.cpp
-          load/summary.cpp parity/extended.cpp parity/export_logits.cpp parity/kl_base.cpp parity/npy.cpp
-          parity/other_server.cpp parity/self_check.cpp record/child_run.cpp record/conditions.cpp record/recorder.cpp
-          run/run_checks.cpp sensors/nvml.cpp sensors/sensors.cpp speed/allocations.cpp speed/bench.cpp
+  SOURCES checkpoint/catalogue.cpp checkpoint/digest.cpp checkpoint/expectation.cpp checkpoint/manifest.cpp
+          checkpoint/verify.cpp common/http.cpp compare/claims.cpp hub/cache.cpp hub/model_source.cpp hub/pull.cpp
+          hub/remote_file.cpp lab/lab.cpp
+          gate/agreement.cpp gate/answers.cpp gate/changes.cpp gate/correctness.cpp gate/gate.cpp gate/history.cpp
+          gate/judging.cpp gate/program_side.cpp gate/prompts.cpp gate/server_side.cpp gate/timing.cpp lab/suite_file.cpp
+          load/load.cpp load/requests.cpp load/summary.cpp parity/export_logits.cpp parity/extended.cpp
+          parity/kl_base.cpp parity/npy.cpp parity/other_server.cpp parity/self_check.cpp parity/top_k.cpp
+          record/child_run.cpp record/conditions.cpp record/recorder.cpp run/run_checks.cpp sensors/nvml.cpp
+          sensors/sensors.cpp soundness/outputs.cpp soundness/weights.cpp speed/allocations.cpp speed/bench.cpp
           speed/bench_checks.cpp speed/llama_bench.cpp speed/profile.cpp subject/answer.cpp subject/checkpoint_facts.cpp
-          subject/endpoint.cpp subject/own_subjects.cpp subject/subject.cpp tools/bfcl.cpp tools/matching.cpp
-          tools/scores.cpp tools/suite.cpp tools/tools.cpp tools/trial.cpp
+          subject/endpoint.cpp subject/logprobs.cpp subject/own_subjects.cpp subject/subject.cpp tools/bfcl.cpp
+          tools/forced_call.cpp tools/matching.cpp tools/scores.cpp tools/suite.cpp tools/tools.cpp tools/trial.cpp
   USES shohin_parity shohin_server shohin_synth)
 target_link_libraries(shohin_harness PRIVATE shohin_version CURL::libcurl OpenSSL::Crypto ${CMAKE_DL_LIBS})
 
 add_executable(shohin
-  cli/chat.cpp cli/check_command.cpp cli/checks.cpp cli/cli11.cpp cli/command.cpp cli/compare.cpp cli/complete.cpp
+  cli/chat.cpp cli/check_command.cpp cli/checks.cpp cli/ci_reports.cpp cli/cli11.cpp cli/command.cpp cli/compare.cpp cli/complete.cpp
   cli/devices.cpp cli/export.cpp cli/flags.cpp cli/gate.cpp cli/help.cpp cli/import.cpp cli/inspect.cpp cli/lab.cpp
-  cli/llama_flags.cpp cli/load.cpp cli/logits.cpp cli/main.cpp cli/pull.cpp cli/runs.cpp cli/serve.cpp
-  cli/serving_flags.cpp cli/storing_command.cpp cli/synth.cpp cli/terminal_chat.cpp cli/tokenize.cpp cli/tools.cpp)
+  cli/llama_flags.cpp cli/load.cpp cli/logits.cpp cli/main.cpp cli/output_path.cpp cli/pull.cpp cli/runs.cpp
+  cli/serve.cpp cli/served_identity.cpp cli/serving_flags.cpp cli/storing_command.cpp cli/synth.cpp cli/terminal_chat.cpp cli/tokenize.cpp cli/tools.cpp)
 target_link_libraries(shohin PRIVATE shohin_harness CLI11::CLI11)
 target_compile_definitions(shohin PRIVATE CLI11_COMPILE)
 shohin_warnings(shohin)

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "results/evidence.h"
+#include "results/report.h"
 #include "results/table.h"
 #include "results/words.h"
 
@@ -26,6 +28,33 @@ std::string markdown_text(std::string_view text) {
     escaped += c;
   }
   return escaped;
+}
+
+std::string junit_document(std::string_view command, size_t tests, size_t failures, size_t errors, size_t skips,
+                           std::string_view content) {
+  return fmt::format(
+      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
+      "  <testsuite name=\"shohin {}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n{}  "
+      "</testsuite>\n</testsuites>\n",
+      as_markup(command), tests, failures, errors, skips, content);
+}
+
+std::string junit_case(std::string_view name, std::string_view content) {
+  return fmt::format("    <testcase classname=\"shohin\" name=\"{}\">{}</testcase>\n", as_markup(name), content);
+}
+
+// The row's coverage, and its model if the run has several.
+std::string scope_of(const Run& run, const Check& check) {
+  const std::string model = model_of(run, check);
+  return model.size() <= 1 ? check.coverage
+                           : fmt::format("{}{}on {}", check.coverage, check.coverage.empty() ? "" : "; ", model);
+}
+
+std::string markdown_list(const Rows& pairs) {
+  std::string text;
+  for (const std::vector<std::string>& pair : pairs)
+    text += fmt::format("- **{}:** {}\n", markdown_text(pair[0]), markdown_text(pair[1]));
+  return text;
 }
 
 }  // namespace
@@ -57,38 +86,55 @@ std::string csv_rows(const Run& run) {
 }
 
 std::string to_junit(const Run& run, bool inconclusive_fails) {
-  std::string cases;
+  std::string content = "    <properties>\n";
+  for (const std::vector<std::string>& pair : subject_rows(run))
+    content += fmt::format("      <property name=\"{}\" value=\"{}\"/>\n", as_markup(pair[0]), as_markup(pair[1]));
+  content += "    </properties>\n";
   size_t failures = 0;
   size_t skips = 0;
-  for (const Check& check : run.checks) {
+  for (const Check* check : worst_first(run)) {
     const bool failed =
-        check.verdict == Verdict::kFail || (inconclusive_fails && check.verdict == Verdict::kInconclusive);
-    const bool skipped = !failed && check.verdict != Verdict::kPass;
+        check->verdict == Verdict::kFail || (inconclusive_fails && check->verdict == Verdict::kInconclusive);
+    const bool skipped = !failed && check->verdict != Verdict::kPass;
     failures += failed ? 1 : 0;
     skips += skipped ? 1 : 0;
-    const std::string message = as_markup(fmt::format("{}: {}", name_of(check.verdict), check.reason));
-    const std::string inside = failed || skipped
-                                   ? fmt::format(R"(<{} message="{}"/>)", failed ? "failure" : "skipped", message)
-                                   : fmt::format("<system-out>{}</system-out>", message);
-    cases +=
-        fmt::format("    <testcase classname=\"shohin\" name=\"{}\">{}</testcase>\n", as_markup(check.name), inside);
+    const std::string message = as_markup(fmt::format("{}: {}", shown_verdict(*check), check->reason));
+    std::string details = as_markup(scope_of(run, *check));
+    for (const std::vector<std::string>& pair : differing_answers(*check))
+      details += fmt::format("\n{}: {}", as_markup(pair[0]), as_markup(pair[1]));
+    content +=
+        junit_case(check->name, failed || skipped ? fmt::format(R"(<{0} message="{1}">{2}</{0}>)",
+                                                                failed ? "failure" : "skipped", message, details)
+                                                  : fmt::format("<system-out>{}\n{}</system-out>", message, details));
   }
-  return fmt::format(
-      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
-      "  <testsuite name=\"shohin {}\" tests=\"{}\" failures=\"{}\" errors=\"0\" skipped=\"{}\">\n{}  "
-      "</testsuite>\n</testsuites>\n",
-      as_markup(run.command), run.checks.size(), failures, skips, cases);
+  return junit_document(run.command, run.checks.size(), failures, 0, skips, content);
 }
 
 std::string to_markdown(const Run& run) {
-  std::string text = fmt::format("### shohin {}: {}\n\n{}, on {}\n\n| Check | Verdict | Result |\n|---|---|---|\n",
-                                 run.command, name_of(overall_verdict(run.checks)),
-                                 markdown_text(run.known("model.name")), markdown_text(run.machine_name()));
-  for (const Check& check : run.checks) {
-    text += fmt::format("| {} | {} | {} |\n", markdown_text(check.name), name_of(check.verdict),
-                        markdown_text(check.reason));
+  Rows subject = subject_rows(run);
+  subject.push_back({"Machine", run.machine_name()});
+  std::string text =
+      fmt::format("### shohin {}: {}\n\n{}\n| Check | Verdict | Result | Coverage |\n|---|---|---|---|\n", run.command,
+                  shown_verdict(run), markdown_list(subject));
+  std::string answers;
+  for (const Check* check : worst_first(run)) {
+    text += fmt::format("| {} | {} | {} | {} |\n", markdown_text(check->name), shown_verdict(*check),
+                        markdown_text(check->reason), markdown_text(scope_of(run, *check)));
+    answers += markdown_list(differing_answers(*check));
   }
-  return text;
+  if (!answers.empty()) text += "\nThe answers that differ:\n\n" + answers;
+  if (const Claims claims = claims_of(run); !claims.not_established.empty())
+    text += fmt::format("\nThis pass did not establish that:\n\n- {}\n", fmt::join(claims.not_established, "\n- "));
+  return text + "\n";
+}
+
+std::string error_to_junit(std::string_view command, std::string_view cause) {
+  return junit_document(command, 1, 0, 1, 0,
+                        junit_case(command, fmt::format(R"(<error message="{}"/>)", as_markup(cause))));
+}
+
+std::string error_to_markdown(std::string_view command, std::string_view cause) {
+  return fmt::format("### shohin {}: could not run\n\n{}\n\n", command, markdown_text(cause));
 }
 
 }  // namespace shohin::results

@@ -143,6 +143,8 @@ HttpResponse Routes::health() const {
     return unwell("failing", {503, "the model's file has changed; start the server again", "model_changed"});
   }
   Json body = {{"status", "ok"}};
+  if (const auto& identity = require_loaded().model.identity; identity && identity().verdict == "fail")
+    body["warning"] = "the model's file does not have the hash that is listed for its name; see /props";
   if (metrics_.non_finite() > 0) body[kNonFiniteCode] = metrics_.non_finite();
   return json_response(body);
 }

@@ -78,3 +78,18 @@ def paced(first: float = 0.0, each: float = 0.0, **habits: Any) -> Callable[[Jso
         yield from (chunk({}, "length"), {"choices": [], "usage": usage}, "[DONE]")
 
     return lambda body: list(events(body))
+
+
+def echoing(timed: Callable[[Json], list[Any]], opening: str = "") -> Callable[[Json], Json | list[Any]]:
+    """Answers a gate's fixed prompts with `opening` and their own first words, and its timed requests by `timed`."""
+
+    def reply(body: Json) -> Json | list[Any]:
+        if body.get("ignore_eos"):
+            return timed(body)
+        text = opening + " ".join(str(body.get("prompt") or body["messages"][-1]["content"]).split()[:8])
+        message = {"role": "assistant", "content": text}
+        if body.get("stream"):
+            return [chunk(message), chunk({}, "stop"), "[DONE]"]
+        return {"choices": [({"text": text} if "prompt" in body else {"message": message}) | {"finish_reason": "stop"}]}
+
+    return reply

@@ -19,12 +19,14 @@ class Digest {
     return *this;
   }
 
-  Digest& add_file(const auto& file, Progress& progress) {
+  Digest& add_file(const auto& file, Progress& progress, const std::function<void(Bytes)>& after_piece = {}) {
     constexpr size_t kPieceBytes = size_t{1} << 20;
     const Bytes all = file.bytes();
     for (size_t done = 0; done < all.size(); done += kPieceBytes) {
       progress.tick(fmt::format("hashing: {} of {}", format_bytes(done), format_bytes(all.size())));
-      add(file.copy(all.subspan(done, std::min(kPieceBytes, all.size() - done))));
+      const Bytes piece = all.subspan(done, std::min(kPieceBytes, all.size() - done));
+      add(file.copy(piece));
+      if (after_piece) after_piece(piece);
     }
     return *this;
   }
@@ -54,8 +56,8 @@ std::string sha256_of_file(const MappedFile& file, Progress& progress) {
   return Digest(EVP_sha256()).add_file(file, progress).hex();
 }
 
-std::string sha256_of_file(const gguf::File& file, Progress& progress) {
-  return Digest(EVP_sha256()).add_file(file, progress).hex();
+std::string sha256_of_file(const gguf::File& file, Progress& progress, const std::function<void(Bytes)>& after_piece) {
+  return Digest(EVP_sha256()).add_file(file, progress, after_piece).hex();
 }
 
 std::string git_blob_id_of_file(const MappedFile& file, Progress& progress) {

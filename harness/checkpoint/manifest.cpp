@@ -4,6 +4,7 @@
 
 #include "harness/checkpoint/digest.h"
 #include "platform/strings.h"
+#include "results/csv.h"
 #include "text/json.h"
 #include "text/pre_tokenizer.h"
 
@@ -79,21 +80,11 @@ std::vector<Entry> parse_json_manifest(std::string_view text) {
   return entries;
 }
 
-std::vector<std::string> cells_of(std::string_view line, char separator) {
-  std::vector<std::string> cells(1);
-  bool quoted = false;
-  for (size_t i = 0; i < line.size(); ++i) {
-    if (quoted && line.substr(i).starts_with("\"\"")) {
-      cells.back() += line[i++];
-    } else if (line[i] == '"') {
-      quoted = !quoted;
-    } else if (line[i] == separator && !quoted) {
-      cells.emplace_back();
-    } else if (line[i] != '`') {
-      cells.back() += line[i];
-    }
-  }
-  return cells;
+// A table in Markdown may have its names and hashes in backticks.
+std::string without_backticks(std::string_view line) {
+  std::string plain(line);
+  std::erase(plain, '`');
+  return plain;
 }
 
 // Even a damaged one.
@@ -133,7 +124,8 @@ class LineParser {
   bool read_header(std::string_view line) {
     for (const char separator : {',', ';', '\t', '|'}) {
       std::vector<Field> fields;
-      for (const std::string& cell : cells_of(line, separator)) fields.push_back(field_headed(cell));
+      for (const std::string& cell : results::split_header(without_backticks(line), separator))
+        fields.push_back(field_headed(cell));
       const auto count = [&](Field field) { return std::ranges::count(fields, field); };
       if (count(Field::kFile) == 0 || count(Field::kHash) == 0) continue;
       if (count(Field::kFile) > 1 || count(Field::kHash) > 1 || count(Field::kBytes) > 1) {
@@ -147,7 +139,11 @@ class LineParser {
   }
 
   std::optional<Entry> table_row(std::string_view line) const {
-    const std::vector<std::string> cells = cells_of(line, separator_);
+    const std::string plain = without_backticks(line);
+    std::string_view rest = plain;
+    const bool is_note_with_quote = !holds_hash(line) && std::ranges::count(line, '"') % 2 != 0;
+    const std::vector<std::string> cells =
+        is_note_with_quote ? results::split_header(plain, separator_) : results::take_csv_row(rest, separator_);
     Record record;
     bool names_file = false;
     for (size_t i = 0; i < cells.size(); ++i) {
@@ -172,7 +168,7 @@ std::vector<Entry> parse_lines(std::string_view text) {
     const size_t end = std::min(text.find_first_of("\r\n"), text.size());
     try {
       if (auto entry = parser.parse(text.substr(0, end))) entries.push_back(std::move(*entry));
-    } catch (const Error& error) {
+    } catch (const std::runtime_error& error) {
       fail("line {}: {}", number, error.what());
     }
     text.remove_prefix(std::min(end + (text.substr(end).starts_with("\r\n") ? 2 : 1), text.size()));

@@ -7,12 +7,7 @@ CheckCommand::CheckCommand(CLI::App& program, const std::string& name, const std
   add_model(flags(), request_.model);
 }
 
-void CheckCommand::add_verify() {
-  CheckRequest::Verification& verification = request_.verify.emplace();
-  CLI::Option* manifest = flags().add_option("--manifest", verification.manifest,
-                                             "Your list of files and hashes: sha256sum's output, JSON or a table");
-  flags().add_option("--sha256", verification.sha256, "The hash that the file must have")->excludes(manifest);
-}
+void CheckCommand::add_verify() { add_pin(flags(), request_.verify.emplace()); }
 
 parity::Options& CheckCommand::add_parity() {
   parity::Options& options = request_.parity.emplace();
@@ -42,6 +37,7 @@ void CheckCommand::add_extended() {
   flags()
       .add_flag("--kl-divergence", extended.reads_kl_base, "Read that file and compare, in place of writing it")
       ->needs("--kl-divergence-base");
+  flags().add_flag("--force", extended.force, "Replace the base file if it exists")->needs("--kl-divergence-base");
   add_count(flags(), "--chunk", extended.chunk, 4, kMaxTokenCount, "Tokens of a chunk of the text");
   add_count(flags(), "--chunks", extended.max_chunks, 1, kMaxTokenCount, "The most chunks");
   add_count(flags(), "--long", extended.long_context, 2, kMaxTokenCount,

@@ -11,6 +11,8 @@ class Check final : public CheckCommand {
       : CheckCommand(program, "check", "Run every check on a model, print one verdict and store the results") {
     add_engine();
     add_verify();
+    add_reports();
+    request().is_full_check = true;
     parity::Options& parity = add_parity();
     add_count(flags(), "-d,--n-depth", parity.depth, 0, kMaxTokenCount, "Check and time after this many tokens");
     add_bench({.repeats = 3});
@@ -23,6 +25,7 @@ class Check final : public CheckCommand {
  private:
   int run(Progress& progress) override {
     constexpr double kSecondsPerTest = 20;
+    begin_reports();
     speed::Options& bench = request().bench.value();
     bench.depths = {request().parity.value().depth};
     if (tools_seconds_ > 0) request().tools = {.sample_seconds = full_ ? 0 : tools_seconds_};

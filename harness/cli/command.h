@@ -21,6 +21,8 @@ class Command {
 
   bool chosen() const { return flags_.parsed(); }
   int execute();
+  // Called with the cause if the command line is refused or the command throws.
+  virtual void note_error(std::string_view /*cause*/) noexcept {}
 
  protected:
   virtual int run(Progress& progress) = 0;

@@ -1,5 +1,6 @@
 // export and report: stored runs as a file.
 #include "harness/cli/flags.h"
+#include "harness/cli/output_path.h"
 #include "harness/compare/claims.h"
 #include "platform/strings.h"
 #include "results/exports.h"
@@ -38,8 +39,8 @@ class WritingCommand : public Command {
       write_runs(store, ids, print);
       return kPass;
     }
-    if (std::error_code absent; std::filesystem::equivalent(out_, destination_.path(), absent))
-      fail("{} is the database itself", out_);
+    if (is_same_file(out_, destination_.path())) fail("{} is the database itself", out_);
+    require_replaceable(out_);
     AtomicFile file(out_);
     write_runs(store, ids, [&](std::string_view text) { file.write(bytes_of(text)); });
     file.commit();

@@ -88,6 +88,19 @@ CLI::Option* add_model(CLI::App& flags, std::string& model) {
       ->capture_default_str();
 }
 
+void add_pin(CLI::App& flags, checkpoint::Pin& pin) {
+  // An empty value usually comes from a variable that is not set, and must not pass for "no pin".
+  const auto add = [&flags](const std::string& name, std::string& value, const char* description) {
+    return add_text(flags, name, description, [name, &value](const std::string& text) {
+      if (trim(text).empty()) fail("{} is empty", name);
+      value = text;
+    });
+  };
+  CLI::Option* manifest =
+      add("--manifest", pin.manifest, "Your list of files and hashes: sha256sum's output, JSON or a table");
+  add("--sha256", pin.sha256, "The hash that the file must have")->excludes(manifest);
+}
+
 void add_database(CLI::App& flags, std::string& database) {
   flags.add_option("--db", database, "The results database; by default $SHOHIN_DB or ~/.local/share/shohin/results.db");
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "harness/checkpoint/expectation.h"
 #include "harness/cli/command.h"
 #include "runtime/plan.h"
 
@@ -21,6 +22,8 @@ CLI::Option* add_real(CLI::App& flags, const std::string& name, double& value, c
 void add_counts(CLI::App& flags, const std::string& names, std::vector<size_t>& values, const std::string& description);
 
 CLI::Option* add_model(CLI::App& flags, std::string& model);
+// --sha256 and --manifest.
+void add_pin(CLI::App& flags, checkpoint::Pin& pin);
 void add_database(CLI::App& flags, std::string& database);
 void add_threads(CLI::App& flags, size_t& threads);
 // With `reference`, --backend also takes that, and sets it.

@@ -3,7 +3,7 @@
 #include <CLI/ExtraValidators.hpp>
 
 #include "harness/cli/storing_command.h"
-#include "results/exports.h"
+#include "platform/strings.h"
 
 namespace shohin::cli {
 namespace {
@@ -38,12 +38,17 @@ class GateCommand final : public StoringCommand {
         ->excludes("--baseline");
     add_note(flags(), "--accept", options_.accept,
              "Why a change in counts or speed is intended; the run becomes the stored baseline");
+    add_note(flags(), "--accept-model", options_.accept_model,
+             "The same for a change of the model file or of its answers");
+    add_real(flags(), "--max-kl", options_.max_kl,
+             "The limit of the mean KL divergence between the two sides on each prompt")
+        ->check(CLI::Range(0.0, 1.0));
+    add_pin(flags(), options_.pin);
     flags().add_flag("--small-model", options_.allows_small_model, "Time a model even if it may fit in the cache");
     flags()
         .add_option("--inconclusive", inconclusive_, "pass or fail, in place of exit code 3")
         ->check(CLI::IsMember({"pass", "fail"}));
-    flags().add_option("--junit", junit_, "Write JUnit XML to this file");
-    flags().add_option("--summary", summary_, "Append a Markdown summary to this file");
+    add_reports();
     flags()
         .add_option("engine_flags", workload.engine_flags, "After --: flags for both programs, such as --backend cpu")
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
@@ -52,29 +57,20 @@ class GateCommand final : public StoringCommand {
 
  private:
   int run(Progress& progress) override {
-    if (flags().count("--accept") > 0 && options_.accept.empty()) fail("--accept needs a reason");
-    // Opened first, so that a wrong path shows before the long work.
-    std::optional<AtomicFile> junit;
-    std::optional<FileHandle> summary;
-    if (!junit_.empty()) junit.emplace(junit_);
-    if (!summary_.empty()) summary.emplace(summary_, FileHandle::Mode::kAppend);
-    const results::Run result = gate::run(options_, destination(), progress);
-    try {
-      if (summary) summary->append_whole(bytes_of(results::to_markdown(result)));
-      if (junit) junit->write(bytes_of(results::to_junit(result, inconclusive_ == "fail")));
-      if (junit) junit->commit();
-    } catch (const Error&) {
-      present(result, progress);
-      throw;
-    }
-    const int code = present(result, progress);
+    begin_reports();
+    if (flags().count("--accept") > 0 && trim(options_.accept).empty()) fail("--accept needs a reason");
+    if (flags().count("--accept-model") > 0 && trim(options_.accept_model).empty())
+      fail("--accept-model needs a reason");
+    // An empty value usually comes from a variable that is not set, and must not turn the gate into another one.
+    if (flags().count("--baseline") > 0 && options_.baseline.empty()) fail("--baseline is empty");
+    if (flags().count("--candidate") > 0 && options_.candidate.empty()) fail("--candidate is empty");
+    options_.has_own_timeout = flags().count("--timeout") > 0;
+    const int code = present(gate::run(options_, destination(), progress), progress, inconclusive_ != "pass");
     return code != kInconclusive || inconclusive_.empty() ? code : inconclusive_ == "pass" ? kPass : kFailed;
   }
 
   gate::Options options_;
   std::string inconclusive_;
-  std::string junit_;
-  std::string summary_;
 };
 
 }  // namespace

@@ -12,10 +12,12 @@ class Lab final : public StoringCommand {
     flags().add_option("suite", path_, "A JSON file, or a built-in suite: jetson or mac")->required();
     flags().add_flag("--restart", restart_, "Do not go on with an interrupted run of this suite");
     flags().add_flag("--list", lists_, "List the entries, and run nothing");
+    add_reports();
   }
 
  private:
   int run(Progress& progress) override {
+    if (!lists_) begin_reports();
     const lab::SuiteFile suite = lab::read_suite_file(path_);
     if (!lists_) return present(lab::run(suite, restart_, destination(), progress), progress);
     Json entries = Json::array();

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/cli/flags.h"
+#include "harness/cli/output_path.h"
 #include "harness/hub/model_source.h"
 #include "harness/parity/export_logits.h"
 #include "platform/strings.h"
@@ -41,6 +42,7 @@ class Logits final : public Command {
     for (const std::string& path : {out_, sublayers_}) {
       std::error_code absent;
       if (std::filesystem::equivalent(path, source.name(), absent)) fail("{} is the model itself", path);
+      require_replaceable(path);
     }
     const Model model(source.open());
     const auto tokens = text_.given() ? Tokenizer(model.file()).encode_prompt(text_.read()) : parse_tokens(tokens_);

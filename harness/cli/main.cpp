@@ -10,13 +10,20 @@
 namespace shohin::cli {
 namespace {
 
-int run(std::vector<std::string> arguments) {
-  CLI::App program("Runs 1-bit and ternary language models, and proves on this hardware that the answers are right.",
-                   "shohin");
+using Commands = std::vector<std::unique_ptr<Command>>;
+
+int complain(std::string_view cause, const Commands& commands) {
+  std::fputs(("shohin: " + results::printable(cause) + "\n").c_str(), stderr);
+  for (const std::unique_ptr<Command>& command : commands) {
+    if (command->chosen()) command->note_error(cause);
+  }
+  return kBadInput;
+}
+
+int run(CLI::App& program, Commands& commands, std::vector<std::string> arguments) {
   program.set_version_flag("--version", build_name());
   program.require_subcommand(0, 1);
   program.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
-  std::vector<std::unique_ptr<Command>> commands;
   for (const auto make :
        {make_check,    make_verify,  make_parity,  make_tools,   make_bench,  make_load,     make_gate,  make_lab,
         make_runs,     make_compare, make_report,  make_import,  make_export, make_merge,    make_serve, make_chat,
@@ -45,21 +52,25 @@ int run(std::vector<std::string> arguments) {
   return kBadInput;
 }
 
-int complain(std::string_view cause) {
-  std::fputs(("shohin: " + results::printable(cause) + "\n").c_str(), stderr);
-  return kBadInput;
+int run_and_report(const std::vector<std::string>& arguments) {
+  CLI::App program("Runs 1-bit and ternary language models, and proves on this hardware that the answers are right.",
+                   "shohin");
+  Commands commands;
+  try {
+    return run(program, commands, arguments);
+  } catch (const std::bad_alloc&) {
+    return complain("out of memory", commands);
+  } catch (const std::exception& error) {
+    return complain(error.what(), commands);
+  }
 }
 
 }  // namespace
 }  // namespace shohin::cli
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only a failure to allocate the first few bytes can escape.
 int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // A write past `ulimit -f` is then an error like any other.
-  try {
-    return shohin::cli::run({argv + 1, argv + argc});
-  } catch (const std::bad_alloc&) {
-    return shohin::cli::complain("out of memory");
-  } catch (const std::exception& error) {
-    return shohin::cli::complain(error.what());
-  }
+  std::signal(SIGCHLD, SIG_DFL);  // If the parent left it ignored, no child's exit code could be read.
+  return shohin::cli::run_and_report({argv + 1, argv + argc});
 }

@@ -1,9 +1,11 @@
 #include <fmt/format.h>
 
 #include "harness/cli/llama_flags.h"
+#include "harness/cli/served_identity.h"
 #include "harness/cli/serving_flags.h"
 #include "harness/record/conditions.h"
 #include "platform/strings.h"
+#include "results/table.h"
 #include "server/log.h"
 #include "server/server.h"
 
@@ -32,6 +34,7 @@ class Serve final : public Command {
              "auto puts reasoning in reasoning_content, none in the content, deepseek-legacy in both",
              [this](const std::string& text) { reasoning_format_ = reasoning_format_named(text); });
     flags().add_flag("--list-devices", lists_devices_, "As the devices command");
+    add_pin(flags(), pin_);
     flags().option_defaults()->group("Server");
     add_access();
     add_limits();
@@ -89,9 +92,15 @@ class Serve final : public Command {
       progress.say(fmt::format("these flags of llama-server change nothing here: {}", fmt::join(idle, " ")));
     }
     options_.scheduler.prefill_seconds = static_cast<double>(prefill_ms_) / 1000;
+    const checkpoint::Expectation expectation(pin_);
     server::Server listening(options_, serving_.engine_options().slots);
     progress.say("listening on " + listening.url());
     const std::unique_ptr<ServingModel> serving_model = serving_.open(progress);
+    ServedIdentity identity(serving_model->model.file(), expectation);
+    if (const auto refusal = identity.refusal(progress)) {
+      fmt::print(stderr, "shohin: {}\n", results::printable(*refusal));
+      return kFailed;
+    }
     results::Conditions conditions = build_conditions();
     conditions.merge(machine_conditions());
     conditions.merge(engine_conditions(serving_model->model, serving_model->plan));
@@ -101,9 +110,11 @@ class Serve final : public Command {
         .profiles = serving_.profiles(*serving_model),
         .reasoning_format = reasoning_format_,
         .build = build_name(),
-        .conditions = conditions};
+        .conditions = conditions,
+        .identity = [&identity] { return identity.current(); }};
     const std::unique_ptr<Engine> engine = serving_.start_engine(*serving_model, progress);
     if (!engine) return kFailed;
+    identity.hash_in_background();
     listening.run(served, *engine, [&] {
       if (wants_json()) print(to_text({{"url", listening.url()}, {"model", served.name}}) + "\n");
     });
@@ -112,6 +123,7 @@ class Serve final : public Command {
 
   ServingFlags serving_;
   server::ServerOptions options_;
+  checkpoint::Pin pin_;
   std::string alias_;
   server::ReasoningFormat reasoning_format_ = server::ReasoningFormat::kApart;
   size_t prefill_ms_ = 100;

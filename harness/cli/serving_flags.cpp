@@ -5,6 +5,7 @@
 #include "harness/hub/remote_file.h"
 #include "harness/parity/self_check.h"
 #include "platform/strings.h"
+#include "results/table.h"
 
 namespace shohin::cli {
 namespace {
@@ -34,7 +35,7 @@ ServingFlags::ServingFlags(CLI::App& flags, size_t slots, size_t cache_mib) : fl
   add_sampling();
   add_reasoning();
   add_profiles();
-  flags.add_flag("--no-self-check", skips_self_check_, "Do not hold the kernels against the reference at the start");
+  flags.add_flag("--no-self-check", skips_self_check_, "Do not check the model and the kernels at the start");
 }
 
 void ServingFlags::add_sizes() {
@@ -182,8 +183,10 @@ std::unique_ptr<Engine> ServingFlags::start_engine(const ServingModel& serving_m
     progress.say(fmt::format("self-check passed on {}; {}", check.coverage, check.reason));
     return engine;
   }
-  fmt::print(stderr, "shohin: the self-check failed at {}; run `shohin check` with the same model and flags\n",
-             check.reason);
+  const std::string what =
+      check.name.starts_with("model.") ? "the self-check found the model damaged:" : "the self-check failed at";
+  fmt::print(stderr, "shohin: {} {}; run `shohin check` with the same model and flags\n", what,
+             results::printable(check.reason));
   return nullptr;
 }
 

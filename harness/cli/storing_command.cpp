@@ -11,9 +11,14 @@ StoringCommand::StoringCommand(CLI::App& program, const std::string& name, const
   add_note(flags(), "--label", destination_.label, "A note of up to 1000 bytes to store with the run");
 }
 
-int StoringCommand::present(const results::Run& run, Progress& progress) {
+void StoringCommand::note_error(std::string_view cause) noexcept {
+  if (reports_) reports_->write_error(cause);
+}
+
+int StoringCommand::present(const results::Run& run, Progress& progress, bool inconclusive_fails) {
   if (run.unstored.empty()) progress.say(fmt::format("stored as run {} in {}", run.id, destination_.path().string()));
   show(run);
+  if (reports_) reports_->write(run, inconclusive_fails);
   if (!run.unstored.empty()) fail("run {} is printed in full and stored only in part: {}", run.id, run.unstored);
   if (run.verdict == results::Verdict::kPass) return kPass;
   return run.verdict == results::Verdict::kFail ? kFailed : kInconclusive;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "harness/cli/ci_reports.h"
 #include "harness/cli/flags.h"
 #include "harness/record/recorder.h"
 #include "harness/subject/subject.h"
@@ -11,14 +12,20 @@ class StoringCommand : public Command {
  public:
   StoringCommand(CLI::App& program, const std::string& name, const std::string& description);
   using Command::flags;
+  void note_error(std::string_view cause) noexcept override;
 
  protected:
   const RunDestination& destination() const { return destination_; }
-  int present(const results::Run& run, Progress& progress);
+  // Adds --junit and --summary. The command calls begin_reports() before its work.
+  void add_reports() { reports_.emplace(flags(), destination_); }
+  void begin_reports() { reports_.value().begin(); }
+  // Prints the run, writes its reports and gives the exit code.
+  int present(const results::Run& run, Progress& progress, bool inconclusive_fails = true);
   virtual void show(const results::Run& run);
 
  private:
   RunDestination destination_;
+  std::optional<CiReports> reports_;
 };
 
 // A note for the database.

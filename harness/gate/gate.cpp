@@ -1,10 +1,10 @@
 #include "harness/gate/gate.h"
 
-#include <fmt/format.h>
-
-#include <random>
-
-#include "harness/gate/judging.h"
+#include "harness/gate/changes.h"
+#include "harness/gate/correctness.h"
+#include "harness/gate/history.h"
+#include "harness/gate/timing.h"
+#include "harness/speed/bench.h"
 #include "harness/synth/generate.h"
 #include "platform/machine.h"
 #include "platform/strings.h"
@@ -16,180 +16,198 @@ namespace {
 using results::Check;
 using results::Verdict;
 
-// A smaller model may sit in the last-level cache, where its speed says little of a real one's.
-constexpr size_t kMinModelBytes = 200'000'000;
-// For a stored baseline and for calibrating, which no later look can refine.
+constexpr size_t kMinModelBytes = speed::kMaxCachedModelBytes;
+// A slowdown beyond this fails even on a smaller model.
+constexpr double kSmallModelBudget = 0.5;
+// For a stored baseline and for calibrating, which no later measurement can refine.
 constexpr size_t kLastingSamples = 20;
 
 class Gate {
  public:
+  // Opens the database and both sides, so that a mistake in any of them shows before the long work.
   Gate(const Options& options, const RunDestination& destination, Progress& progress)
-      : options_(options), destination_(destination), progress_(progress), workload_(options.workload) {
+      : options_(options),
+        destination_(destination),
+        progress_(progress),
+        expectation_(options.pin),
+        workload_(options.workload) {
     const std::string candidate = options.candidate.empty() ? machine::own_program() : options.candidate;
     const std::string baseline = options.calibrate ? candidate : options.baseline;
     if (!baseline.empty() && is_url(baseline) != is_url(candidate))
       fail("the baseline and the candidate must be two programs or two URLs");
-    workload_.endpoint.model = workload_.exact_model = workload_.timed_model = options.model;
+    if (options.calibrate && !workload_.is_timed()) fail("there is nothing to calibrate: -p and -n are both 0");
+    destination.require_writable();
+    workload_.endpoint.model = workload_.checked_model = workload_.timed_model = options.model;
     if (options.model.empty() && !is_url(candidate)) {
-      workload_.exact_model = "mame";
-      workload_.timed_model = folder_ / "synthetic-4b.gguf";
-      synth::write_file(synth::make_blueprint({.shape = synth::shape_named("4b")}), workload_.timed_model,
-                        machine::usable_cores(), progress);
+      workload_.checked_model = workload_.timed_model = "mame";
+      if (workload_.is_timed()) workload_.timed_model = folder_ / kDefaultTimedName;
     }
-    candidate_ = open_side(candidate, workload_, progress);
-    if (!baseline.empty()) baseline_ = open_side(baseline, workload_, progress);
-    names_ = {{"gate.baseline", baseline.empty() ? "history" : baseline}, {"gate.candidate", candidate}};
+    // --checkpoint describes the candidate, whose file is the one in question.
+    if (!baseline.empty()) baseline_ = open(baseline, "");
+    candidate_ = open(candidate, workload_.endpoint.checkpoint);
+    history_.emplace(destination, workload_, candidate_->identity(), times_default_model() ? kDefaultTimedName : "");
+    conditions_ = {{"gate.baseline", baseline.empty() ? "history" : baseline}, {"gate.candidate", candidate}};
+    if (!options.accept.empty()) conditions_["gate.accepted"] = options.accept;
+    if (!options.accept_model.empty()) conditions_["gate.accepted_model"] = options.accept_model;
   }
 
   results::Run run() {
-    progress_.say("gate: exact checks");
-    const std::vector<Check> exact = options_.calibrate ? std::vector<Check>() : candidate_->exact_checks();
-    const bool wrong = results::overall_verdict(exact) == Verdict::kFail;
-    if (!wrong) warm_up();
-    Recorder recorder(destination_, conditions(), progress_);
-    for (const Check& check : exact) recorder.record(check);
-    if (wrong) {
-      recorder.record({"gate.speed", Verdict::kSkipped, "a wrong engine has no speed"});
-      return recorder.finish();
+    if (!baseline_ && workload_.is_timed()) stored_speed_ = history_->speed_baseline(candidate_->metrics().front());
+    if (!baseline_) stored_answers_ = history_->answers_baseline();
+    checks_.push_back(verify());
+    if (!options_.calibrate && !has_failed()) compare_answers();
+    if (has_failed() || !workload_.is_timed()) {
+      checks_.push_back(
+          {"gate.speed", Verdict::kSkipped, has_failed() ? "a wrong engine has no speed" : "left out by -p 0 -n 0"});
+      return begin_run().finish();
     }
-    if (!options_.calibrate) recorder.record(excused(judge_counts(old_counts_, first_.counts)));
-    const auto bytes = parse_unsigned(results::known(first_.conditions, "model.bytes"));
-    if (bytes.value_or(kMinModelBytes) < kMinModelBytes && !options_.allows_small_model) {
-      recorder.record({"gate.speed", Verdict::kInconclusive,
-                       fmt::format("the model has {}, which may fit in the cache; time one of {} or more",
-                                   format_bytes(*bytes), format_bytes(kMinModelBytes))});
-      return recorder.finish();
+    if (times_default_model()) {
+      synth::write_file(synth::make_blueprint({.shape = synth::shape_named("4b")}), workload_.timed_model,
+                        machine::usable_cores(), progress_);
     }
-    measure();
-    for (Check& check : options_.calibrate ? std::vector{calibrate(series_)} : speed_checks())
-      recorder.record(excused(std::move(check)));
-    return recorder.finish();
+    std::optional<Recorder> recorder;
+    try {
+      timing_.emplace(*candidate_, baseline_.get(), progress_);
+      if (stored_speed_) timing_->compare_with(*stored_speed_);
+      recorder.emplace(begin_run());
+      for (Check& check : compare_speed()) recorder->record(std::move(check));
+    } catch (const SideFailed& error) {
+      if (!recorder) recorder.emplace(begin_run());
+      recorder->record({"gate.speed", Verdict::kFail, error.what()});
+    }
+    return recorder->finish();
   }
 
  private:
-  bool becomes_baseline() const {
-    return !baseline_ && !first_.seconds.empty() && (history_.empty() || !options_.accept.empty());
+  bool times_default_model() const { return workload_.timed_model != workload_.checked_model; }
+  bool has_failed() const { return results::overall_verdict(checks_) == Verdict::kFail; }
+  bool becomes_speed_baseline() const {
+    return !baseline_ && timing_ && (!stored_speed_ || !options_.accept.empty() || !options_.accept_model.empty());
   }
 
-  // What has to be the same for a stored run to speak for this one.
-  results::Conditions history_key(const char* role) const {
-    const auto seen = [this](const char* name) { return results::known(first_.conditions, name); };
-    const std::string workload = fmt::format(
-        "{} {} -p {} -n {} {}", seen("server.url").empty() ? seen("model.sha256") : seen("server.url"),
-        seen("server.model"), workload_.prompt_tokens, workload_.output_tokens, fmt::join(workload_.engine_flags, " "));
-    return {{"machine.id", seen("machine.id").empty() ? results::kUnknown : seen("machine.id")},
-            {"gate.workload", workload},
-            {"gate.role", role}};
+  std::unique_ptr<Side> open(const std::string& name, const std::string& checkpoint) {
+    if (!is_url(name)) return open_program(name, workload_, progress_);
+    EndpointOptions endpoint = workload_.endpoint;
+    endpoint.url = name;
+    endpoint.checkpoint = checkpoint;
+    return open_server(endpoint, workload_, progress_);
   }
 
-  results::Conditions conditions() const {
-    results::Conditions all = history_key(options_.calibrate   ? "calibration"
-                                          : becomes_baseline() ? "baseline"
-                                                               : "trial");
-    all.insert(names_.begin(), names_.end());
-    all.insert(first_.conditions.begin(), first_.conditions.end());
-    if (!options_.accept.empty()) all["gate.accepted"] = options_.accept;
-    return all;
+  Check verify() const {
+    const auto seen = [this](const char* name) { return results::known(candidate_->identity(), name); };
+    if (!seen("model.sha256").empty())
+      return expectation_.admit(
+          {seen("model.name"), parse_unsigned(seen("model.bytes")).value_or(0), seen("model.sha256")});
+    if (expectation_.is_pinned())
+      fail("{} does not report its file's hash; name the file with --checkpoint", conditions_.at("gate.candidate"));
+    return {"verify", Verdict::kSkipped,
+            "unknown: the server does not report its file's hash; --checkpoint names the file"};
   }
 
-  // The latest such run that has this check and did not fail.
-  std::optional<results::Run> stored(const char* role, const std::string& check) const {
-    results::Store store(destination_.path());
-    const std::vector<int64_t> ids = store.find("gate", history_key(role), 100);
-    for (auto id = ids.rbegin(); id != ids.rend(); ++id) {
-      if (results::Run run = store.load(*id);
-          run.verdict && run.verdict != Verdict::kFail && run.find(check) != nullptr)
-        return run;
+  void compare_answers() {
+    const std::optional<results::Run>& stored = stored_answers_ ? stored_answers_ : stored_speed_;
+    if (baseline_ || stored) {
+      Check model =
+          judge_model(baseline_ ? results::known(baseline_->identity(), "model.sha256") : checked_sha256(*stored),
+                      results::known(candidate_->identity(), "model.sha256"));
+      checks_.push_back(accepted_model(std::move(model), options_));
+    } else if (history_->has_other_baselines()) {
+      progress_.say("gate: the stored baselines are for other machines, models, lengths or flags");
     }
-    return std::nullopt;
+    // Even after a changed file, so that the user sees what the change does to the answers.
+    correctness_ = check_correctness(*candidate_, {baseline_.get(), stored_answers_}, options_, workload_, progress_);
+    std::ranges::move(correctness_.checks, std::back_inserter(checks_));
   }
 
-  // These first measurements give the counts and the conditions, and their times are dropped.
-  void warm_up() {
-    progress_.say("gate: warming up");
-    first_ = candidate_->measure();
-    if (first_.seconds.empty()) fail("there is nothing to time: -p and -n are both 0");
-    if (baseline_) {
-      const Measurement old = baseline_->measure();
-      old_counts_ = old.counts;
-      names_["gate.baseline_commit"] = results::known(old.conditions, "shohin.commit");
-      const auto calibration = stored("calibration", "gate.calibration");
-      budget_ = options_.budget.value_or(calibration ? calibration->find("gate.calibration")->samples.front().value
-                                                     : results::kPairedBudget);
-    } else if (const auto anchor = stored("baseline", "gate." + first_.seconds.begin()->first)) {
-      names_["gate.baseline"] = "run " + anchor->uid;
-      for (const Check& check : anchor->checks) {
-        if (check.name == "gate.counts") old_counts_ = check.samples;
-        if (const auto seconds = check.values("candidate"); !seconds.empty())
-          history_[check.samples.front().subject] = seconds;
-      }
-      budget_ = options_.budget.value_or(results::kHistoryBudget);
-    }
+  // Stores the conditions, which are all known once each side has been measured, and the rows so far.
+  Recorder begin_run() {
+    const results::Conditions timed = timing_ ? timing_->first().conditions : results::Conditions();
+    results::Conditions all = history_->keys(timed);
+    all.insert(conditions_.begin(), conditions_.end());
+    all["gate.role"] = options_.calibrate ? "calibration" : becomes_speed_baseline() ? "baseline" : "trial";
+    if (correctness_.keeps_answers) all["gate.keeps_answers"] = "true";
+    results::Conditions candidate = timed;
+    candidate.merge(correctness_.candidate);
+    candidate.insert(candidate_->identity().begin(), candidate_->identity().end());
+    describe_baseline(candidate, all);
+    all.merge(candidate);
+    Recorder recorder(destination_, std::move(all), progress_);
+    for (const Check& check : checks_) recorder.record(check);
+    return recorder;
   }
 
-  std::vector<Check> speed_checks() const {
+  void describe_baseline(results::Conditions candidate, results::Conditions& into) {
+    const std::optional<results::Run>& stored = stored_speed_ ? stored_speed_ : stored_answers_;
+    if (options_.calibrate || (!baseline_ && !stored)) return;
+    results::Conditions baseline = stored    ? stored->conditions
+                                   : timing_ ? timing_->baseline_conditions()
+                                             : results::Conditions();
+    baseline.merge(correctness_.baseline);
+    if (baseline_) baseline.insert(baseline_->identity().begin(), baseline_->identity().end());
+    // The stored run describes the timed file, which this one did not get to.
+    if (stored && !timing_ && times_default_model())
+      std::erase_if(candidate, [](const auto& condition) { return condition.first.starts_with("model."); });
+    if (stored) into["gate.baseline"] = "run " + stored->uid;
+    into["gate.baseline_commit"] = results::known(baseline, "shohin.commit");
+    into["gate.baseline_runtime"] = results::known(baseline, "runtime.name");
+    into["gate.changes"] = describe_changes(baseline, candidate);
+  }
+
+  double budget() const {
+    if (options_.budget) return *options_.budget;
+    if (!baseline_) return results::kHistoryBudget;
+    const std::optional<results::Run> calibration = history_->calibration();
+    return (calibration ? calibrated_budget(*calibration) : std::nullopt).value_or(results::kPairedBudget);
+  }
+
+  // A server is timed as it is, whatever it runs, unless --checkpoint says what that is.
+  std::optional<size_t> small_model_bytes() const {
+    const results::Conditions& timed = timing_->first().conditions;
+    const auto bytes = parse_unsigned(results::known(timed, "model.bytes"));
+    const bool is_exempt =
+        options_.allows_small_model || (timed.contains("server.url") && workload_.endpoint.checkpoint.empty());
+    return !is_exempt && bytes.value_or(kMinModelBytes) < kMinModelBytes ? bytes : std::nullopt;
+  }
+
+  std::vector<Check> compare_speed() {
+    const std::optional<size_t> small = small_model_bytes();
+    const double limit = small ? std::max(budget(), kSmallModelBudget) : budget();
     std::vector<Check> checks;
-    for (const auto& [metric, series] : series_) {
-      Check& check = checks.emplace_back(judge_speed(metric, series, baseline_ != nullptr, budget_));
-      for (size_t i = 0; i < check.samples.size(); ++i) {
-        const bool is_old = i < series.baseline.size();
-        if (baseline_ || !is_old) check.samples[i].throttled = throttled_[is_old ? i : i - series.baseline.size()];
-      }
+    if (!options_.calibrate) checks.push_back(accepted(timing_->counts_check(), options_.accept));
+    if (small) {
+      checks.push_back({"gate.speed", Verdict::kInconclusive,
+                        fmt::format("the model has {}, which may fit in the cache, so only a slowdown over {:.0f}% is "
+                                    "judged; time a model of {} or more, or give --small-model",
+                                    format_bytes(*small), 100 * limit, format_bytes(kMinModelBytes))});
+      if (options_.calibrate) return checks;
     }
+    const bool lasts = options_.calibrate || becomes_speed_baseline();
+    timing_->measure(std::min(options_.max_pairs, lasts   ? kLastingSamples
+                                                  : small ? results::kMinPairs
+                                                          : options_.max_pairs),
+                     lasts ? std::nullopt : std::optional(limit));
+    if (options_.calibrate) return {calibrate(timing_->series())};
+    // A time that was never measured cannot be accepted.
+    for (Check& check : timing_->checks(limit))
+      checks.push_back(check.samples.empty() ? std::move(check) : accepted(std::move(check), options_.accept));
     return checks;
-  }
-
-  void take_pair(bool baseline_first) {
-    Measurement old = baseline_ && baseline_first ? baseline_->measure() : Measurement();
-    const Measurement fresh = candidate_->measure();
-    if (baseline_ && !baseline_first) old = baseline_->measure();
-    // A program opens the model anew for each measurement.
-    if (results::known(fresh.conditions, "model.sha256") != results::known(first_.conditions, "model.sha256"))
-      fail("{} has been replaced during the gate; run it again", workload_.timed_model);
-    for (const auto& [metric, unused] : first_.seconds) {
-      if (!fresh.seconds.contains(metric) || (baseline_ && !old.seconds.contains(metric)))
-        fail("a measurement lacks {}", metric);
-      series_[metric].candidate.push_back(fresh.seconds.at(metric));
-      if (baseline_) series_[metric].baseline.push_back(old.seconds.at(metric));
-    }
-    throttled_.push_back(old.throttled || fresh.throttled);
-  }
-
-  void measure() {
-    for (const auto& [metric, seconds] : history_) series_[metric].baseline = seconds;
-    const bool lasts = options_.calibrate || becomes_baseline();
-    const size_t pair_limit = lasts ? std::min(options_.max_pairs, kLastingSamples) : options_.max_pairs;
-    std::random_device random;
-    for (size_t pairs = 1; pairs <= pair_limit; ++pairs) {
-      progress_.tick(fmt::format("gate: measurement {} of up to {}", pairs, pair_limit));
-      take_pair(random() % 2 == 0);
-      const bool looks = !lasts && pairs >= results::kMinPairs && pairs % results::kPairsPerLook == 0;
-      if (looks && results::overall_verdict(speed_checks()) != Verdict::kInconclusive) return;
-    }
-  }
-
-  Check excused(Check check) const {
-    if (options_.accept.empty() || (check.verdict != Verdict::kFail && check.verdict != Verdict::kInconclusive))
-      return check;
-    check.verdict = Verdict::kPass;
-    check.reason += "; accepted: " + options_.accept;
-    return check;
   }
 
   const Options& options_;
   const RunDestination& destination_;
   Progress& progress_;
+  checkpoint::Expectation expectation_;
   TemporaryFolder folder_;
   Workload workload_;
-  std::unique_ptr<Side> candidate_;
   std::unique_ptr<Side> baseline_;
-  results::Conditions names_;
-  Measurement first_;
-  std::vector<results::Sample> old_counts_;
-  std::map<std::string, std::vector<double>> history_;
-  std::map<std::string, Series> series_;
-  std::vector<bool> throttled_;  // For each pair.
-  double budget_ = 0;
+  std::unique_ptr<Side> candidate_;
+  std::optional<History> history_;
+  std::optional<results::Run> stored_answers_;
+  std::optional<results::Run> stored_speed_;
+  results::Conditions conditions_;
+  Correctness correctness_;
+  std::optional<Timing> timing_;
+  std::vector<Check> checks_;  // Those from before the timing.
 };
 
 }  // namespace

@@ -150,8 +150,10 @@ class LabRun {
 
 int64_t unfinished_run(const RunDestination& destination, const results::Conditions& conditions) {
   results::Store store(destination.path());
-  const auto ids = store.find(
-      "lab", {{"lab.suite_sha256", conditions.at("lab.suite_sha256")}, {"machine.id", conditions.at("machine.id")}}, 1);
+  // Entries that another build ran say nothing about this one.
+  results::Conditions same;
+  for (const char* name : {"lab.suite_sha256", "machine.id", "shohin.commit"}) same[name] = conditions.at(name);
+  const auto ids = store.find("lab", same, 1);
   return !ids.empty() && !store.load(ids.front()).verdict ? ids.front() : 0;
 }
 
@@ -163,19 +165,28 @@ results::Run run(const SuiteFile& suite, bool restart, const RunDestination& des
   results::Conditions conditions = machine_conditions();
   conditions.insert(
       {{"lab.suite", suite.name}, {"lab.suite_sha256", suite.sha256}, {"shohin.commit", std::string(commit())}});
+  destination.require_writable();
+  // Two starts would disturb each other's timings, and both would add their rows to one run.
+  FileHandle lock(fmt::format("{}.lab-{}.lock", std::filesystem::canonical(destination.path()).string(),
+                              conditions.at("machine.id")),
+                  FileHandle::Mode::kAppend);
+  if (!lock.try_lock())
+    fail("another lab run on this machine is using {}; wait for it or stop it", destination.path().string());
   const int64_t earlier = restart ? 0 : unfinished_run(destination, conditions);
   Recorder recorder =
       earlier != 0 ? Recorder(destination, earlier, progress) : Recorder(destination, conditions, progress);
   const size_t done = recorder.run().checks.size();
   if (earlier != 0) progress.say(fmt::format("lab: going on with run {}, of which {} entries are done", earlier, done));
-  for (size_t i = done; i < suite.entries.size(); ++i) {
+  std::vector<std::string> required;
+  for (size_t i = 0; i < suite.entries.size(); ++i) {
+    if (recorder.run().find(required.emplace_back("lab." + suite.entries[i].name)) != nullptr) continue;
     progress.say(fmt::format("lab: entry {} of {}, {}", i + 1, suite.entries.size(), suite.entries[i].name));
-    lab.cool_down(i > done);
+    lab.cool_down(recorder.run().checks.size() > done);
     lab.require_conditions();
     recorder.record(lab.attempt(suite.entries[i]));
     if (!recorder.run().unstored.empty()) throw Interrupted(recorder.run().unstored);
   }
-  return recorder.finish();
+  return recorder.finish(required);
 }
 
 }  // namespace shohin::lab

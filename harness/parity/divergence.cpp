@@ -26,6 +26,17 @@ double kl_divergence(const Vector& base, const Vector& other, double floor) {
   return sum;
 }
 
+double kl_with_remainder(Vector base, Vector other) {
+  // Logprobs in f32 cannot resolve a smaller remainder.
+  constexpr double kMinRemainder = 1e-6;
+  for (Vector* logprobs : {&base, &other}) {
+    double remainder = 1;
+    for (const double logprob : *logprobs) remainder -= std::exp(logprob);
+    logprobs->push_back(std::log(std::max(remainder, kMinRemainder)));
+  }
+  return kl_divergence(base, other);
+}
+
 size_t best_token(const Vector& logits) {
   return static_cast<size_t>(std::max_element(logits.begin(), logits.end()) - logits.begin());
 }

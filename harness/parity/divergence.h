@@ -8,6 +8,8 @@ namespace shohin::parity {
 reference::Vector log_probabilities(reference::Vector logits);
 // Both are logs of probabilities. Terms whose base is at or under `floor` are left out.
 double kl_divergence(const reference::Vector& base, const reference::Vector& other, double floor = -1e300);
+// The same when only some tokens are listed. All the others count as one.
+double kl_with_remainder(reference::Vector base, reference::Vector other);
 
 // KL and top-1 agreement position by position, against anything but the reference.
 class Divergence {

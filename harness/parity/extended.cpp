@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "harness/parity/divergence.h"
+#include "results/evidence.h"
 #include "results/statistics.h"
 
 namespace shohin::parity {
@@ -30,7 +31,7 @@ results::Check perplexity_check(const std::vector<double>& nlls, size_t chunk, d
   const double perplexity = std::exp(results::mean(nlls));
   const size_t per_chunk = records_per_chunk(chunk);
   results::Check check{.name = "parity.perplexity",
-                       .samples = {{"perplexity", "all", perplexity, "", limit > 0 ? limit : 1e300}}};
+                       .samples = {{"perplexity", "all", perplexity, "", limit > 0 ? limit : results::kNoLimit}}};
   check.verdict = check.samples[0].within_limit() ? results::Verdict::kPass : results::Verdict::kFail;
   check.reason = fmt::format("{:.4f} ± {:.4f}{}", perplexity,
                              perplexity * results::standard_deviation(nlls) / std::sqrt(nlls.size()),
@@ -63,6 +64,7 @@ ExtendedParity::ExtendedParity(const Model& model, const Model& base, const Engi
     fail("the text has {} tokens, fewer than a chunk of {}; give a longer one with -f, or lower --chunk", text_.size(),
          options.chunk);
   }
+  if (!options.kl_base.empty() && !options.reads_kl_base) require_kl_base_replaceable(options.kl_base, options.force);
   if (options.long_context > 0) plan_with(base, options.long_context, true).require_memory();
   if (!options.endpoint.url.empty()) endpoint_.emplace(options.endpoint, progress);
 }

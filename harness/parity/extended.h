@@ -12,6 +12,7 @@ struct ExtendedOptions {
   bool perplexity = false;
   std::string kl_base;  // Written, unless it is to be read.
   bool reads_kl_base = false;
+  bool force = false;  // An existing base file may be replaced.
   size_t chunk = 512;
   size_t max_chunks = 0;  // 0 is all.
   size_t long_context = 0;

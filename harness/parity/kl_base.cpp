@@ -17,17 +17,18 @@ bool is_kl_base(const FileHandle& file) {
   return as_text(start) == kKlMagic;
 }
 
-// One flag tells reading from writing, so a slip must not cost the user another file.
-std::filesystem::path if_replaceable(const std::filesystem::path& path) {
-  if (!std::filesystem::exists(path) || is_kl_base(FileHandle(path, FileHandle::Mode::kRead))) return path;
-  fail("{} exists and is not a KL base file, so it is not replaced", path.string());
-}
-
 }  // namespace
+
+void require_kl_base_replaceable(const std::filesystem::path& path, bool force) {
+  if (!std::filesystem::exists(path)) return;
+  if (!is_kl_base(FileHandle(path, FileHandle::Mode::kRead)))
+    fail("{} exists and is not a KL base file, so it is not replaced", path.string());
+  if (!force) fail("{} exists; add --kl-divergence to compare with it, or --force to replace it", path.string());
+}
 
 KlBaseWriter::KlBaseWriter(const std::filesystem::path& path, size_t chunk, size_t vocab_size,
                            std::span<const Token> tokens)
-    : file_(if_replaceable(path)) {
+    : file_(path) {
   const size_t chunks = tokens.size() / chunk;
   require_disk_space(std::filesystem::absolute(path).parent_path(),
                      chunks * records_per_chunk(chunk) * record_bytes(vocab_size));

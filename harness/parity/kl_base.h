@@ -13,6 +13,9 @@ constexpr double kKlBaseFloor = -16;
 
 constexpr size_t records_per_chunk(size_t chunk) { return chunk - 1 - chunk / 2; }
 
+// Only one flag tells reading from writing. A slip must neither cost the user a file nor pass for a comparison.
+void require_kl_base_replaceable(const std::filesystem::path& path, bool force);
+
 class KlBaseWriter {
  public:
   KlBaseWriter(const std::filesystem::path& path, size_t chunk, size_t vocab_size, std::span<const Token> tokens);

@@ -8,44 +8,24 @@ namespace {
 constexpr size_t kAlternatives = 20;
 constexpr size_t kMaxPromptTokens = 512;
 
-using Alternatives = std::vector<std::pair<std::string, double>>;
-
-// OpenAI's completions have a map for each token, and llama-server gives chat's lists.
-Alternatives alternatives_in(const Json& reply) {
-  const auto first = [](const Json& list) -> const Json& {
-    return list.is_array() && !list.empty() ? list.front() : member(list, "");
-  };
-  const Json& logprobs = member(first(member(reply, "choices")), "logprobs");
-  Alternatives found;
-  for (const auto& item : first(member(logprobs, "top_logprobs")).items()) {
-    if (item.value().is_number()) found.emplace_back(item.key(), item.value());
-  }
-  for (const Json& entry : member(first(member(logprobs, "content")), "top_logprobs")) {
-    if (member(entry, "logprob").is_number()) found.emplace_back(text_member(entry, "token"), entry["logprob"]);
-  }
-  return found;
-}
-
-// Over the tokens that both sides can name, and all the others as one.
-void compare_alternatives(Divergence& divergence, size_t position, const reference::Vector& ours,
-                          const Alternatives& theirs, const std::unordered_map<std::string_view, size_t>& ids) {
+// Compares the tokens that both sides can name, and all the others as one. False if there is no such token.
+bool compare_alternatives(Divergence& divergence, size_t position, const reference::Vector& ours, const Json& reply,
+                          const std::unordered_map<std::string_view, size_t>& ids) {
+  const Json& choices = member(reply, "choices");
+  if (!choices.is_array() || choices.empty()) return false;
+  const std::vector<TokenLogprobs> theirs = read_logprobs(member(choices.front(), "logprobs"));
+  if (theirs.empty()) return false;
   reference::Vector base;
   reference::Vector other;
-  double our_rest = 1;
-  double their_rest = 1;
-  std::pair best(-HUGE_VAL, SIZE_MAX);
-  for (const auto& [spelling, logprob] : theirs) {
-    const auto id = ids.find(spelling);
-    best = std::max(best, {logprob, id != ids.end() ? id->second : SIZE_MAX});
-    if (id == ids.end()) continue;
-    our_rest -= std::exp(base.emplace_back(ours[id->second]));
-    their_rest -= std::exp(other.emplace_back(logprob));
+  for (const auto& [spelling, logprob] : theirs.front().top) {
+    if (!ids.contains(spelling)) continue;
+    base.push_back(ours[ids.at(spelling)]);
+    other.push_back(logprob);
   }
-  if (base.empty()) return;
-  // Logprobs in floats cannot resolve less.
-  base.push_back(std::log(std::max(our_rest, 1e-6)));
-  other.push_back(std::log(std::max(their_rest, 1e-6)));
-  divergence.add(position, kl_divergence(base, other), best.second == best_token(ours));
+  if (base.empty()) return false;
+  const auto best = ids.find(theirs.front().top.front().first);
+  divergence.add(position, kl_with_remainder(base, other), best != ids.end() && best->second == best_token(ours));
+  return true;
 }
 
 // llama-server answers with an error if its one token is a part of a character.
@@ -69,6 +49,8 @@ results::Check ExtendedParity::check_server(size_t positions) {
   std::unordered_map<std::string_view, size_t> ids;
   for (size_t id = 0; id < tokenizer_.size(); ++id) ids.emplace(tokenizer_.piece(static_cast<Token>(id)), id);
   Divergence divergence;
+  size_t asked = 0;
+  size_t compared = 0;
   for (size_t i = 1; i <= positions; ++i) {
     const std::span<const Token> prefix = std::span(text_).first(std::max(i * length / positions, start + 1));
     const std::string text = tokenizer_.decode(prefix.subspan(start));
@@ -87,11 +69,16 @@ results::Check ExtendedParity::check_server(size_t positions) {
               fmt::format("the server makes {} tokens of a text that has {}; is it the same model?", to_text(counted),
                           prefix.size())};
     }
-    compare_alternatives(divergence, prefix.size() - 1, log_probabilities({logits.begin(), logits.end()}),
-                         alternatives_in(reply), ids);
+    ++asked;
+    const reference::Vector ours = log_probabilities({logits.begin(), logits.end()});
+    compared += compare_alternatives(divergence, prefix.size() - 1, ours, reply, ids) ? 1U : 0U;
   }
   results::Check check = divergence.to_check("parity.server", options_.max_kl);
-  if (check.samples.empty()) check.reason = "the server gives no logprobs on /v1/completions";
+  if (check.verdict != results::Verdict::kFail && compared < asked) {
+    check.verdict = results::Verdict::kInconclusive;
+    check.reason =
+        fmt::format("the server gives no logprobs on /v1/completions at {} of {} positions", asked - compared, asked);
+  }
   return check;
 }
 

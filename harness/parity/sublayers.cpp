@@ -9,6 +9,8 @@ namespace shohin::parity {
 namespace {
 
 constexpr size_t kSmallBatch = 8;
+// From this size on, every backend has switched to the kernels with which it prefills.
+constexpr size_t kLargeBatch = 64;
 constexpr size_t kSlots = 3;
 // A new sequence, a decode step and a forked sequence's chunk, in one batch.
 constexpr std::array<Scenario::Part, kSlots> kRagged = {{{1, 13}, {0, 1}, {2, 3}}};
@@ -93,19 +95,26 @@ results::Check check_sublayers(const Pair& pair, const Options& options) {
 
 results::Check check_briefly(const Pair& pair) {
   Engine& engine = pair.engine;
-  const size_t batch =
-      std::min({kSmallBatch, engine.plan().cache_config.max_batch_tokens, engine.max_sequence_length() - 1});
   std::vector<size_t> compared = compared_tokens(engine, 0, 3);
   for (size_t& tokens : compared) tokens = std::min(tokens, kFewTokens);
-  // The head is the largest block by far, so it has one turn.
+  // The head is by far the largest sublayer, and a prefill gives it few rows, so it is compared only once.
   std::vector<size_t> without_head = compared;
   without_head.back() = 0;
-  engine.reset(0);
   SublayerComparison comparison(pair, "self-check");
-  if (batch > 0) comparison.run({fmt::format("batch {}", batch), {{0, batch}}, without_head});
+  std::vector<size_t> batches;
+  for (const size_t size : {kLargeBatch, kSmallBatch}) {
+    const size_t batch =
+        std::min({size, engine.plan().cache_config.max_batch_tokens, engine.max_sequence_length() - 1});
+    if (batch <= 1 || (!batches.empty() && batch == batches.back())) continue;
+    engine.reset(0);
+    comparison.run({fmt::format("batch {}", batch), {{0, batch}}, without_head});
+    batches.push_back(batch);
+  }
+  batches.push_back(1);
   comparison.run({"batch 1", {{0, 1}}, compared});
   engine.reset(0);
-  return comparison.finish(fmt::format("{} blocks, one of each sort", one_of_each_kind(engine, 0).size()));
+  return comparison.finish(fmt::format("{} sublayers, one of each kind, at batch sizes {}",
+                                       one_of_each_kind(engine, 0).size(), fmt::join(batches, ", ")));
 }
 
 results::Check check_exact(const Pair& pair, size_t tokens) {

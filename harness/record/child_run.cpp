@@ -7,9 +7,13 @@
 
 namespace shohin {
 
-std::optional<results::Run> run_printed_by(const Process& child) {
+std::optional<results::Run> run_printed_by(Process& child) {
+  const std::optional<Process::Ending> ending = child.wait(0);
   const Json report = try_parse_json(child.output(), {.values = SIZE_MAX}).value_or(Json());
-  return report.contains("checks") ? std::optional(results::run_from_json(report)) : std::nullopt;
+  if (!ending || !ending->code || !report.contains("checks")) return std::nullopt;
+  results::Run run = results::run_from_json(report);
+  const bool claims_a_pass = results::overall_verdict(run.checks) == results::Verdict::kPass && run.unstored.empty();
+  return claims_a_pass && ending->code != 0 ? std::nullopt : std::optional(std::move(run));
 }
 
 void relay_progress(const Process& child, std::string_view name, Progress& progress) {

@@ -2,6 +2,7 @@
 
 #include "platform/fail.h"
 #include "platform/files.h"
+#include "results/evidence.h"
 
 namespace shohin {
 
@@ -11,7 +12,8 @@ std::filesystem::path RunDestination::path() const {
 }
 
 results::Store RunDestination::open_existing() const {
-  if (!std::filesystem::exists(path())) fail("there is no results database at {}", path().string());
+  if (!std::filesystem::exists(path()) || std::filesystem::is_empty(path()))
+    fail("there is no results database at {}", path().string());
   return results::Store(path());
 }
 
@@ -27,12 +29,13 @@ Recorder::Recorder(const RunDestination& destination, int64_t run_id, Progress& 
 
 void Recorder::record(results::Check check) {
   const bool is_figure = check.name.starts_with("bench.") || check.name.starts_with("load.");
-  progress_.say(fmt::format("{}: {}", check.name, is_figure ? check.reason : name_of(check.verdict)));
+  progress_.say(fmt::format("{}: {}", check.name, is_figure ? check.reason : results::shown_verdict(check)));
   run_.checks.push_back(std::move(check));
   store_the_rest();
 }
 
-results::Run Recorder::finish() {
+results::Run Recorder::finish(std::span<const std::string> required) {
+  for (results::Check& check : results::missing_evidence(run_.checks, required)) record(std::move(check));
   run_.verdict = results::overall_verdict(run_.checks);
   store_the_rest();
   return std::move(run_);

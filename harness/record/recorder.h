@@ -15,6 +15,8 @@ struct RunDestination {
   std::filesystem::path path() const;
   // For reading, which must not make a database out of a mistyped path.
   results::Store open_existing() const;
+  // Fails if a run could not be stored, so that this shows before the work and not after it.
+  void require_writable() const { results::Store(path()).require_writable(); }
 };
 
 // Stores one run, each check as it comes. If the database fails in mid-run, the work goes on so that its results can
@@ -27,7 +29,8 @@ class Recorder {
 
   const results::Run& run() const { return run_; }
   void record(results::Check check);
-  results::Run finish();
+  // Each of the `required` rows that was not recorded makes the run inconclusive.
+  results::Run finish(std::span<const std::string> required = {});
 
  private:
   void store_the_rest();

@@ -3,11 +3,13 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/checkpoint/digest.h"
-#include "harness/checkpoint/manifest.h"
 #include "harness/common/builtin.h"
 #include "harness/hub/model_source.h"
 #include "harness/parity/published.h"
+#include "harness/parity/top_k.h"
 #include "harness/record/conditions.h"
+#include "harness/soundness/outputs.h"
+#include "harness/soundness/weights.h"
 #include "harness/speed/llama_bench.h"
 #include "platform/strings.h"
 #include "text/chat_template.h"
@@ -25,10 +27,10 @@ class CheckRun {
  public:
   CheckRun(const CheckRequest& request, Progress& progress)
       : request_(request), progress_(progress), source_(request.model, progress) {
-    if (request.verify) read_expectations(*request.verify);
+    if (request.verify) expectation_.emplace(*request.verify);
     if (!request.parity && !request.bench) return;
     model_ = std::make_unique<Model>(source_.open());
-    const Tokenizer tokenizer(model_->file());
+    const Tokenizer& tokenizer = tokenizer_.emplace(model_->file());
     plan_ =
         request.bench ? speed::plan_for(*model_, request.engine, *request.bench) : make_plan(*model_, request.engine);
     plan_->require_memory();
@@ -52,7 +54,7 @@ class CheckRun {
 
   Findings run() {
     // A database that cannot be used shows before a long hash.
-    results::Store(request_.destination.path()).list(1);
+    request_.destination.require_writable();
     progress_.say("hashing " + source_.name());
     identity_ = source_.identify(progress_);
     conditions_.merge(base_conditions(identity_));
@@ -64,13 +66,22 @@ class CheckRun {
     const auto is_wrong = [&] {
       return results::overall_verdict(std::span(run.checks).subspan(before_parity)) == Verdict::kFail;
     };
-    if (request_.parity) parity(*request_.parity);
-    if (request_.tools)
-      is_wrong() ? record({"tools", Verdict::kSkipped, "the engine is wrong already"}) : tools(*request_.tools);
+    if (request_.parity) record(soundness::check_weights(model_->file(), progress_));
+    // With --base, the user has asked where the damage is.
+    if (request_.parity && is_wrong() && !base_) {
+      record({"parity", Verdict::kSkipped, "the file is damaged"});
+    } else if (request_.parity) {
+      parity(*request_.parity);
+    }
+    if (request_.tools) {
+      is_wrong() ? record({"tools", Verdict::kSkipped, "an earlier check has failed"}) : tools(*request_.tools);
+    } else if (request_.is_full_check) {
+      record({"tools", Verdict::kSkipped, "left out by --tools-seconds 0"});
+    }
     if (request_.bench)
       is_wrong() ? record({"bench", Verdict::kSkipped, "a wrong engine has no speed"})
                  : bench(plan_.value(), *request_.bench);
-    findings_.run = recorder_->finish();
+    findings_.run = recorder_->finish(is_wrong() ? std::vector<std::string>() : required_rows());
     return std::move(findings_);
   }
 
@@ -84,54 +95,62 @@ class CheckRun {
     recorder_->record(std::move(check));
   }
 
-  void read_expectations(const CheckRequest::Verification& verification) {
-    if (!verification.manifest.empty()) {
-      expected_ = checkpoint::parse_manifest(read_file(verification.manifest, checkpoint::kMaxManifestBytes),
-                                             verification.manifest);
-      expected_by_ = verification.manifest;
-    } else if (!verification.sha256.empty()) {
-      const std::string hash = lowercase(trim(verification.sha256));
-      if (!checkpoint::is_hex(hash, 64)) fail("--sha256 is {}, not 64 hexadecimal digits", hash);
-      expected_ = {{.file = std::filesystem::path(source_.name()).filename(), .sha256 = hash}};
-      expected_by_ = "--sha256";
-    }
+  bool judges_perplexity() const { return request_.is_full_check && soundness::can_judge_perplexity(*model_); }
+
+  std::vector<std::string> required_rows() const {
+    std::vector<std::string> names;
+    if (request_.verify) names.emplace_back("verify");
+    if (request_.parity && !extended_)
+      names.insert(names.end(),
+                   {"model.weights", "model.logits", "parity.blocks", "parity.exact", "parity.logits", "parity.top_k"});
+    if (judges_perplexity()) names.emplace_back("model.perplexity");
+    return names;
   }
 
+  // Beside other checks, a file that no list knows says nothing against them.
   void verify() {
-    if (!expected_.empty()) return record(checkpoint::verify(identity_, expected_, expected_by_));
-    Check check = checkpoint::verify(identity_, checkpoint::catalogue(), "the catalogue");
-    // Most of a user's own files are in no catalogue, and that says nothing against the other checks.
-    if (check.verdict == Verdict::kInconclusive && model_) check.verdict = Verdict::kSkipped;
-    if (check.verdict != Verdict::kPass) check.reason += "; to pin it, give --sha256 or --manifest";
-    record(std::move(check));
+    record(model_ && !expectation_->is_pinned() ? expectation_->admit(identity_) : expectation_->verify(identity_));
   }
 
   void parity(const parity::Options& options) {
-    if (extended_) return extended_->run(options.max_tokens, [this](Check check) { record(std::move(check)); });
-    std::optional<Check> published;
-    const checkpoint::Entry* entry = checkpoint::find_by_hash(checkpoint::catalogue(), identity_.sha256);
-    parity::run(
-        *model_, base(), request_.engine, options, text_, progress_, [this](Check check) { record(std::move(check)); },
-        [&](Engine& engine) {
-          if (entry == nullptr || !entry->output) return;
-          const checkpoint::PublishedOutput& output = *entry->output;
-          const auto prompt = output.prompt.empty() ? output.tokens : Tokenizer(model_->file()).encode(output.prompt);
-          published = parity::check_published(engine, prompt, output);
-        });
-    if (published) record(std::move(*published));
+    const auto report = [this](Check check) { record(std::move(check)); };
+    if (extended_) return extended_->run(options.max_tokens, report);
+    std::vector<Check> later;
+    parity::run(*model_, base(), request_.engine, options, text_, progress_, report,
+                [&](Engine& engine) { later = check_outputs(engine); });
+    std::ranges::for_each(later, report);
   }
 
-  // A model that cannot chat is no reason to lose the other checks.
+  // The checks that need the serving engine and no reference.
+  std::vector<Check> check_outputs(Engine& engine) {
+    const std::vector<Token> text = tokenizer_->encode_prompt(sample_text());
+    std::vector<Check> checks = {parity::check_top_k_at_full_vocab(engine, request_.engine, text)};
+    if (const checkpoint::Entry* entry = checkpoint::find_by_hash(checkpoint::catalogue(), identity_.sha256);
+        entry != nullptr && entry->output) {
+      const checkpoint::PublishedOutput& output = *entry->output;
+      checks.push_back(parity::check_published(
+          engine, output.prompt.empty() ? output.tokens : tokenizer_->encode(output.prompt), output));
+    }
+    checks.push_back(soundness::check_logits_vary(engine, text));
+    if (judges_perplexity()) checks.push_back(soundness::check_perplexity(engine, text, progress_));
+    return checks;
+  }
+
+  // An error here is this row's result, so that the other checks are not lost.
   void tools(const tools::Options& options) {
     if (conditions_.at("model.synthetic") == "true")
       return record({"tools", Verdict::kSkipped, "random weights call no tools"});
+    if (model_->file().find("tokenizer.chat_template") == nullptr)
+      return record({"tools", Verdict::kSkipped, "the model has no chat template"});
     std::unique_ptr<Subject> subject;
+    Verdict on_error = Verdict::kFail;
     try {
       ChatTemplate(model_->file()).source();
+      on_error = Verdict::kInconclusive;
       subject = serve_privately(*model_, request_.engine, 1, tools::Options::kPromptTokens + options.max_tokens, "",
                                 progress_);
     } catch (const Error& error) {
-      return record({"tools", Verdict::kSkipped, error.what()});
+      return record({"tools", on_error, fmt::format("the model cannot be served: {}", error.what())});
     }
     for (Check& check :
          tools::check_tools(*subject, tools::load_suite(tools::default_suite(conditions_)), options, progress_))
@@ -149,10 +168,10 @@ class CheckRun {
   const CheckRequest& request_;
   Progress& progress_;
   ModelSource source_;
-  std::vector<checkpoint::Entry> expected_;
-  std::string expected_by_;
+  std::optional<checkpoint::Expectation> expectation_;
   std::unique_ptr<Model> model_;
   std::unique_ptr<Model> base_;
+  std::optional<Tokenizer> tokenizer_;
   std::optional<Plan> plan_;
   std::vector<Token> text_;
   results::Conditions conditions_;

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "harness/checkpoint/expectation.h"
 #include "harness/parity/extended.h"
 #include "harness/parity/parity.h"
 #include "harness/speed/bench.h"
@@ -12,21 +13,17 @@ namespace shohin {
 
 // What `check`, `verify`, `parity` and `bench` are asked to do. A part that is empty is not run.
 struct CheckRequest {
-  struct Verification {
-    std::string manifest;  // Either of these takes the catalogue's place.
-    std::string sha256;
-  };
-
   RunDestination destination;
   std::string model;
   std::string base;       // What the reference reads, if not the model.
   std::string text_file;  // For parity, in place of the built-in text.
   EngineOptions engine;
-  std::optional<Verification> verify;
+  std::optional<checkpoint::Pin> verify;
   std::optional<parity::Options> parity;
   parity::ExtendedOptions extended;  // If it asks for anything, that is done in place of the usual parity.
   std::optional<tools::Options> tools;
   std::optional<speed::Options> bench;
+  bool is_full_check = false;  // Then perplexity is judged too, and tool calls that were left out get a row.
 };
 
 struct Findings {

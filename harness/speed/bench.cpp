@@ -14,6 +14,7 @@ namespace {
 
 // Far more than any cache, unless the plan itself leaves less.
 constexpr size_t kBandwidthBytes = size_t{1} << 30;
+constexpr size_t kMaxBandwidthProbes = 3;
 constexpr size_t kProbeTokens = 16;
 
 size_t longest(const std::vector<size_t>& lengths) { return *std::max_element(lengths.begin(), lengths.end()); }
@@ -204,16 +205,14 @@ Plan plan_for(const Model& model, EngineOptions engine_options, const Options& o
   return plan;
 }
 
-Measurements measure(const Model& model, const Plan& plan, const Options& options, std::string_view text,
-                     Progress& progress) {
-  progress.say(plan.describe());
-  plan.require_memory();
-  const Sensors sensors(plan.gpu ? plan.gpu->device.name : "");
-  const std::optional<double> idle_watts = sensors.watts();
-  Measurements result{.plan = plan, .devices = measure_bandwidth(plan, progress), .idle_watts = idle_watts};
+namespace {
+
+// Loads the engine, runs every test, and lets the engine go again.
+void run_tests(const Model& model, const Options& options, std::string_view text, const Sensors& sensors,
+               Measurements& result, Progress& progress) {
   machine::reset_peak_resident_memory();
   const Stopwatch loading;
-  Engine engine(model, plan);
+  Engine engine(model, result.plan);
   result.load_seconds = loading.seconds();
 
   Timer timer(engine, options, sensors, progress);
@@ -237,6 +236,25 @@ Measurements measure(const Model& model, const Plan& plan, const Options& option
   if (generation > 0) timer.count_per_step(result);
   if (prompt > 0 && generation > 0) result.request = timer.time_request(prompt, generation, text);
   result.peak_resident = machine::peak_resident_memory();
+}
+
+}  // namespace
+
+Measurements measure(const Model& model, const Plan& plan, const Options& options, std::string_view text,
+                     Progress& progress) {
+  progress.say(plan.describe());
+  plan.require_memory();
+  const Sensors sensors(plan.gpu ? plan.gpu->device.name : "");
+  const std::optional<double> idle_watts = sensors.watts();
+  Measurements result{.plan = plan, .devices = measure_bandwidth(plan, progress), .idle_watts = idle_watts};
+  run_tests(model, options, text, sensors, result, progress);
+  // On a shared machine the first probe can read low, and no decode step outruns the memory that it reads.
+  for (size_t probe = 1; probe < kMaxBandwidthProbes && bandwidth_share(model, result) > 1 && !may_fit_in_cache(plan);
+       ++probe) {
+    const std::vector<DeviceTraffic> again = measure_bandwidth(plan, progress);
+    for (size_t i = 0; i < again.size(); ++i)
+      std::ranges::copy(again[i].read_rates, std::back_inserter(result.devices[i].read_rates));
+  }
   return result;
 }
 

@@ -76,6 +76,14 @@ Measurements measure(const Model& model, const Plan& plan, const Options& option
 // Weights, recurrent state read and written, and the KV of `context` tokens: all that one decode step moves there.
 size_t bytes_per_token(const Model& model, const Plan& plan, Place place, size_t context);
 
+// The share of the measured read bandwidth that decoding one sequence used, or 0 if that was not timed.
+double bandwidth_share(const Model& model, const Measurements& measurements);
+// The speed of a smaller model, which may sit in the last-level cache, says little about a real one's.
+constexpr size_t kMaxCachedModelBytes = 200'000'000;
+inline bool may_fit_in_cache(const Plan& plan) {
+  return plan.cpu_memory.weights + plan.gpu_memory.weights < kMaxCachedModelBytes;
+}
+
 // Of a test that has a profile.
 results::Check profile_check(const Test& test);
 // A table for each test that has a profile.

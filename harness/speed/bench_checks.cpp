@@ -90,29 +90,36 @@ Check request_check(const RequestTiming& timing) {
   return check;
 }
 
-// Devices take turns, so their shares add up to the share of the limit that this placement has.
+size_t bytes_moved(const Model& model, const Plan& plan, Place place, const Test& decode) {
+  return bytes_per_token(model, plan, place, decode.depth + decode.generation / 2);
+}
+
 Check bandwidth_check(const Model& model, const Measurements& measurements) {
   const auto& tests = measurements.tests;
   const auto decode = std::ranges::find_if(tests, is_single_decode);
   Check check = measured("bandwidth", "");
   std::vector<std::string> parts;
-  double share = 0;
   for (const DeviceTraffic& device : measurements.devices) {
     const std::string name(name_of(device.place));
     const double limit = results::largest(device.read_rates);
     add_samples(check, "read_bandwidth", name, device.read_rates, "bytes/s");
     parts.push_back(fmt::format("{} reads {:.1f} GB/s", name, limit / 1e9));
     if (decode == tests.end()) continue;
-    const size_t bytes =
-        bytes_per_token(model, measurements.plan, device.place, decode->depth + decode->generation / 2);
+    const size_t bytes = bytes_moved(model, measurements.plan, device.place, *decode);
     add_bytes(check, "bytes_a_token", name, bytes);
-    parts.back() += fmt::format(" and moves {} a token", format_bytes(bytes));
-    share += static_cast<double>(bytes) * results::mean(decode->rates()) / limit;
+    parts.back() += fmt::format(" and moves {} per token", format_bytes(bytes));
   }
   check.reason = fmt::format("{}", fmt::join(parts, "; "));
   if (decode == tests.end()) return check;
-  check.coverage = std::exchange(
-      check.reason, fmt::format("{} uses {:.0f}% of the measured read bandwidth", decode->name(), 100 * share));
+  check.coverage = check.reason;
+  const double share = bandwidth_share(model, measurements);
+  check.reason = share <= 1 ? fmt::format("{} uses {:.0f}% of the measured read bandwidth", decode->name(), 100 * share)
+                 : may_fit_in_cache(measurements.plan)
+                     ? fmt::format("no share: the model fits in the cache, so {} outruns the memory", decode->name())
+                     : fmt::format(
+                           "no share: {} outran every probe of the memory, so much of the model fits in the "
+                           "cache, or other work slowed the probes",
+                           decode->name());
   return check;
 }
 
@@ -132,6 +139,18 @@ Check memory_check(const Measurements& measurements) {
 }
 
 }  // namespace
+
+// Devices take turns, so their shares add up to the share of the limit that this placement has.
+double bandwidth_share(const Model& model, const Measurements& measurements) {
+  const auto decode = std::ranges::find_if(measurements.tests, is_single_decode);
+  if (decode == measurements.tests.end()) return 0;
+  double share = 0;
+  for (const DeviceTraffic& device : measurements.devices) {
+    share += static_cast<double>(bytes_moved(model, measurements.plan, device.place, *decode)) *
+             results::mean(decode->rates()) / results::largest(device.read_rates);
+  }
+  return share;
+}
 
 std::vector<Check> to_checks(const Model& model, const Measurements& measurements) {
   std::vector<Check> checks;

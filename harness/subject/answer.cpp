@@ -62,7 +62,7 @@ void AnswerReader::read_document(const Json& document, const char* part, double 
     const Json& message = member(choice, part);
     const std::string reasoning =
         text_member(message, message.contains("reasoning_content") ? "reasoning_content" : "reasoning");
-    const std::string content = text_member(message, "content");
+    const std::string content = text_member(message, "content") + text_member(choice, "text");
     const Json& calls = member(message, "tool_calls");
     has_role_ |= member(message, "role") == "assistant";
     answer_.reasoning += reasoning;
@@ -71,6 +71,7 @@ void AnswerReader::read_document(const Json& document, const char* part, double 
     const bool visible = !content.empty() || !calls.empty();
     if (visible || !reasoning.empty()) answer_.chunk_times.push_back(time);
     if (visible && !answer_.first_visible) answer_.first_visible = time;
+    std::ranges::move(read_logprobs(member(choice, "logprobs")), std::back_inserter(answer_.logprobs));
     answer_.finish += text_member(choice, "finish_reason");
   }
 }
@@ -118,6 +119,7 @@ void AnswerReader::judge_calls() {
 
 Answer AnswerReader::finish(long status, double time) && {
   answer_.seconds = time;
+  answer_.status = status;
   if (status != 200) {
     const std::string message = message_of(member(try_parse_json(answer_.wire).value_or(Json()), "error"));
     answer_.error = fmt::format("HTTP {}: {}", status, excerpt(message.empty() ? answer_.wire : message, 300));

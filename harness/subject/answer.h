@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "harness/subject/logprobs.h"
 #include "text/json.h"
 
 namespace shohin {
@@ -18,6 +19,7 @@ struct Answer {
   std::string content;
   std::vector<Call> calls;
   std::string finish;
+  std::vector<TokenLogprobs> logprobs;
   std::optional<size_t> prompt_tokens;
   std::optional<size_t> cached_tokens;
   std::optional<size_t> output_tokens;
@@ -25,6 +27,7 @@ struct Answer {
   std::optional<double> first_visible;
   double seconds = 0;
 
+  long status = 0;               // The HTTP status, or 0 if none came.
   std::string error;             // The request failed,
   bool too_long = false;         // for want of context,
   bool out_of_time = false;      // or because the caller's time was up.
@@ -40,7 +43,8 @@ class AnswerReader {
  public:
   static constexpr size_t kMaxBytes = size_t{256} << 20;
 
-  explicit AnswerReader(bool stream) : stream_(stream) {}
+  // A text completion has no role, so none is expected of it.
+  explicit AnswerReader(bool stream, bool is_chat = true) : stream_(stream), has_role_(!is_chat) {}
 
   void feed(std::string_view bytes, double time);
   Answer finish(long status, double time) &&;
@@ -52,9 +56,9 @@ class AnswerReader {
   void judge_calls();
 
   bool stream_;
+  bool has_role_;
   std::string pending_;
   size_t bytes_ = 0;
-  bool has_role_ = false;
   bool done_ = false;
   Answer answer_;
 };

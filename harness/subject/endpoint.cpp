@@ -1,5 +1,7 @@
 #include "harness/subject/endpoint.h"
 
+#include <thread>
+
 #include "harness/common/http.h"
 #include "harness/record/conditions.h"
 #include "harness/subject/checkpoint_facts.h"
@@ -29,7 +31,8 @@ Endpoint::Endpoint(const std::string& url, const std::string& key)
 }
 
 Endpoint::Endpoint(const EndpointOptions& options, Progress& progress)
-    : Endpoint(options.url, std::string(trim(environment(options.key_variable.c_str())))) {
+    : Endpoint(options.url,
+               options.key.empty() ? std::string(trim(environment(options.key_variable.c_str()))) : options.key) {
   silence_seconds_ = options.silence_seconds;
   if (!options.extra_body.empty()) extra_ = try_parse_json(options.extra_body).value_or(Json());
   if (!extra_.is_object()) fail("--extra-body is not a JSON object");
@@ -43,9 +46,14 @@ Endpoint::Endpoint(const EndpointOptions& options, Progress& progress)
       options.model.empty() && listed.is_array() && !listed.empty() ? text_member(listed.front(), "id") : options.model;
   if (model_.empty()) fail("{}/models lists no model; name one with -m", base_);
 
-  describe_server(listed);
+  describe_server(listed, fetch_properties(progress));
   results::Conditions given = options.same_machine ? machine_conditions() : results::Conditions();
   if (!options.checkpoint.empty()) given.merge(checkpoint_facts(options.checkpoint, progress));
+  if (const std::string served = results::known(conditions, "model.sha256");
+      !options.checkpoint.empty() && !served.empty() && served != given.at("model.sha256")) {
+    fail("{} serves a file with the SHA-256 {}, which is not that of --checkpoint {}", base_, served,
+         options.checkpoint);
+  }
   if (!options.runtime.empty()) given["runtime.name"] = options.runtime;
   if (!options.extra_body.empty()) given["server.extra_body"] = to_text(extra_);
   given.merge(conditions);
@@ -60,9 +68,20 @@ Endpoint::Endpoint(const EndpointOptions& options, Progress& progress)
   }
 }
 
-// /props is ours and llama-server's. Others say nothing of themselves.
-void Endpoint::describe_server(const Json& models) {
-  const Json props = base_.ends_with("/v1") ? fetch(base_.substr(0, base_.size() - 2) + "props", "").json : Json();
+// Only Shohin and llama-server have /props. A Shohin server that has just started is still hashing its file, which
+// would disturb a measurement.
+Json Endpoint::fetch_properties(Progress& progress) const {
+  if (!base_.ends_with("/v1")) return {};
+  for (const Stopwatch watch;; std::this_thread::sleep_for(std::chrono::milliseconds(100))) {
+    Json props = fetch(base_.substr(0, base_.size() - 2) + "props", "").json;
+    if (text_member(member(props, "identity"), "verdict") != "pending" ||
+        watch.seconds() > static_cast<double>(silence_seconds_))
+      return props;
+    progress.tick(fmt::format("waiting for {} to hash its model", base_));
+  }
+}
+
+void Endpoint::describe_server(const Json& models, const Json& props) {
   for (const auto& item : member(props, "conditions").items()) {
     if (item.value().is_string()) conditions[excerpt(item.key(), 100)] = excerpt(item.value().get<std::string>(), 1000);
   }
@@ -110,12 +129,20 @@ Json Endpoint::post(const std::string& path, Json body) const {
 }
 
 Answer Endpoint::chat(Json body, const std::function<bool()>& give_up) const {
-  AnswerReader reader(member(body, "stream") == true);
+  return generate(std::move(body), true, give_up);
+}
+
+Answer Endpoint::complete(Json body, const std::function<bool()>& give_up) const {
+  return generate(std::move(body), false, give_up);
+}
+
+Answer Endpoint::generate(Json body, bool is_chat, const std::function<bool()>& give_up) const {
+  AnswerReader reader(member(body, "stream") == true, is_chat);
   const std::string text = completed(std::move(body));
   const Stopwatch watch;
   const auto receive = [&](long, Bytes piece) { reader.feed(as_text(piece), watch.seconds()); };
-  const HttpReply reply =
-      perform({base_ + "/chat/completions", headers_, receive, text, true, silence_seconds_, give_up});
+  const HttpReply reply = perform({base_ + (is_chat ? "/chat/completions" : "/completions"), headers_, receive, text,
+                                   true, silence_seconds_, give_up});
   Answer answer = std::move(reader).finish(reply.status, watch.seconds());
   if (!reply.failure.empty()) answer.error = reply.failure;
   answer.out_of_time = !reply.failure.empty() && give_up && give_up();

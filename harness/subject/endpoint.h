@@ -13,6 +13,8 @@ class Endpoint final : public Subject {
   Endpoint(const std::string& url, const std::string& key);
 
   Answer chat(Json body, const std::function<bool()>& give_up) const override;
+  // The same for a text completion.
+  Answer complete(Json body, const std::function<bool()>& give_up) const;
   // The path follows /v1. Anything but JSON with a 200 is an error.
   Json post(const std::string& path, Json body) const;
   // Whether anything is listening there and has finished loading.
@@ -27,7 +29,9 @@ class Endpoint final : public Subject {
 
   Document fetch(const std::string& url, const std::string& body) const;
   std::string completed(Json body) const;
-  void describe_server(const Json& models);
+  Answer generate(Json body, bool is_chat, const std::function<bool()>& give_up) const;
+  Json fetch_properties(Progress& progress) const;
+  void describe_server(const Json& models, const Json& props);
 
   std::string base_;  // Ends with /v1, unless the user gave another path.
   std::vector<std::string> headers_;

@@ -26,6 +26,7 @@ struct EndpointOptions {
   std::string url;
   std::string model;  // By default the first that the server lists.
   std::string key_variable = "SHOHIN_API_KEY";
+  std::string key;         // For a server that we started, in place of that variable.
   std::string extra_body;  // A JSON object.
   std::string runtime;
   std::string checkpoint;

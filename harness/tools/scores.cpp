@@ -31,6 +31,17 @@ std::string first_of(const std::vector<std::string>& names) {
 
 }  // namespace
 
+std::string missing_trials(std::span<const Trial> trials) {
+  if (const auto late = std::ranges::find(trials, Outcome::kTimedOut, &Trial::outcome); late != trials.end()) {
+    return fmt::format("{} trials got no answer in time, the first being {}; allow the sample more seconds",
+                       std::ranges::count(trials, Outcome::kTimedOut, &Trial::outcome), late->name());
+  }
+  if (const auto too_long = std::ranges::count(trials, Outcome::kTooLong, &Trial::outcome); too_long > 0)
+    return fmt::format("{} trials do not fit in the context; raise it", too_long);
+  const auto is_answered = [](const Trial& trial) { return trial.counts() && trial.outcome != Outcome::kStarved; };
+  return std::ranges::any_of(trials, is_answered) ? "" : "no trial reached an answer; raise --max-tokens";
+}
+
 results::Check protocol_check(std::span<const Trial> trials) {
   results::Check check{"tools.protocol", Verdict::kPass, "faults in " + share_of(trials, Outcome::kProtocolFault)};
   for (const Trial& trial : trials) {
@@ -38,6 +49,11 @@ results::Check protocol_check(std::span<const Trial> trials) {
     if (check.samples.empty()) check.reason += fmt::format("; {}: {}", trial.name(), trial.why);
     check.verdict = Verdict::kFail;
     note_trouble(check, trial, "protocol_fault");
+  }
+  if (check.verdict == Verdict::kFail) return check;
+  if (const std::string gap = missing_trials(trials); !gap.empty()) {
+    check.verdict = Verdict::kInconclusive;
+    check.reason = fmt::format("{}; {}", gap, check.reason);
   }
   return check;
 }
@@ -54,6 +70,14 @@ results::Check score_check(std::span<const Trial> trials, const Suite& suite) {
     if (!suite.exact || check.verdict == Verdict::kFail) continue;
     check.verdict = Verdict::kFail;
     check.reason += fmt::format("; {}: {}", trial.name(), trial.why);
+  }
+  if (suite.exact) {
+    const auto wrong = std::ranges::count(check.values("passed"), 0.0);
+    check.samples.push_back({"wrong_replies", "all", static_cast<double>(wrong), "trials", 0});
+  }
+  if (const std::string gap = missing_trials(trials); !gap.empty() && check.verdict != Verdict::kFail) {
+    check.verdict = Verdict::kInconclusive;
+    check.reason = fmt::format("{}; {}", gap, check.reason);
   }
   return check;
 }
@@ -82,6 +106,12 @@ results::Check compare_scores(const results::Check& baseline, const results::Che
   check.verdict = chance < kSignificance ? Verdict::kFail : Verdict::kPass;
   check.reason = fmt::format("of {} cases {} got worse and {} better; p = {:.2g} by the sign test", changes.size(),
                              lost.size(), gained.size(), chance);
+  // The test cannot reach significance with fewer than five losses, however few the cases are.
+  constexpr size_t kCasesPerToleratedLoss = 10;
+  if (check.verdict == Verdict::kPass && lost.size() > gained.size() + changes.size() / kCasesPerToleratedLoss) {
+    check.verdict = Verdict::kInconclusive;
+    check.reason += ", but over a tenth of the cases were lost; try more cases";
+  }
   check.coverage = fmt::format("worse: {}; better: {}", first_of(lost), first_of(gained));
   return check;
 }

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "harness/common/in_parallel.h"
+#include "harness/tools/forced_call.h"
 #include "harness/tools/scores.h"
 #include "platform/strings.h"
 #include "results/statistics.h"
@@ -11,6 +12,10 @@ namespace shohin::tools {
 namespace {
 
 constexpr size_t kOwnStreams = 4;
+// A trial that was cut off could hide a hang, so one that is running when a sample's time is up may go on to this
+// multiple of that time, or for this long. After that it counts against the server.
+constexpr double kOvertimeMultiple = 5;
+constexpr double kMinOvertimeSeconds = 30;
 
 // The same on every machine.
 std::vector<const Case*> chosen_cases(const Suite& suite, size_t max_count) {
@@ -80,32 +85,36 @@ std::vector<results::Check> check_tools(const Subject& subject, const Suite& sui
   std::vector<Trial> trials = planned_trials(suite, options);
   progress.say(fmt::format("tools: {} trials of the suite {}", trials.size(), suite.name));
   const Stopwatch watch;
-  const auto time_is_up = [&] {
-    return options.sample_seconds > 0 && watch.seconds() > static_cast<double>(options.sample_seconds);
+  const auto seconds = static_cast<double>(options.sample_seconds);
+  const auto give_up = [&] {
+    return seconds > 0 && watch.seconds() > std::max(kOvertimeMultiple * seconds, kMinOvertimeSeconds);
   };
+  const size_t modes = options.thinking.size() * options.stream.size();
   in_parallel(
       trials.size(), std::max<size_t>(options.streams, 1),
       [&](size_t i) {
-        if (!time_is_up()) trials[i].run(subject, time_is_up);
+        // The first trials cover every mode, so they run however long the others took.
+        if (seconds == 0 || i < modes || watch.seconds() <= seconds) trials[i].run(subject, give_up);
       },
       [&](size_t done) { progress.tick(fmt::format("tools: {} of {} trials", done, trials.size())); });
 
   const auto counted = static_cast<size_t>(std::ranges::count_if(trials, &Trial::counts));
   const auto too_long = std::ranges::count(trials, Outcome::kTooLong, &Trial::outcome);
-  if (counted == 0) {
-    return {{"tools", results::Verdict::kSkipped,
-             too_long > 0 ? "no case fits in the context"
-                          : fmt::format("no case was done within {} s", options.sample_seconds)}};
-  }
-  const size_t all = suite.cases.size() * options.thinking.size() * options.stream.size();
+  if (counted == 0) return {{"tools.protocol", results::Verdict::kInconclusive, missing_trials(trials)}};
+  const size_t all = suite.cases.size() * modes;
   results::Check score = score_check(trials, suite);
   score.coverage = fmt::format("{} of the {} trials of the suite {}", counted, all, suite.name);
-  if (too_long > 0) score.coverage += fmt::format("; {} do not fit in the context", too_long);
   if (counted + static_cast<size_t>(too_long) < all) {
     score.coverage += "; all would take about " +
                       duration_of(watch.seconds() * static_cast<double>(all) / static_cast<double>(counted));
   }
-  return {protocol_check(trials), std::move(score)};
+  results::Check protocol = protocol_check(trials);
+  if (protocol.verdict == results::Verdict::kPass && std::ranges::none_of(trials, &Trial::made_call)) {
+    const std::string faults = protocol.reason;
+    protocol = check_forced_call(subject, give_up);
+    protocol.reason += "; " + faults;
+  }
+  return {std::move(protocol), std::move(score)};
 }
 
 results::Check sweep_limits(const Subject& subject, const Suite& suite, const Options& options, Progress& progress) {

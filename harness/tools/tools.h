@@ -13,6 +13,7 @@ struct Options {
   size_t max_cases = 0;  // 0 is all.
   size_t streams = 0;    // 0 is one for another's server and four for ours.
   // If not 0, each case is tried in one mode only, in a fixed random order, until the time or kSampleCases is up.
+  // The first trial of each mode always runs, and a trial that has started may finish.
   size_t sample_seconds = 0;
   bool sweep = false;
   size_t baseline_run = 0;

@@ -39,7 +39,7 @@ std::string missing_from(const Case& of, const Answer& answer) {
 
 // What went wrong before any choice of the model's can be judged.
 std::pair<Outcome, std::string> trouble_with(const Answer& answer) {
-  if (answer.out_of_time) return {Outcome::kNotRun, ""};
+  if (answer.out_of_time) return {Outcome::kTimedOut, "there was no answer in time"};
   if (!answer.error.empty()) return {answer.too_long ? Outcome::kTooLong : Outcome::kProtocolFault, answer.error};
   if (!answer.faults.empty()) return {Outcome::kProtocolFault, fmt::format("{}", fmt::join(answer.faults, "; "))};
   const bool silent = trim(answer.content).empty() && answer.calls.empty();
@@ -68,6 +68,7 @@ void Trial::run(const Subject& subject, const std::function<bool()>& give_up) {
   for (const Step& step : of->steps) {
     const Answer answer = subject.chat(body, give_up);
     std::tie(outcome, why) = trouble_with(answer);
+    made_call |= outcome == Outcome::kPassed && !answer.calls.empty();
     Match match;
     if (outcome == Outcome::kPassed) {
       match = of->exact_reply.is_null() ? match_calls(answer.calls, step.calls, of->tools)

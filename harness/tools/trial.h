@@ -5,7 +5,7 @@
 
 namespace shohin::tools {
 
-enum class Outcome : uint8_t { kNotRun, kTooLong, kPassed, kProtocolFault, kWrongChoice, kStarved };
+enum class Outcome : uint8_t { kNotRun, kTimedOut, kTooLong, kPassed, kProtocolFault, kWrongChoice, kStarved };
 
 // One case in one mode, from its first request to its last.
 struct Trial {
@@ -15,6 +15,7 @@ struct Trial {
   size_t max_tokens = 0;
 
   Outcome outcome = Outcome::kNotRun;
+  bool made_call = false;  // Some reply had a well-formed call, whether or not it was the right one.
   std::string why;
   std::string transcript;  // Unless it passed.
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "results/compare/comparison.h"
+#include "results/evidence.h"
 #include "results/html/charts.h"
 #include "results/words.h"
 
@@ -64,7 +65,7 @@ Rows verdict_rows(std::span<const Run> runs) {
     const Check* cause = run->deciding_check();
     rows.push_back({std::to_string(run->id), run->started, run->machine_name(), run->command,
                     run->known("model.name") + (run->known("model.synthetic") == "true" ? " (synthetic)" : ""),
-                    run->verdict_name(), cause != nullptr ? fmt::format("{}: {}", cause->name, cause->reason) : ""});
+                    shown_verdict(*run), cause != nullptr ? fmt::format("{}: {}", cause->name, cause->reason) : ""});
   }
   return rows;
 }

@@ -3,28 +3,18 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "results/csv.h"
 #include "results/words.h"
 
 namespace shohin::results {
 namespace {
 
-constexpr size_t kMaxCellBytes = 4096;
 constexpr size_t kMaxObjectDepth = 16;
 // A row or a cell takes a hundred times its bytes in memory, so they are counted as they are read.
 constexpr size_t kMaxRows = 100'000;
-constexpr size_t kMaxColumns = 16384;
 
 void require_few_rows(size_t rows, size_t line) {
   if (rows > kMaxRows) refuse("line {}: it has more than the limit of {} rows; split the file", line, kMaxRows);
-}
-
-// Text that was copied from a web page has no-break spaces.
-std::string with_plain_spaces(std::string_view text) {
-  constexpr std::string_view kNoBreak = "\xc2\xa0";
-  std::string plain;
-  for (size_t at = 0; (at = text.find(kNoBreak)) != std::string_view::npos; text.remove_prefix(at + kNoBreak.size()))
-    plain.append(text.substr(0, at)).push_back(' ');
-  return plain.append(text);
 }
 
 size_t lines_in(std::string_view text) {
@@ -36,37 +26,12 @@ size_t lines_in(std::string_view text) {
 
 std::string_view first_line(std::string_view text) { return text.substr(0, text.find_first_of("\r\n")); }
 
-// Takes one row off the front. A cell in quotes may hold line breaks.
 std::vector<std::string> take_row(std::string_view& text, char separator, size_t line) {
-  std::vector<std::string> cells(1);
-  size_t at = 0;
-  bool has_text = false;  // Then the cell's quotes are text too.
-  const auto opens_quote = [&] {
-    has_text = has_text || !trimmed(cells.back()).empty();
-    return !has_text;
-  };
-  for (bool quoted = false; at < text.size() || quoted; ++at) {
-    if (at == text.size() || (quoted && cells.back().size() > kMaxCellBytes))
-      refuse("line {}: a quote is not closed within {} bytes", line, kMaxCellBytes);
-    const char c = text[at];
-    if (quoted && text.substr(at).starts_with("\"\"")) {
-      cells.back() += text[at++];
-    } else if (c == '"' && (quoted || opens_quote())) {
-      quoted = !quoted;
-    } else if (!quoted && (c == '\n' || c == '\r')) {
-      break;
-    } else if (!quoted && c == separator) {
-      if (cells.size() == kMaxColumns)
-        refuse("line {}: the row has more than the limit of {} cells", line, kMaxColumns);
-      cells.emplace_back();
-      has_text = false;
-    } else {
-      cells.back() += c;
-    }
+  try {
+    return take_csv_row(text, separator);
+  } catch (const std::runtime_error& error) {
+    refuse("line {}: {}", line, error.what());
   }
-  text.remove_prefix(std::min(text.size(), at + (text.substr(at).starts_with("\r\n") ? 2 : 1)));
-  for (std::string& cell : cells) cell = with_plain_spaces(trimmed(cell));
-  return cells;
 }
 
 struct Header {
@@ -75,12 +40,8 @@ struct Header {
 };
 
 std::optional<Header> header_in(std::string_view line, const TableKind& kind) {
-  if (line.size() > kMaxCellBytes) return std::nullopt;
-  std::string plain(line);
-  std::erase(plain, '"');
   for (const char separator : {',', ';', '\t', '|'}) {
-    std::string_view rest = plain;
-    Header header{separator, take_row(rest, separator, 0)};
+    Header header{separator, split_header(std::string(line), separator)};
     for (std::string& key : header.keys) key = kind.key(key);
     if (kind.is_header(header.keys)) return header;
   }

@@ -29,6 +29,12 @@ Store::Store(const std::filesystem::path& path) : Store(Database(with_folder(pat
 
 Store::Store(Database database) : database_(std::move(database)) { migrate(database_); }
 
+void Store::require_writable() {
+  database_.transaction([this] {
+    database_.script("PRAGMA user_version = " + std::to_string(database_.integer("PRAGMA user_version")));
+  });
+}
+
 void Store::insert_run(Run& run) {
   database_.execute(
       "INSERT INTO runs (uid, started, command, label) VALUES (coalesce(nullif(?, ''), lower(hex(randomblob(16)))), "

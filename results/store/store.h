@@ -17,6 +17,9 @@ class Store {
   // Creates the file and its folder if they are missing.
   explicit Store(const std::filesystem::path& path);
 
+  // Makes a write that changes nothing, and throws if that is not possible.
+  void require_writable();
+
   // Stores the run without its checks, and gives it its id, uid and start time.
   void begin(Run& run);
   void add(int64_t run_id, const Check& check);

@@ -41,15 +41,23 @@ Json describe_properties(const ServedModel& model, const Engine& engine) {
                            {"presence_penalty", defaults.penalties.presence},
                            {"frequency_penalty", defaults.penalties.frequency},
                            {"max_tokens", static_cast<int64_t>(defaults.max_tokens)}};
-  return {{"default_generation_settings", {{"n_ctx", model.input_processor.context()}, {"params", parameters}}},
-          {"total_slots", plan.cache_config.slots},
-          {"model_alias", model.name},
-          {"model_path", engine.model().file().name()},
-          {"modalities", {{"vision", false}, {"audio", false}}},
-          {"chat_template", model.input_processor.template_source()},
-          {"build_info", model.build},
-          {"cached_prefixes", plan.cache_config.snapshots},
-          {"conditions", model.conditions}};
+  Json properties = {
+      {"default_generation_settings", {{"n_ctx", model.input_processor.context()}, {"params", parameters}}},
+      {"total_slots", plan.cache_config.slots},
+      {"model_alias", model.name},
+      {"model_path", engine.model().file().name()},
+      {"modalities", {{"vision", false}, {"audio", false}}},
+      {"chat_template", model.input_processor.template_source()},
+      {"build_info", model.build},
+      {"cached_prefixes", plan.cache_config.snapshots},
+      {"conditions", model.conditions}};
+  if (!model.identity) return properties;
+  const FileIdentity identity = model.identity();
+  properties["identity"] = {{"verdict", identity.verdict}, {"reason", identity.reason}, {"sha256", nullptr}};
+  for (const auto& [name, value] : identity.conditions) properties["conditions"][name] = value;
+  if (identity.conditions.contains("model.sha256"))
+    properties["identity"]["sha256"] = identity.conditions.at("model.sha256");
+  return properties;
 }
 
 Json tokenize(const ServedModel& model, const Fields& request) {

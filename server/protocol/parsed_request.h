@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "conversation/result_stream.h"
@@ -11,6 +12,13 @@ namespace shohin::server {
 // Where chat completions put the reasoning: in reasoning_content, in the content within its tags, or both.
 enum class ReasoningFormat : uint8_t { kApart, kInContent, kBoth };
 
+// What the hash of the model's file shows.
+struct FileIdentity {
+  std::string verdict = "pending";  // Until the file has been hashed; then the verdict of `shohin verify`.
+  std::string reason = "the file is being hashed";
+  std::map<std::string, std::string> conditions;  // The file's name, size and hash, for a harness to store.
+};
+
 struct ServedModel {
   std::string name;
   const InputProcessor& input_processor;
@@ -18,6 +26,7 @@ struct ServedModel {
   ReasoningFormat reasoning_format = ReasoningFormat::kApart;
   std::string build;
   std::map<std::string, std::string> conditions;  // Of the machine and the engine, for a harness to store.
+  std::function<FileIdentity()> identity;         // Empty if nothing hashes the file.
 
   // The profile's name if the request chose one, or else the model's.
   std::string name_for(const Fields& request) const;

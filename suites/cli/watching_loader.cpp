@@ -1,6 +1,6 @@
 // Stands in for the Vulkan loader. It loses the device once the file that $LOSE_DEVICE_AT names exists, and refuses
 // allocations above $LARGEST_ALLOCATION. With $ALLOCATION_LOG it lists the others there, and makes a software device's
-// resident, as a real one's are.
+// resident, as a real one's are. It loads the SPIR-V of the file $FAULTY_SHADER in place of that of $SOUND_SHADER.
 #include <dlfcn.h>
 #include <unistd.h>
 
@@ -45,7 +45,25 @@ VkResult allocate(VkDevice device, const VkMemoryAllocateInfo* info, const VkAll
   return result;
 }
 
+std::string file_named_by(const char* variable) {
+  const char* path = std::getenv(variable);
+  std::ifstream file(path != nullptr ? path : "", std::ios::binary);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+VkResult create_shader(VkDevice device, const VkShaderModuleCreateInfo* info, const VkAllocationCallbacks* callbacks,
+                       VkShaderModule* module) {
+  VkShaderModuleCreateInfo changed = *info;
+  const std::string faulty = file_named_by("FAULTY_SHADER");
+  if (std::string_view(reinterpret_cast<const char*>(info->pCode), info->codeSize) == file_named_by("SOUND_SHADER")) {
+    changed.pCode = reinterpret_cast<const uint32_t*>(faulty.data());
+    changed.codeSize = faulty.size();
+  }
+  return real<PFN_vkCreateShaderModule>(device, "vkCreateShaderModule")(device, &changed, callbacks, module);
+}
+
 PFN_vkVoidFunction device_lookup(VkDevice device, const char* name) {
+  if (name == std::string_view("vkCreateShaderModule")) return reinterpret_cast<PFN_vkVoidFunction>(create_shader);
   if (name == std::string_view("vkAllocateMemory")) return reinterpret_cast<PFN_vkVoidFunction>(allocate);
   if (name != std::string_view("vkQueueSubmit")) return real_device_lookup(device, name);
   real_submit = real<PFN_vkQueueSubmit>(device, name);

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <filesystem>
+
+namespace shohin::cli {
+
+// Fails if `path` holds a SQLite database or a GGUF model. A report or an export must not cost the user either.
+void require_replaceable(const std::filesystem::path& path);
+// True if the two name one file, whether or not it exists yet.
+bool is_same_file(const std::filesystem::path& first, const std::filesystem::path& second);
+
+}  // namespace shohin::cli
