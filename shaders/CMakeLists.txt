@@ -5,9 +5,9 @@ if(NOT CMAKE_MATCH_1 VERSION_GREATER_EQUAL 15.2)
   message(FATAL_ERROR "${SHOHIN_GLSLANG} is older than 15.2 and lacks integer dot products. ci/setup installs a newer one.")
 endif()
 
-set(includes attention.glsl common.glsl cooperative.glsl deltanet.glsl low_bit.glsl low_bit_fragments.glsl
-             low_bit_threads.glsl operand.glsl operand_writer.glsl matmul.glsl matmul_lanes.glsl matmul_threads.glsl
-             subgroup.glsl)
+set(includes attention.glsl common.glsl constants.h cooperative.glsl deltanet.glsl low_bit.glsl
+             low_bit_fragments.glsl low_bit_threads.glsl operand.glsl operand_writer.glsl matmul.glsl matmul_lanes.glsl
+             matmul_threads.glsl subgroup.glsl)
 set(binaries "")
 foreach(shader flash_attention_coopmat attention_merge attention_scores rope_kv_store copy_parts deltanet
                deltanet_inputs deltanet_outputs deltanet_scan fragment_probe prepare matmul_dequantize matmul_int8
@@ -23,4 +23,6 @@ foreach(shader flash_attention_coopmat attention_merge attention_scores rope_kv_
 endforeach()
 
 add_library(shohin_shaders STATIC)
+# The host includes shaders/constants.h.
+target_include_directories(shohin_shaders INTERFACE "${PROJECT_SOURCE_DIR}")
 shohin_embed(shohin_shaders embedded_shader ${binaries})

@@ -2,15 +2,15 @@
 #include "common.glsl"
 #include "operand.glsl"
 
-layout(constant_id = 2) const uint SIZE = 256;
-layout(constant_id = 3) const uint HEADS = 1;
-layout(constant_id = 4) const uint KV_HEADS = 1;
-layout(constant_id = 5) const bool GATED = false;
-layout(constant_id = 6) const uint KEY_BITS = 16;
-layout(constant_id = 7) const uint VALUE_BITS = 16;
-const uint QUADS = SIZE / 4;
-const uint QUERY_STRIDE = GATED ? 2 * SIZE : SIZE;
-const uint PROJECTED = HEADS * QUERY_STRIDE + 2 * KV_HEADS * SIZE;
+layout(constant_id = HEAD_DIM_ID) const uint HEAD_DIM = 256;
+layout(constant_id = HEADS_ID) const uint HEADS = 1;
+layout(constant_id = KV_HEADS_ID) const uint KV_HEADS = 1;
+layout(constant_id = GATED_ID) const bool GATED = false;
+layout(constant_id = KEY_BITS_ID) const uint KEY_BITS = 16;
+layout(constant_id = VALUE_BITS_ID) const uint VALUE_BITS = 16;
+const uint QUADS = HEAD_DIM / 4;
+const uint QUERY_STRIDE = GATED ? 2 * HEAD_DIM : HEAD_DIM;
+const uint PROJECTED = HEADS * QUERY_STRIDE + 2 * KV_HEADS * HEAD_DIM;
 const uint PARTIAL_QUADS = QUADS + 1;  // The weighted values, then the top score and the sum of the weights.
 const float HIDDEN = -1e30;
 
@@ -32,8 +32,8 @@ layout(push_constant) uniform Arguments {
   float epsilon;
 };
 
-uint code_words(uint bits) { return SIZE * bits / 32; }
-uint row_words(uint bits) { return code_words(bits) + (bits < 16 ? (SIZE / 32 + 1) / 2 : 0); }
+uint code_words(uint bits) { return HEAD_DIM * bits / 32; }
+uint row_words(uint bits) { return code_words(bits) + (bits < 16 ? (HEAD_DIM / 32 + 1) / 2 : 0); }
 uint keys_of(uint kv_head) {
   return first_word + kv_head * PAGE_TOKENS * (row_words(KEY_BITS) + row_words(VALUE_BITS));
 }

@@ -2,9 +2,9 @@
 // Joins the splits of one head of one row, applies the gate, and writes the output product's operand.
 #include "attention.glsl"
 
-layout(constant_id = 8) const uint MAX_SPLITS = 32;
+layout(constant_id = MAX_SPLITS_ID) const uint MAX_SPLITS = 32;
 const uint LANES = THREADS / QUADS;
-const uint STAGED = SIZE;
+const uint STAGED = HEAD_DIM;
 #include "operand_writer.glsl"
 
 shared vec2 tops_and_totals[MAX_SPLITS];
@@ -17,7 +17,8 @@ void main() {
   const uint row = gl_WorkGroupID.y;
   if (row > 0 && row >= batch.num_tokens) return;
   const uint splits = batch.attention_grid.y;
-  const vec4 gate = GATED && t < QUADS ? projected.at[(row * PROJECTED + head * QUERY_STRIDE + SIZE) / 4 + t] : vec4(0);
+  const vec4 gate =
+      GATED && t < QUADS ? projected.at[(row * PROJECTED + head * QUERY_STRIDE + HEAD_DIM) / 4 + t] : vec4(0);
   for (uint split = t; split < splits; split += THREADS)
     tops_and_totals[split] = partials.at[partial_of(row, split, head) + QUADS].xy;
   barrier();
@@ -49,8 +50,8 @@ void main() {
       total += share * lane_tops_and_totals[i].y;
     }
     if (GATED) value *= vec4(sigmoid(gate.x), sigmoid(gate.y), sigmoid(gate.z), sigmoid(gate.w));
-    write_quad(next, 4 * t, (row * HEADS + head) * SIZE + 4 * t, value / total);
+    write_quad(next, 4 * t, (row * HEADS + head) * HEAD_DIM + 4 * t, value / total);
   }
   barrier();
-  if (t < SIZE / 32) pack_group(next, t, row, HEADS * SIZE, head * SIZE + 32 * t);
+  if (t < HEAD_DIM / 32) pack_group(next, t, row, HEADS * HEAD_DIM, head * HEAD_DIM + 32 * t);
 }

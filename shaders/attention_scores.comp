@@ -3,7 +3,7 @@
 // It takes every KV type, and is the portable twin of flash_attention_coopmat.comp.
 #include "attention.glsl"
 
-layout(constant_id = 8) const uint TOGETHER = 1;
+layout(constant_id = TOGETHER_ID) const uint TOGETHER = 1;
 const uint KEY_LANES = THREADS / PAGE_TOKENS;
 const uint VALUE_LANES = THREADS / QUADS;
 

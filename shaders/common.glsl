@@ -3,9 +3,10 @@
 // not.
 #extension GL_EXT_buffer_reference : require
 #extension GL_EXT_control_flow_attributes : require
+#include "constants.h"
 
-layout(constant_id = 0) const uint THREADS = 256;
-layout(local_size_x_id = 0) in;
+layout(constant_id = THREADS_ID) const uint THREADS = 256;
+layout(local_size_x_id = THREADS_ID) in;
 
 layout(buffer_reference, buffer_reference_align = 4) buffer Floats { float at[]; };
 layout(buffer_reference, buffer_reference_align = 8) buffer Floats2 { vec2 at[]; };
@@ -32,8 +33,6 @@ struct Place {
   uint earlier_rows;  // Of its sequence, in this batch.
 };
 layout(buffer_reference, buffer_reference_align = 16) restrict readonly buffer Places { Place at[]; };
-
-const uint PAGE_TOKENS = 64;
 
 // The exponent is capped because some drivers turn 1 / infinity into NaN.
 float sigmoid(float x) { return 1.0 / (1.0 + exp(min(-x, 80.0))); }

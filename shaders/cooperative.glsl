@@ -4,8 +4,8 @@
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 #include "subgroup.glsl"
 
-layout(constant_id = 12) const uint SUBGROUP = 32;
-layout(constant_id = 13) const uint SIDE = 16;  // 8 or 16
+layout(constant_id = SUBGROUP_ID) const uint SUBGROUP = 32;
+layout(constant_id = SIDE_ID) const uint SIDE = 16;  // 8 or 16
 
 #define Left coopmat<float16_t, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseA>
 #define Right coopmat<float16_t, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseB>

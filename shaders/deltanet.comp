@@ -3,28 +3,28 @@
 // all its tokens with the state in registers: each thread has a quarter of one column.
 #include "deltanet.glsl"
 
-const uint QUARTER = SIZE / 4;
-const uint STAGED = SIZE;
+const uint QUARTER = HEAD_DIM / 4;
+const uint STAGED = HEAD_DIM;
 #include "operand_writer.glsl"
 
-shared float convolved[3][SIZE];
-shared vec2 column_sums[4][SIZE];  // The state times the key, and times the query.
-shared vec4 head_sums[4];          // k.k, q.q and q.k
-shared float results[SIZE];
+shared float convolved[3][HEAD_DIM];
+shared vec2 column_sums[4][HEAD_DIM];  // The state times the key, and times the query.
+shared vec4 head_sums[4];              // k.k, q.q and q.k
+shared float results[HEAD_DIM];
 
 void main() {
   const uvec4 segment = segments.at[gl_WorkGroupID.y];
   if (segment.z == 0) return;
   const uint head = gl_WorkGroupID.x;
-  const uint column = gl_LocalInvocationID.x % SIZE;
-  const uint part = gl_LocalInvocationID.x / SIZE;  // Also says which of q, k, v and the gate this thread reads.
+  const uint column = gl_LocalInvocationID.x % HEAD_DIM;
+  const uint part = gl_LocalInvocationID.x / HEAD_DIM;  // Also says which of q, k, v and the gate this thread reads.
   const uint channel = first_channel(part, head) + column;
 
   const uint head_state = head_state_offset(segment.x, head);
-  const uint matrix_at = head_state + part * QUARTER * SIZE + column;
+  const uint matrix_at = head_state + part * QUARTER * HEAD_DIM + column;
   float matrix[QUARTER];
   [[unroll]] for (uint a = 0; a < QUARTER; ++a)
-    matrix[a] = segment.w == 0 ? 0 : state_slots.at[matrix_at + a * SIZE];
+    matrix[a] = segment.w == 0 ? 0 : state_slots.at[matrix_at + a * HEAD_DIM];
   vec4 window = vec4(0);
   vec4 weights = vec4(0);
   if (part != GATE) {
@@ -60,24 +60,24 @@ void main() {
     const float update = unit.x * beta * (convolved[VALUE][column] - decay * unit.x * recalled.x);
     [[unroll]] for (uint a = 0; a < QUARTER; ++a)
       matrix[a] = matrix[a] * decay + convolved[KEY][part * QUARTER + a] * update;
-    const float result = (decay * recalled.y + dots.z * update) * unit.y * inversesqrt(float(SIZE));
+    const float result = (decay * recalled.y + dots.z * update) * unit.y * inversesqrt(float(HEAD_DIM));
     if (part == GATE) results[column] = result;
     barrier();
 
     const uint first_index = row * WIDTH + output_column(head);
     if (part == GATE) {
       vec4 squares = vec4(0);
-      [[unroll]] for (uint i = 0; i < SIZE; ++i)
+      [[unroll]] for (uint i = 0; i < HEAD_DIM; ++i)
         squares[i % 4] += results[i] * results[i];
-      const float scale = inversesqrt(dot(squares, vec4(1)) / float(SIZE) + epsilon);
+      const float scale = inversesqrt(dot(squares, vec4(1)) / float(HEAD_DIM) + epsilon);
       write_value(next, column, first_index + column, result * scale * norm * silu(window.w));
     }
     barrier();
-    if (part == GATE && column < SIZE / 32) pack_group(next, column, row, WIDTH, output_column(head) + 32 * column);
+    if (part == GATE && column < HEAD_DIM / 32) pack_group(next, column, row, WIDTH, output_column(head) + 32 * column);
   }
 
   [[unroll]] for (uint a = 0; a < QUARTER; ++a)
-    state_slots.at[matrix_at + a * SIZE] = matrix[a];
+    state_slots.at[matrix_at + a * HEAD_DIM] = matrix[a];
   if (part != GATE) {
     [[unroll]] for (uint tap = 0; tap < 3; ++tap)
       state_slots.at[history_of(head_state, part, tap) + column] = window[tap + 1];

@@ -3,13 +3,13 @@
 #include "common.glsl"
 #include "operand.glsl"
 
-layout(constant_id = 2) const uint SIZE = 128;
-layout(constant_id = 3) const uint KEY_HEADS = 1;
-layout(constant_id = 4) const uint VALUE_HEADS = 1;
-layout(constant_id = 5) const bool GROUPS_HEADS = false;
-const uint QUADS = SIZE / 4;
-const uint WIDTH = VALUE_HEADS * SIZE;
-const uint CHANNELS = 2 * KEY_HEADS * SIZE + WIDTH;
+layout(constant_id = HEAD_DIM_ID) const uint HEAD_DIM = 128;
+layout(constant_id = KEY_HEADS_ID) const uint KEY_HEADS = 1;
+layout(constant_id = VALUE_HEADS_ID) const uint VALUE_HEADS = 1;
+layout(constant_id = GROUPS_HEADS_ID) const bool GROUPS_HEADS = false;
+const uint QUADS = HEAD_DIM / 4;
+const uint WIDTH = VALUE_HEADS * HEAD_DIM;
+const uint CHANNELS = 2 * KEY_HEADS * HEAD_DIM + WIDTH;
 const uint PROJECTED = CHANNELS + WIDTH + 2 * VALUE_HEADS;
 const uint SCANNED = CHANNELS + 2 * VALUE_HEADS;
 const uint QUERY = 0, KEY = 1, VALUE = 2, GATE = 3;
@@ -31,13 +31,13 @@ layout(push_constant) uniform Arguments {
 
 uint first_channel(uint part, uint head) {
   return (part < VALUE ? part * KEY_HEADS + head % KEY_HEADS : 2 * KEY_HEADS + (part - VALUE) * VALUE_HEADS + head) *
-         SIZE;
+         HEAD_DIM;
 }
 uint output_column(uint head) {
-  return (GROUPS_HEADS ? head % KEY_HEADS * (VALUE_HEADS / KEY_HEADS) + head / KEY_HEADS : head) * SIZE;
+  return (GROUPS_HEADS ? head % KEY_HEADS * (VALUE_HEADS / KEY_HEADS) + head / KEY_HEADS : head) * HEAD_DIM;
 }
-uint head_state_offset(uint slot, uint head) { return (slot * VALUE_HEADS + head) * (SIZE + 9) * SIZE; }
-uint history_of(uint head_state, uint part, uint tap) { return head_state + (SIZE + 3 * tap + part) * SIZE; }
+uint head_state_offset(uint slot, uint head) { return (slot * VALUE_HEADS + head) * (HEAD_DIM + 9) * HEAD_DIM; }
+uint history_of(uint head_state, uint part, uint tap) { return head_state + (HEAD_DIM + 3 * tap + part) * HEAD_DIM; }
 
 // A GPU's logarithm is only accurate to an absolute error near 1, so small results come from the series.
 float softplus(float x) {

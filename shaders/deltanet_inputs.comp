@@ -3,10 +3,10 @@
 #include "deltanet.glsl"
 #include "subgroup.glsl"
 
-layout(constant_id = 6) const uint LANES = 32;
-layout(constant_id = 7) const uint ROWS = 8;
+layout(constant_id = LANES_ID) const uint LANES = 32;
+layout(constant_id = ROWS_ID) const uint ROWS = 8;
 const uint EACH = QUADS / LANES;
-const uint ALL_HEADS = CHANNELS / SIZE;
+const uint ALL_HEADS = CHANNELS / HEAD_DIM;
 
 // The input of `back` rows before this one, which may have come in an earlier batch.
 vec4 earlier_input(uint row, Place place, uint back, uint head, uint quad) {
@@ -52,7 +52,7 @@ void main() {
       squares += dot(results[i], results[i]);
     }
     const float unit = inversesqrt(sum_over(LANES, squares) + epsilon);
-    const float factor = head < KEY_HEADS ? unit * inversesqrt(float(SIZE)) : head < 2 * KEY_HEADS ? unit : 1;
+    const float factor = head < KEY_HEADS ? unit * inversesqrt(float(HEAD_DIM)) : head < 2 * KEY_HEADS ? unit : 1;
     [[unroll]] for (uint i = 0; i < EACH; ++i) {
       if (wanted_head == head)
         Floats4(scanned).at[row * (SCANNED / 4) + head * QUADS + i * LANES + lane] = results[i] * factor;

@@ -3,10 +3,10 @@
 #include "deltanet.glsl"
 #include "subgroup.glsl"
 
-layout(constant_id = 6) const uint LANES = 8;
+layout(constant_id = LANES_ID) const uint LANES = 8;
 const uint EACH = QUADS / LANES;
 const uint OWN_HEADS = THREADS / LANES;
-const uint STAGED = OWN_HEADS * SIZE;
+const uint STAGED = OWN_HEADS * HEAD_DIM;
 #include "operand_writer.glsl"
 
 void main() {
@@ -25,13 +25,13 @@ void main() {
     squares += dot(result, result);
     results[i] = result * ConstFloats4(head_norm).at[quad] * silu(gate);
   }
-  const float scale = inversesqrt(sum_over(LANES, squares) / float(SIZE) + epsilon);
+  const float scale = inversesqrt(sum_over(LANES, squares) / float(HEAD_DIM) + epsilon);
   [[unroll]] for (uint i = 0; i < EACH; ++i) {
     const uint column = 4 * (i * LANES + lane);
     if (wanted_head == head)
-      write_quad(next, own * SIZE + column, row * WIDTH + output_column(head) + column, results[i] * scale);
+      write_quad(next, own * HEAD_DIM + column, row * WIDTH + output_column(head) + column, results[i] * scale);
   }
   barrier();
-  if (wanted_head == head && lane < SIZE / 32)
-    pack_group(next, own * SIZE / 32 + lane, row, WIDTH, output_column(head) + 32 * lane);
+  if (wanted_head == head && lane < HEAD_DIM / 32)
+    pack_group(next, own * HEAD_DIM / 32 + lane, row, WIDTH, output_column(head) + 32 * lane);
 }

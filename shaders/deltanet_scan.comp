@@ -4,7 +4,7 @@
 #include "deltanet.glsl"
 #include "subgroup.glsl"
 
-layout(constant_id = 6) const uint LANES = 8;
+layout(constant_id = LANES_ID) const uint LANES = 8;
 const uint CHUNK = 8;  // Tokens that pass through shared memory together.
 const uint OWN_COLUMNS = THREADS / LANES;
 const uint LANE_QUADS = QUADS / LANES;
@@ -97,16 +97,16 @@ void keep_last_inputs(uvec4 segment, uint head_state, uint head, uint first_colu
 void main() {
   const uvec4 segment = segments.at[gl_WorkGroupID.y];
   if (segment.z == 0) return;
-  const uint head = gl_WorkGroupID.x / (SIZE / OWN_COLUMNS);
-  const uint first_column = gl_WorkGroupID.x % (SIZE / OWN_COLUMNS) * OWN_COLUMNS;
+  const uint head = gl_WorkGroupID.x / (HEAD_DIM / OWN_COLUMNS);
+  const uint first_column = gl_WorkGroupID.x % (HEAD_DIM / OWN_COLUMNS) * OWN_COLUMNS;
   const uint lane = gl_LocalInvocationID.x % LANES;
   const uint own_column = gl_LocalInvocationID.x / LANES;
   const uint head_state = head_state_offset(segment.x, head);
-  const uint state_at = head_state + 4 * lane * SIZE + first_column + own_column;
+  const uint state_at = head_state + 4 * lane * HEAD_DIM + first_column + own_column;
   const uint end_row = segment.y + segment.z;
   fetch_chunk(segment.y, end_row - 1, head, first_column);
   [[unroll]] for (uint a = 0; a < 4 * LANE_QUADS; ++a)
-    state[a / 4][a % 4] = segment.w == 0 ? 0 : state_slots.at[state_at + (a / 4 * 4 * LANES + a % 4) * SIZE];
+    state[a / 4][a % 4] = segment.w == 0 ? 0 : state_slots.at[state_at + (a / 4 * 4 * LANES + a % 4) * HEAD_DIM];
 
   for (uint first_row = segment.y; first_row < end_row; first_row += CHUNK) {
     // A token past the end leaves the state as it is.
@@ -122,6 +122,6 @@ void main() {
   }
 
   [[unroll]] for (uint a = 0; a < 4 * LANE_QUADS; ++a)
-    state_slots.at[state_at + (a / 4 * 4 * LANES + a % 4) * SIZE] = faded * state[a / 4][a % 4];
+    state_slots.at[state_at + (a / 4 * 4 * LANES + a % 4) * HEAD_DIM] = faded * state[a / 4][a % 4];
   keep_last_inputs(segment, head_state, head, first_column);
 }

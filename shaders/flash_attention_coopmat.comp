@@ -5,15 +5,15 @@
 #include "attention.glsl"
 #include "cooperative.glsl"
 
-layout(constant_id = 8) const uint TOGETHER = 1;
-layout(constant_id = 9) const uint QUERIES = 16;
-const uint SUBGROUPS = 4;
+layout(constant_id = TOGETHER_ID) const uint TOGETHER = 1;
+layout(constant_id = QUERIES_ID) const uint QUERIES = 16;
+const uint SUBGROUPS = FLASH_SUBGROUPS;
 const uint DOWN = QUERIES / SIDE;
-const uint ACROSS = (SIZE / SIDE + SUBGROUPS - 1) / SUBGROUPS;
+const uint ACROSS = (HEAD_DIM / SIDE + SUBGROUPS - 1) / SUBGROUPS;
 const uint LANES = 8;  // That share a query in the softmax.
 const uint PASSES = (QUERIES * LANES + THREADS - 1) / THREADS;
 // Each has a spare run, which puts neighbouring queries on different banks.
-const uint QUERY_RUNS = SIZE / 8 + 1, SCORE_QUADS = PAGE_TOKENS / 4 + 1, WEIGHT_RUNS = PAGE_TOKENS / 8 + 1;
+const uint QUERY_RUNS = HEAD_DIM / 8 + 1, SCORE_QUADS = PAGE_TOKENS / 4 + 1, WEIGHT_RUNS = PAGE_TOKENS / 8 + 1;
 
 shared uvec4 queries[QUERIES * QUERY_RUNS];
 shared vec4 scores[QUERIES * SCORE_QUADS];
@@ -28,11 +28,11 @@ uvec4 as_fp16(vec4 low, vec4 high) {
 }
 
 void share_queries(uvec2 run, uint first_head) {
-  for (uint i = gl_LocalInvocationID.x; i < QUERIES * SIZE / 8; i += THREADS) {
-    const uint query = i / (SIZE / 8);
+  for (uint i = gl_LocalInvocationID.x; i < QUERIES * HEAD_DIM / 8; i += THREADS) {
+    const uint query = i / (HEAD_DIM / 8);
     const uint row = run.x + min(query / TOGETHER, run.y - 1);
-    const uint at = (row * PROJECTED + (first_head + query % TOGETHER) * QUERY_STRIDE) / 4 + i % (SIZE / 8) * 2;
-    queries[query * QUERY_RUNS + i % (SIZE / 8)] = as_fp16(projected.at[at], projected.at[at + 1]);
+    const uint at = (row * PROJECTED + (first_head + query % TOGETHER) * QUERY_STRIDE) / 4 + i % (HEAD_DIM / 8) * 2;
+    queries[query * QUERY_RUNS + i % (HEAD_DIM / 8)] = as_fp16(projected.at[at], projected.at[at + 1]);
   }
   barrier();
 }
@@ -43,7 +43,7 @@ void score_page(ConstWords4 page, uint keys) {
     Sums sums[DOWN];
     [[unroll]] for (uint m = 0; m < DOWN; ++m)
       sums[m] = Sums(0);
-    [[unroll]] for (uint d = 0; d < loop_end(SIZE); d += SIDE) {
+    [[unroll]] for (uint d = 0; d < loop_end(HEAD_DIM); d += SIDE) {
       Right key;
       coopMatLoad(key, page.at, keys + 2 * position + (d / 16 * 2 * PAGE_TOKENS + d / 8 % 2), 2, BY_COLUMNS);
       [[unroll]] for (uint m = 0; m < DOWN; ++m) {
@@ -89,7 +89,8 @@ void add_positions(ConstWords4 page, uint first, uint position) {
     coopMatLoad(weight[m], weights, m * SIDE * WEIGHT_RUNS + position / 8, WEIGHT_RUNS, BY_ROWS);
   [[unroll]] for (uint n = 0; n < ACROSS; ++n) {
     Right value;
-    coopMatLoad(value, page.at, first + (position * SIZE + min(own_dimension(n), SIZE - SIDE)) / 8, SIZE / 8, BY_ROWS);
+    coopMatLoad(value, page.at, first + (position * HEAD_DIM + min(own_dimension(n), HEAD_DIM - SIDE)) / 8,
+                HEAD_DIM / 8, BY_ROWS);
     [[unroll]] for (uint m = 0; m < DOWN; ++m)
       values[m][n] = coopMatMulAdd(weight[m], value, values[m][n]);
   }

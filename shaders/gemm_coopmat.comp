@@ -4,7 +4,7 @@
 #include "matmul.glsl"
 #include "low_bit_fragments.glsl"
 
-layout(constant_id = 9) const uint STEP = 64;  // Columns between barriers.
+layout(constant_id = STEP_ID) const uint STEP = 64;  // Columns between barriers.
 const uint DOWN = TILE / (THREADS / SUBGROUP / LANES) / SIDE;
 const uint ACROSS = TOKENS / LANES / SIDE;
 const uint STEP_RUNS = TOKENS * STEP / 8;
@@ -40,7 +40,7 @@ void share_step(uint step) {
 
 // In SWIGLU, a fragment of gate is followed by its fragment of up.
 uint row_of(uint first_row, uint m) {
-  if (EPILOGUE != SWIGLU) return first_row + m * SIDE;
+  if (EPILOGUE != EPILOGUE_SWIGLU) return first_row + m * SIDE;
   const uint result = first_row / 2 + m / 2 * SIDE;
   return result + result / 32 * 32 + m % 2 * 32;
 }
@@ -100,7 +100,7 @@ void main() {
   if (is_past_the_batch(first_token)) return;
   const uint own_token = gl_SubgroupID % LANES * ACROSS * SIDE;
   const uint first_row = gl_WorkGroupID.y * TILE + gl_SubgroupID / LANES * DOWN * SIDE;
-  if (EPILOGUE != ADD) share_factors(first_token);
+  if (EPILOGUE != EPILOGUE_ADD) share_factors(first_token);
   [[unroll]] for (uint m = 0; m < DOWN; ++m) {
     [[unroll]] for (uint n = 0; n < ACROSS; ++n)
       sums[m][n] = Sums(0);
@@ -110,16 +110,16 @@ void main() {
   [[unroll]] for (uint n = 0; n < ACROSS; ++n) {
     const uint token = first_token + own_token + n * SIDE;
     Sums factor = Sums(FP16_HEADROOM);
-    if (EPILOGUE != ADD) coopMatLoad(factor, factors, own_token + n * SIDE, 0, BY_ROWS);
-    [[unroll]] for (uint m = 0; m < DOWN; m += EPILOGUE == SWIGLU ? 2 : 1) {
+    if (EPILOGUE != EPILOGUE_ADD) coopMatLoad(factor, factors, own_token + n * SIDE, 0, BY_ROWS);
+    [[unroll]] for (uint m = 0; m < DOWN; m += EPILOGUE == EPILOGUE_SWIGLU ? 2 : 1) {
       if (row_of(first_row, m) >= rows) continue;
       Sums result = sums[m][n] * factor;
-      if (EPILOGUE == SWIGLU) {
+      if (EPILOGUE == EPILOGUE_SWIGLU) {
         write_swiglu(result, sums[(m + 1) % DOWN][n] * factor, token, first_output + (first_row + m * SIDE) / 2);
         continue;
       }
       const uint index = token * output_stride + first_output + first_row + m * SIDE;
-      if (EPILOGUE == ADD) {
+      if (EPILOGUE == EPILOGUE_ADD) {
         Sums residual;
         coopMatLoad(residual, outputs.at, index, output_stride, BY_COLUMNS);
         result += residual;

@@ -5,10 +5,9 @@
 #include "low_bit.glsl"
 #include "matmul_threads.glsl"
 
-layout(constant_id = 9) const uint IN_FLIGHT = 1;  // Units that a thread loads before it uses the first.
-const uint NIBBLES = 32;                           // Of a unit, and so the threads of a lane.
+layout(constant_id = IN_FLIGHT_ID) const uint IN_FLIGHT = 1;  // Units that a thread loads before it uses the first.
+const uint NIBBLES = 32;                                      // Of a unit, and so the threads of a lane.
 const uint NIBBLE_FIELDS = 4 / BITS;
-const uint TABLE_STRIDE = 17;  // The spare float puts neighbouring tables on different banks.
 
 shared float tables[THREADS * TABLE_STRIDE];  // [lane][low or high nibble][column of a field]
 

@@ -2,8 +2,8 @@
 // [row / 32][group][row % 32]. Field f of a unit's bytes holds the 16 weights from column 16 f on, and the bytes of its
 // word w hold columns 2w, 2w + 8, 2w + 1 and 2w + 9 of those. So one mask of a word gives four weights as bytes, or two
 // neighbours as halves.
-layout(constant_id = 7) const uint BITS = 1;
-layout(constant_id = 8) const uint GROUP = 128;
+layout(constant_id = BITS_ID) const uint BITS = 1;
+layout(constant_id = GROUP_ID) const uint GROUP = 128;
 const uint FIELDS = 8 / BITS;
 const uint UNIT_COLUMNS = 16 * FIELDS;
 const uint UNITS = COLUMNS / UNIT_COLUMNS;

@@ -6,7 +6,7 @@
 // Where those are just the words that its own elements come from, fragment_probe.comp finds this: for each pair of
 // elements, a bit for the lower half of the rows and one for the right half of the columns. Elsewhere it is 0, and the
 // weights go through shared memory.
-layout(constant_id = 11) const uint QUARTERS = 0;
+layout(constant_id = QUARTERS_ID) const uint QUARTERS = 0;
 const bool IN_REGISTERS = QUARTERS != 0;
 const uint WORDS = 4 * SIDE / SUBGROUP;
 shared uvec4 expanded[IN_REGISTERS ? 1 : THREADS / SUBGROUP * 2 * SIDE];

@@ -3,7 +3,7 @@
 #include "low_bit.glsl"
 #include "matmul_threads.glsl"
 
-layout(constant_id = 9) const uint IN_FLIGHT = 1;  // Units that a thread loads before it uses the first.
+layout(constant_id = IN_FLIGHT_ID) const uint IN_FLIGHT = 1;  // Units that a thread loads before it uses the first.
 
 // Adds to `sums` each row's unit times the operand, whose first token's values start at `first_index`.
 void add_unit(uvec4 codes[THREAD_ROWS], float row_scales[THREAD_ROWS], uint first_index);

@@ -4,12 +4,11 @@
 
 // STORE and SWIGLU divide by the input's root mean square. SWIGLU's rows are 32 of gate and their 32 of up, in turn.
 // ADD adds to the residual stream, and writes the next block's operand if FORMS asks for it.
-const uint STORE = 0, SWIGLU = 1, ADD = 2;
-layout(constant_id = 2) const uint EPILOGUE = STORE;
-layout(constant_id = 3) const uint TILE = 32;
-layout(constant_id = 4) const uint TOKENS = 1;
-layout(constant_id = 5) const uint LANES = 1;
-layout(constant_id = 6) const uint COLUMNS = 128;
+layout(constant_id = EPILOGUE_ID) const uint EPILOGUE = EPILOGUE_STORE;
+layout(constant_id = TILE_ID) const uint TILE = 32;
+layout(constant_id = TOKENS_ID) const uint TOKENS = 1;
+layout(constant_id = LANES_ID) const uint LANES = 1;
+layout(constant_id = COLUMNS_ID) const uint COLUMNS = 128;
 
 layout(push_constant) uniform Arguments {
   Operand operand;

@@ -4,9 +4,9 @@
 #include "matmul_threads.glsl"
 
 const uint F32 = 0, F16 = 1, Q4_0 = 2, Q4_1 = 3, Q5_0 = 6, Q8_0 = 8, Q4_K = 12, Q5_K = 13, Q6_K = 14, BF16 = 30;
-layout(constant_id = 7) const uint TYPE = F32;
-layout(constant_id = 8) const uint BLOCK_WEIGHTS = 1;
-layout(constant_id = 9) const uint BLOCK_BYTES = 4;
+layout(constant_id = TYPE_ID) const uint TYPE = F32;
+layout(constant_id = BLOCK_WEIGHTS_ID) const uint BLOCK_WEIGHTS = 1;
+layout(constant_id = BLOCK_BYTES_ID) const uint BLOCK_BYTES = 4;
 
 // Blocks are only 2-byte aligned. The buffer has a spare word at its end.
 uint word_at(uint offset) {

@@ -1,9 +1,9 @@
 // A product whose workgroup splits the columns into LANES, joins their sums, and writes the next product's operand.
 // The including shader defines PARTIAL_TOKENS, PARTIAL_FACTOR and leave_partials().
-const uint OUTPUTS = EPILOGUE == SWIGLU ? TILE / 2 : TILE;
+const uint OUTPUTS = EPILOGUE == EPILOGUE_SWIGLU ? TILE / 2 : TILE;
 const uint RESULTS = TOKENS * OUTPUTS;
 const uint ROUNDS = (RESULTS + THREADS - 1) / THREADS;
-const uint SQUARES = EPILOGUE != ADD ? 32 * TOKENS : FORMS != 0 ? RESULTS : 32;
+const uint SQUARES = EPILOGUE != EPILOGUE_ADD ? 32 * TOKENS : FORMS != 0 ? RESULTS : 32;
 const uint SQUARE_ROUNDS = (32 * TOKENS + THREADS - 1) / THREADS;
 const uint STAGED = PACKS ? RESULTS : 32;
 #include "operand_writer.glsl"
@@ -40,7 +40,7 @@ float share_of_squares(uint token, uint share) {
 void finish_result(uint result, uint index, float residual, float norm) {
   const uint token = result / OUTPUTS;
   const uint own = result % OUTPUTS;
-  if (EPILOGUE == ADD) {
+  if (EPILOGUE == EPILOGUE_ADD) {
     const float updated = residual + total_of(token, own);
     outputs.at[index] = updated;
     if (FORMS == 0) return;
@@ -49,7 +49,7 @@ void finish_result(uint result, uint index, float residual, float norm) {
     return;
   }
   const float scale = inverse_rms(sum_of_squares(token));
-  if (EPILOGUE == SWIGLU) {
+  if (EPILOGUE == EPILOGUE_SWIGLU) {
     const uint gate = own + own / 32 * 32;
     write_value(next, result, index, silu(total_of(token, gate) * scale) * total_of(token, gate + 32) * scale);
   } else if (gl_WorkGroupID.y * TILE + own < rows) {
@@ -66,25 +66,25 @@ void main() {
   // With one result a thread these loads come first, so that their latency passes behind the main loop.
   const bool EARLY = ROUNDS == 1;
   const uint own_index = (first_token + t / OUTPUTS) * output_stride + first_column + t % OUTPUTS;
-  const bool adds_early = EARLY && EPILOGUE == ADD && t < RESULTS;
+  const bool adds_early = EARLY && EPILOGUE == EPILOGUE_ADD && t < RESULTS;
   float residual = adds_early ? outputs.at[own_index] : 0;
   float norm = adds_early && FORMS != 0 ? next_norm.at[first_column + t % OUTPUTS] : 0;
   float shares[SQUARE_ROUNDS];
   [[unroll]] for (uint i = 0; i < SQUARE_ROUNDS; ++i) {
     const uint at = i * THREADS + t;
-    shares[i] = EPILOGUE != ADD && at < SQUARES ? share_of_squares(first_token + at / 32, at % 32) : 0;
+    shares[i] = EPILOGUE != EPILOGUE_ADD && at < SQUARES ? share_of_squares(first_token + at / 32, at % 32) : 0;
   }
 
   leave_partials(gl_WorkGroupID.y * TILE, first_token);
   [[unroll]] for (uint i = 0; i < SQUARE_ROUNDS; ++i) {
-    if (EPILOGUE != ADD && i * THREADS + t < SQUARES) squares[staged_index(i * THREADS + t)] = shares[i];
+    if (EPILOGUE != EPILOGUE_ADD && i * THREADS + t < SQUARES) squares[staged_index(i * THREADS + t)] = shares[i];
   }
   barrier();
 
   for (uint result = t; result < RESULTS; result += THREADS) {
     const uint index = (first_token + result / OUTPUTS) * output_stride + first_column + result % OUTPUTS;
-    if (!EARLY && EPILOGUE == ADD) residual = outputs.at[index];
-    if (!EARLY && EPILOGUE == ADD && FORMS != 0) norm = next_norm.at[first_column + result % OUTPUTS];
+    if (!EARLY && EPILOGUE == EPILOGUE_ADD) residual = outputs.at[index];
+    if (!EARLY && EPILOGUE == EPILOGUE_ADD && FORMS != 0) norm = next_norm.at[first_column + result % OUTPUTS];
     finish_result(result, index, residual, norm);
   }
   if (FORMS == 0) return;
@@ -93,6 +93,6 @@ void main() {
     const uint token = first_token + 32 * t / OUTPUTS;
     const uint column = first_column + 32 * t % OUTPUTS;
     pack_group(next, t, token, output_stride, column);
-    if (EPILOGUE == ADD) next.squares.at[(token * output_stride + column) / 32] = sum_of_squares(t);
+    if (EPILOGUE == EPILOGUE_ADD) next.squares.at[(token * output_stride + column) / 32] = sum_of_squares(t);
   }
 }

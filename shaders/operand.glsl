@@ -6,16 +6,13 @@ struct Operand {
   Floats squares;  // For each 32, the sum of squares before the norm's weight. The product divides by their root mean.
 };
 
-layout(constant_id = 1) const uint FORMS = 0;
-const bool WRITES_VALUES = (FORMS & 1) != 0;
+layout(constant_id = FORMS_ID) const uint FORMS = 0;
+const bool WRITES_VALUES = (FORMS & FORM_VALUES) != 0;
 // Signed bytes, as [row][column], with each 16 in the order of a unit's bytes (low_bit.glsl).
-const bool WRITES_CODES = (FORMS & 2) != 0;
+const bool WRITES_CODES = (FORMS & FORM_CODES) != 0;
 // As [row / 16][column / 16][row % 16][column % 16], so that a cooperative matrix lies in one piece.
-const bool WRITES_FP16 = (FORMS & 4) != 0;
+const bool WRITES_FP16 = (FORMS & FORM_FP16) != 0;
 const bool PACKS = WRITES_CODES || WRITES_FP16;
-
-// Halves are stored divided by this, since the largest activations of real models pass 65,504.
-const float FP16_HEADROOM = 16;
 
 // In runs of eight halves.
 uint fp16_index(uint row, uint width, uint column) {

@@ -4,11 +4,10 @@
 #include "common.glsl"
 #include "operand.glsl"
 
-const uint NORMED = 0, PLAIN = 1, SWIGLU = 2;
-layout(constant_id = 2) const uint SOURCE = NORMED;
-layout(constant_id = 3) const uint STAGED = 1024;
-layout(constant_id = 4) const uint HADAMARD = 0;  // The rotation's block size, or 0.
-layout(constant_id = 5) const bool GATHERS = false;
+layout(constant_id = SOURCE_ID) const uint SOURCE = SOURCE_NORMED;
+layout(constant_id = STAGED_ID) const uint STAGED = 1024;
+layout(constant_id = HADAMARD_ID) const uint HADAMARD = 0;  // The rotation's block size, or 0.
+layout(constant_id = GATHERS_ID) const bool GATHERS = false;
 #include "operand_writer.glsl"
 
 layout(push_constant) uniform Arguments {
@@ -55,9 +54,9 @@ void main() {
 
   for (uint i = t; i < count / 4; i += THREADS) {
     const uint quad = first / 4 + i;
-    vec4 x = source.at[(SOURCE == SWIGLU ? 2 : 1) * from + quad];
-    if (SOURCE == SWIGLU) x = silu(x) * source.at[2 * from + width / 4 + quad];
-    if (SOURCE == NORMED) {
+    vec4 x = source.at[(SOURCE == SOURCE_SWIGLU ? 2 : 1) * from + quad];
+    if (SOURCE == SOURCE_SWIGLU) x = silu(x) * source.at[2 * from + width / 4 + quad];
+    if (SOURCE == SOURCE_NORMED) {
       squares[i] = dot(x, x);
       x *= norm.at[quad];
     }
@@ -69,7 +68,7 @@ void main() {
     Floats4(operand.values).at[(row * width + first) / 4 + i] = staged_quad(4 * i);
   if (t >= count / 32) return;
   pack_group(operand, t, row, width, first + 32 * t);
-  if (SOURCE != NORMED) return;
+  if (SOURCE != SOURCE_NORMED) return;
   float sum = 0;
   [[unroll]] for (uint i = 0; i < 8; ++i)
     sum += squares[8 * t + i];

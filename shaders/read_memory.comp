@@ -2,7 +2,7 @@
 // Reads a buffer once, for the bandwidth measurement.
 #include "common.glsl"
 
-layout(constant_id = 1) const uint IN_FLIGHT = 4;
+layout(constant_id = IN_FLIGHT_ID) const uint IN_FLIGHT = 4;
 
 layout(push_constant) uniform Arguments {
   ConstWords4 memory;

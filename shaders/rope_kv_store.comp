@@ -2,16 +2,16 @@
 // Normalizes and rotates one head of one row. A query goes back in place; a key goes to its page, with its value.
 #include "attention.glsl"
 
-layout(constant_id = 8) const uint ROTATED = 64;
-layout(constant_id = 9) const bool ADJACENT_PAIRS = false;
-layout(constant_id = 10) const bool NORMALIZES = true;
+layout(constant_id = ROTATED_ID) const uint ROTATED = 64;
+layout(constant_id = ADJACENT_PAIRS_ID) const bool ADJACENT_PAIRS = false;
+layout(constant_id = NORMALIZES_ID) const bool NORMALIZES = true;
 
 shared vec4 raw[QUADS];
 
 // Of the values in `raw`, as model/kv_format.cpp chooses it.
 float group_scale(uint group, uint bits) {
   float extreme = 0;
-  for (uint i = 32 * group; i < min(32 * group + 32, SIZE); ++i) {
+  for (uint i = 32 * group; i < min(32 * group + 32, HEAD_DIM); ++i) {
     const float value = raw[i / 4][i % 4];
     extreme = abs(value) > abs(extreme) || isnan(value) ? value : extreme;
   }
@@ -68,7 +68,7 @@ void main() {
   if (row > 0 && row >= batch.num_tokens) return;
   const bool is_key = gl_WorkGroupID.x >= HEADS;
   const uint head = is_key ? gl_WorkGroupID.x - HEADS : gl_WorkGroupID.x;
-  const uint at = (row * PROJECTED + (is_key ? HEADS * QUERY_STRIDE + head * SIZE : head * QUERY_STRIDE)) / 4 + t;
+  const uint at = (row * PROJECTED + (is_key ? HEADS * QUERY_STRIDE + head * HEAD_DIM : head * QUERY_STRIDE)) / 4 + t;
   raw[t] = projected.at[at];
   barrier();
 
@@ -78,9 +78,9 @@ void main() {
   vec4 quad;
   [[unroll]] for (uint i = 0; i < 4; ++i)
     quad[i] = rotated(4 * t + i, row, is_key);
-  if (NORMALIZES) quad *= inversesqrt(dot(squares, vec4(1)) / float(SIZE) + epsilon);
+  if (NORMALIZES) quad *= inversesqrt(dot(squares, vec4(1)) / float(HEAD_DIM) + epsilon);
   if (!is_key) {
-    projected.at[at] = quad * inversesqrt(float(SIZE));
+    projected.at[at] = quad * inversesqrt(float(HEAD_DIM));
     return;
   }
   const Place place = places.at[row];

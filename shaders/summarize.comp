@@ -2,7 +2,7 @@
 // For one run of one row of logits: the largest, and the sum of exp(logit - largest).
 #include "common.glsl"
 
-layout(constant_id = 1) const uint RUN = 256;
+layout(constant_id = RUN_ID) const uint RUN = 256;
 const uint EACH = RUN / THREADS;
 const float LOWEST = -3e38;
 

@@ -7,9 +7,9 @@
 
 #define take_place(counter) atomicAdd(counter, 1u, gl_ScopeWorkgroup, gl_StorageSemanticsNone, gl_SemanticsRelaxed)
 
-layout(constant_id = 1) const uint RUN = 256;
-layout(constant_id = 2) const uint WANTED = 64;
-layout(constant_id = 3) const uint CAPACITY = 1022;
+layout(constant_id = RUN_ID) const uint RUN = 256;
+layout(constant_id = WANTED_ID) const uint WANTED = 64;
+layout(constant_id = CAPACITY_ID) const uint CAPACITY = 1022;
 const uint GROUPS = 2 * WANTED;
 const float LOWEST = -3e38;
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "shaders/constants.h"
 #include "vulkan/workspace.h"
 
 // The push constants of each shader, field for field.
@@ -18,10 +19,10 @@ struct OperandArgument {
         squares(buffers.squares.address) {}
 };
 
-// The bits of FORMS in operand.glsl.
-constexpr size_t kValuesForm = 1;
-constexpr size_t kCodesForm = 2;
-constexpr size_t kFp16Form = 4;
+// The forms in which an operand can be stored, as bits. shaders/operand.glsl describes them.
+constexpr size_t kValuesForm = glsl::FORM_VALUES;
+constexpr size_t kCodesForm = glsl::FORM_CODES;
+constexpr size_t kFp16Form = glsl::FORM_FP16;
 
 struct CopyArguments {
   VkDeviceAddress from;

@@ -1,14 +1,13 @@
 #include "platform/stopwatch.h"
-#include "vulkan/pipelines.h"
+#include "vulkan/op_dispatches.h"
 
 namespace shohin::vulkan {
 
 std::vector<double> measure_read_bandwidth(const DeviceInfo& device_info, size_t bytes) {
-  constexpr size_t kThreads = 512;
   constexpr size_t kMaxInFlight = 16;
   // Several passes in one submission keep its fixed cost small beside a fast GPU's reading.
   const size_t passes = device_info.software ? 1 : 8;
-  const size_t size = round_up(bytes, kThreads * kMaxInFlight * 16);
+  const size_t size = round_up(bytes, kReadMemoryThreads * kMaxInFlight * 16);
   const Device device(device_info);
   const Buffer memory(device, size, Buffer::Home::kDevice);
   Pipelines pipelines(device);
@@ -19,9 +18,7 @@ std::vector<double> measure_read_bandwidth(const DeviceInfo& device_info, size_t
 
   std::vector<double> rates;
   for (const size_t in_flight : {size_t{4}, kMaxInFlight}) {
-    const Dispatch read{{"read_memory", {kThreads, in_flight}},
-                        packed(std::array{memory.whole().address, memory.whole().address}),
-                        {size / (kThreads * in_flight * 16), 1, 1}};
+    const Dispatch read = read_memory_dispatch(memory.whole(), memory.whole().address, in_flight);
     pipelines.compile({&read, 1}, pool);
     const Owned<VkCommandBuffer> commands = device.record([&](VkCommandBuffer recording) {
       for (size_t pass = 0; pass < passes; ++pass) pipelines.record(recording, read);

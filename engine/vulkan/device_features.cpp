@@ -16,9 +16,7 @@ size_t probe_quarters(const DeviceFeatures& features, const Device& device, Pipe
   const Region matrix = transfer.staging().part(0, kSide * kSide * sizeof(uint16_t));
   const Region held = transfer.staging().part(matrix.size, kThreads * kSide * sizeof(float));
   for (size_t i = 0; i < kSide * kSide; ++i) store_unaligned(matrix.host + 2 * i, float_to_fp16(static_cast<float>(i)));
-  const Dispatch probe{features.cooperative({"fragment_probe", {kThreads}}),
-                       packed(std::array{matrix.address, held.address}),
-                       {1, 1, 1}};
+  const Dispatch probe = fragment_probe_dispatch(features, matrix, held);
   pipelines.compile({&probe, 1}, pool);
   device.run_once([&](VkCommandBuffer commands) { pipelines.record(commands, probe); });
   const auto index_of = [&held](size_t thread, size_t element) {
@@ -33,19 +31,24 @@ size_t probe_quarters(const DeviceFeatures& features, const Device& device, Pipe
       const size_t wanted = (8 * lower + thread / 4) * kSide + 8 * right + thread % 4 * 2 + element % 2;
       if (index_of(thread, element) != static_cast<float>(wanted)) return 0;
     }
-    quarters |= (lower | right << 1) << element / 2 * 2;
+    quarters |= (lower | (right << 1)) << (element / 2 * 2);
   }
   return quarters;
 }
 
 }  // namespace
 
-Kernel DeviceFeatures::cooperative(Kernel kernel) const {
-  constexpr size_t kFirstId = 11;
-  kernel.constants.resize(kFirstId);
-  kernel.constants.insert(kernel.constants.end(), {quarters, subgroup, matrix_side});
-  kernel.subgroup = subgroup;
-  return kernel;
+Kernel DeviceFeatures::cooperative(const Kernel& kernel) const {
+  Kernel result =
+      kernel.with({{glsl::QUARTERS_ID, quarters}, {glsl::SUBGROUP_ID, subgroup}, {glsl::SIDE_ID, matrix_side}});
+  result.subgroup = subgroup;
+  return result;
+}
+
+Dispatch fragment_probe_dispatch(const DeviceFeatures& features, const Region& matrix, const Region& held) {
+  return {features.cooperative({"fragment_probe", {{glsl::THREADS_ID, features.subgroup}}}),
+          packed(std::array{matrix.address, held.address}),
+          {1, 1, 1}};
 }
 
 DeviceFeatures find_device_features(const Target& target, bool exact, const Device& device, Pipelines& pipelines,

@@ -15,8 +15,11 @@ struct DeviceFeatures {
 
   bool weights_in_registers() const { return quarters != 0; }
   // The kernel with the constants of shaders/cooperative.glsl.
-  Kernel cooperative(Kernel kernel) const;
+  Kernel cooperative(const Kernel& kernel) const;
 };
+
+// Loads `matrix` as a cooperative matrix, and writes the elements that each thread holds to `held`.
+Dispatch fragment_probe_dispatch(const DeviceFeatures& features, const Region& matrix, const Region& held);
 
 DeviceFeatures find_device_features(const Target& target, bool exact, const Device& device, Pipelines& pipelines,
                                     const Transfer& transfer, ThreadPool& pool);

@@ -23,6 +23,14 @@ struct DeviceSublayer {
   size_t page_offset = 0;  // Of an attention mixer's cell in each KV page.
 };
 
+// The part of a DeviceModel that attention and DeltaNet need. It has no weights, so a test can make one up.
+struct MixerContext {
+  const Config& config;
+  const CacheConfig& cache_config;
+  const DeviceFeatures& features;
+  const Workspace& workspace;
+};
+
 // All that dispatches are made from.
 struct DeviceModel {
   const Model& model;
@@ -32,6 +40,8 @@ struct DeviceModel {
   std::map<size_t, Region> signs;  // By width.
   Workspace workspace;
   StagingBuffers staging;
+
+  MixerContext mixer_context() const { return {model.config(), cache_config, features, workspace}; }
 };
 
 // Where a kernel writes a product's input, and in which forms.

@@ -1,18 +1,29 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <string>
 #include <vector>
 
+#include "shaders/constants.h"
 #include "vulkan/buffer.h"
 
 namespace shohin::vulkan {
 
-// A shader with its specialization constants, whose ids are their places in the list. The first is the workgroup size.
+// The values of specialization constants, by their ids in shaders/constants.h.
+using Constants = std::map<uint32_t, size_t>;
+
+// A shader with its specialization constants. Each kernel is compiled into one pipeline.
 struct Kernel {
   std::string_view shader;
-  std::vector<size_t> constants;
+  Constants constants;
   size_t subgroup = 0;  // The size that it depends on, if any.
+
+  Kernel with(const Constants& more) const {
+    Kernel kernel = *this;
+    for (const auto& [id, value] : more) kernel.constants[id] = value;
+    return kernel;
+  }
 
   bool operator<(const Kernel& other) const {
     return std::tie(shader, constants) < std::tie(other.shader, other.constants);

@@ -20,8 +20,8 @@ constexpr auto kSpread = [] {
   std::array<std::array<std::array<uint64_t, 2>, 256>, 2 * kBits> table{};
   for (size_t column = 0; column < 16; ++column) {
     for (uint64_t byte = 0; byte < 256; ++byte) {
-      const uint64_t code = byte >> column * kBits % 8 & ((1U << kBits) - 1);
-      table[column * kBits / 8][byte][unit_byte(column) / 8] |= code << unit_byte(column) % 8 * 8;
+      const uint64_t code = (byte >> (column * kBits % 8)) & ((1U << kBits) - 1);
+      table[column * kBits / 8][byte][unit_byte(column) / 8] |= code << (unit_byte(column) % 8 * 8);
     }
   }
   return table;
@@ -29,12 +29,12 @@ constexpr auto kSpread = [] {
 
 template <size_t kBits>
 void transpose_unit(const uint8_t* codes, uint8_t* unit) {
-  std::array<uint64_t, 2> halves{};
+  std::array<uint64_t, 2> words{};
   for (size_t i = 0; i < kUnitBytes; ++i) {
     const std::array<uint64_t, 2>& spread = kSpread<kBits>[i % (2 * kBits)][codes[i]];
-    for (size_t half = 0; half < 2; ++half) halves[half] |= spread[half] << i / (2 * kBits) * kBits;
+    for (size_t word = 0; word < 2; ++word) words[word] |= spread[word] << (i / (2 * kBits) * kBits);
   }
-  std::memcpy(unit, halves.data(), kUnitBytes);
+  std::memcpy(unit, words.data(), kUnitBytes);
 }
 
 size_t choose_tile_rows(Epilogue epilogue, bool low_bit) {
@@ -44,15 +44,18 @@ size_t choose_tile_rows(Epilogue epilogue, bool low_bit) {
   return epilogue == Epilogue::kAdd || low_bit ? 32 : 4;
 }
 
+Epilogue epilogue_of(const Sublayer& sublayer, const FusedLinear& fused) {
+  if (&fused == &sublayer.output) return Epilogue::kAdd;
+  const bool has_gate_and_up = sublayer.kind == SublayerKind::kFeedForward && sublayer.inputs.size() == 1;
+  return has_gate_and_up ? Epilogue::kSwiglu : Epilogue::kStore;
+}
+
 }  // namespace
 
-Matrix::Matrix(const Sublayer& sublayer, const FusedLinear& fused)
-    : fused_(&fused), format_(low_bit_format(fused.type)) {
-  if (&fused == &sublayer.output) {
-    epilogue_ = Epilogue::kAdd;
-  } else if (sublayer.kind == SublayerKind::kFeedForward && sublayer.inputs.size() == 1) {
-    epilogue_ = Epilogue::kSwiglu;
-  }
+Matrix::Matrix(const Sublayer& sublayer, const FusedLinear& fused) : Matrix(fused, epilogue_of(sublayer, fused)) {}
+
+Matrix::Matrix(const FusedLinear& fused, Epilogue epilogue)
+    : fused_(&fused), format_(low_bit_format(fused.type)), epilogue_(epilogue) {
   tile_rows_ = choose_tile_rows(epilogue_, format_.has_value());
   tile_weight_bytes_ =
       tile_rows_ * (format_ ? fused.columns * format_->bits / 8 : gguf::encoded_bytes(fused.type, fused.columns));
@@ -103,7 +106,8 @@ void Matrix::pack_tile(size_t tile, uint8_t* weights, uint8_t* scales) const {
   }
 }
 
-void Matrix::load(const Model& model, Arena& arena, const Transfer& transfer, ThreadPool& pool) {
+void Matrix::load(Arena& arena, const Transfer& transfer, ThreadPool& pool,
+                  const std::function<void()>& after_reading) {
   const size_t tiles_at_once = Transfer::kBytes / (tile_weight_bytes_ + tile_scale_bytes_);
   for (Piece& piece : pieces_) {
     piece.weights = arena.take(allocated_weight_bytes(piece));
@@ -116,7 +120,7 @@ void Matrix::load(const Model& model, Arena& arena, const Transfer& transfer, Th
         pack_tile(piece.first_tile + done + i, weights.host + i * tile_weight_bytes_,
                   scales.host + i * tile_scale_bytes_);
       });
-      model.release(*fused_);
+      after_reading();
       transfer.copy(weights, piece.weights.part(done * tile_weight_bytes_, weights.size));
       if (format_) transfer.copy(scales, piece.scales.part(done * tile_scale_bytes_, scales.size));
     }

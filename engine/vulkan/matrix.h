@@ -4,12 +4,17 @@
 #include <vector>
 
 #include "model/fold.h"
+#include "shaders/constants.h"
 #include "vulkan/buffer.h"
 
 namespace shohin::vulkan {
 
 // What a product does with its results. The values are those of shaders/matmul.glsl.
-enum class Epilogue : uint8_t { kStore, kSwiglu, kAdd };
+enum class Epilogue : uint8_t {
+  kStore = glsl::EPILOGUE_STORE,
+  kSwiglu = glsl::EPILOGUE_SWIGLU,
+  kAdd = glsl::EPILOGUE_ADD
+};
 
 // A stack in the GPU's layout: tiles of rows, the least that a workgroup takes. shaders/low_bit.glsl describes low-bit
 // rows; conventional ones are as in the file.
@@ -23,9 +28,12 @@ class Matrix {
     Region scales;
   };
 
+  Matrix(const FusedLinear& fused, Epilogue epilogue);
+  // Takes the epilogue that the matrix needs in this sublayer.
   Matrix(const Sublayer& sublayer, const FusedLinear& fused);
 
-  void load(const Model& model, Arena& arena, const Transfer& transfer, ThreadPool& pool);
+  // Repacks and uploads the weights. `after_reading` is called after each part, so that the file's pages can be freed.
+  void load(Arena& arena, const Transfer& transfer, ThreadPool& pool, const std::function<void()>& after_reading);
 
   const FusedLinear& fused() const { return *fused_; }
   const std::optional<LowBitFormat>& format() const { return format_; }
@@ -42,7 +50,7 @@ class Matrix {
 
   const FusedLinear* fused_;
   std::optional<LowBitFormat> format_;
-  Epilogue epilogue_ = Epilogue::kStore;
+  Epilogue epilogue_;
   size_t tile_rows_ = 0;
   size_t tile_weight_bytes_ = 0;
   size_t tile_scale_bytes_ = 0;

@@ -5,11 +5,11 @@
 // A mixer's own work, between its two products, for a bucket of rows.
 namespace shohin::vulkan {
 
-QueryTile query_tile(const DeviceModel& device_model, size_t rows);
+QueryTile query_tile(const MixerContext& context, size_t rows);
 
-std::vector<Dispatch> deltanet_dispatches(const DeviceModel& device_model, const DeviceSublayer& device_sublayer,
+std::vector<Dispatch> deltanet_dispatches(const MixerContext& context, const DeviceSublayer& device_sublayer,
                                           size_t rows, const Destination& destination);
-std::vector<Dispatch> attention_dispatches(const DeviceModel& device_model, const DeviceSublayer& device_sublayer,
+std::vector<Dispatch> attention_dispatches(const MixerContext& context, const DeviceSublayer& device_sublayer,
                                            size_t rows, const Destination& destination);
 
 }  // namespace shohin::vulkan

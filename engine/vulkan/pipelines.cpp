@@ -85,9 +85,9 @@ void Pipelines::load_module(std::string_view shader) {
 Owned<VkPipeline> Pipelines::make_pipeline(const Kernel& kernel) const {
   std::vector<uint32_t> values;
   std::vector<VkSpecializationMapEntry> entries;
-  for (uint32_t id = 0; id < kernel.constants.size(); ++id) {
-    values.push_back(static_cast<uint32_t>(kernel.constants[id]));
-    entries.push_back({id, 4 * id, 4});
+  for (const auto& [id, value] : kernel.constants) {
+    entries.push_back({id, static_cast<uint32_t>(sizeof(uint32_t) * values.size()), sizeof(uint32_t)});
+    values.push_back(static_cast<uint32_t>(value));
   }
   const VkSpecializationInfo specialization{static_cast<uint32_t>(entries.size()), entries.data(), 4 * values.size(),
                                             values.data()};

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "vulkan/arguments.h"
 #include "vulkan/mixer_dispatches.h"
+#include "vulkan/op_dispatches.h"
 
 namespace shohin::vulkan {
 namespace {
@@ -32,7 +32,7 @@ class SublayerWriter {
     }
     if (sublayer_.is_mixer()) {
       const auto own = sublayer_.kind == SublayerKind::kDeltaNet ? deltanet_dispatches : attention_dispatches;
-      for (Dispatch& dispatch : own(device_model_, device_sublayer_, choice_.rows, mixed()))
+      for (Dispatch& dispatch : own(device_model_.mixer_context(), device_sublayer_, choice_.rows, mixed()))
         dispatches_.push_back(std::move(dispatch));
     }
     const bool needs_swiglu = sublayer_.kind == SublayerKind::kFeedForward && !fused_swiglu;
@@ -53,7 +53,7 @@ class SublayerWriter {
   }
 
  private:
-  enum class Source : uint8_t { kNormed, kPlain, kSwiglu };
+  using Source = PrepareOp::Source;
 
   static std::span<const Matrix> inputs_of(const DeviceSublayer& device_sublayer) {
     return std::span(device_sublayer.matrices).first(device_sublayer.sublayer->inputs.size());
@@ -104,7 +104,6 @@ class SublayerWriter {
   void prepare(Source source, bool rotated, const Destination& destination) {
     const size_t width = source == Source::kNormed ? config_.hidden_size : sublayer_.output.columns;
     const size_t hadamard = rotated ? device_model_.model.hadamard().block_size : 0;
-    const size_t columns = std::max<size_t>(1024, hadamard);
     const Region& from = source == Source::kNormed  ? workspace_.batch.residual
                          : source == Source::kPlain ? workspace_.unrotated
                                                     : workspace_.projected;
@@ -116,14 +115,7 @@ class SublayerWriter {
         .row_count = row_count(),
         .source_rows = workspace_.batch.header.address + offsetof(BatchBuffers::Header, logits_indices),
         .width = static_cast<uint32_t>(width)};
-    const Kernel kernel{"prepare",
-                        {columns > 1024 ? 512U : 256U, destination.forms, static_cast<size_t>(source), columns,
-                         hadamard, size_t{is_head()}}};
-    dispatches_.push_back({.kernel = kernel,
-                           .arguments = packed(arguments),
-                           .grid = {ceil_div(width, columns), choice_.rows, 1},
-                           .next = Dispatch::Next::kRunsBeside,
-                           .name = fmt::format("{} {}", rotated ? "rotate" : "prepare", width)});
+    dispatches_.push_back(prepare_dispatch({source, destination.forms, hadamard, is_head(), choice_.rows}, arguments));
   }
 
   std::string matmul_name(const Matrix& matrix) const {
@@ -150,48 +142,24 @@ class SublayerWriter {
     const MatmulOp matmul{matrix, choice_.rows, stride, choice_.family};
     const std::string name = matmul_name(matrix);
     const TileConfig tile_config = choice_.pick(name, tile_configs_for(matmul, device_model_.features));
-    for (const Matrix::Piece& piece : matrix.pieces()) {
-      const size_t rows =
-          std::min(piece.tiles * matrix.tile_rows(), fused.rows - piece.first_tile * matrix.tile_rows());
-      const MatmulArguments arguments{
-          .operand = OperandArgument(operand),
-          .next = OperandArgument(next.buffers),
-          .weights = piece.weights.address,
-          .scales = piece.scales.address,
-          .outputs = outputs.address,
-          .next_norm = next_norm.address,
-          .row_count = row_count(),
-          .rows = static_cast<uint32_t>(rows),
-          .first_output = static_cast<uint32_t>(fused.first_output + piece.first_tile * matrix.tile_outputs()),
-          .output_stride = static_cast<uint32_t>(stride),
-          .epsilon = config_.rms_norm_eps};
-      dispatches_.push_back(
-          {.kernel = matmul_kernel(matmul, tile_config, next.forms, device_model_.features),
-           .arguments = packed(arguments),
-           .grid = {choice_.rows / tile_config.tokens, ceil_div(rows, tile_config.tile), 1},
-           .next = Dispatch::Next::kRunsBeside,
-           .name = name,
-           .variant = tile_config.name(),
-           .work = {.bytes = piece.weights.size + piece.scales.size, .weights = rows * fused.columns}});
+    const MatmulArguments arguments{.operand = OperandArgument(operand),
+                                    .next = OperandArgument(next.buffers),
+                                    .outputs = outputs.address,
+                                    .next_norm = next_norm.address,
+                                    .row_count = row_count(),
+                                    .epsilon = config_.rms_norm_eps};
+    for (Dispatch& dispatch : matmul_dispatches(matmul, tile_config, next.forms, device_model_.features, arguments)) {
+      dispatch.name = name;
+      dispatches_.push_back(std::move(dispatch));
     }
   }
 
   void top_k() {
     const HeadBuffers& head = workspace_.head;
-    const auto vocab_size = static_cast<uint32_t>(config_.vocab_size);
-    const Kernel summarize{"summarize", {64, kLogitRun}};
-    dispatches_.push_back(
-        {.kernel = summarize,
-         .arguments = packed(SummaryArguments{head.logits.address, head.summaries.address, vocab_size}),
-         .grid = {ceil_div(vocab_size, kLogitRun), choice_.rows, 1},
-         .name = "summarize"});
     const TopKArguments arguments{head.logits.address, head.summaries.address,
-                                  device_model_.staging.top_k_records.address, vocab_size};
-    const Kernel list{"top_k", {512, kLogitRun, TopKRecord::kWanted, TopKRecord::kCapacity}};
-    dispatches_.push_back({.kernel = list,
-                           .arguments = packed(arguments),
-                           .grid = {choice_.rows, 1, 1},
-                           .name = profile_name(list.shader)});
+                                  device_model_.staging.top_k_records.address,
+                                  static_cast<uint32_t>(config_.vocab_size)};
+    for (Dispatch& dispatch : top_k_dispatches(arguments, choice_.rows)) dispatches_.push_back(std::move(dispatch));
   }
 
   const DeviceModel& device_model_;
@@ -207,16 +175,8 @@ class SublayerWriter {
 
 Dispatch copy_parts(const DeviceModel& device_model, size_t rows, const BatchBuffers& from, const BatchBuffers& to,
                     size_t parts) {
-  constexpr size_t kThreads = 256;
-  constexpr size_t kMaxWorkgroups = 256;
-  const size_t workgroups = ceil_div(rows * device_model.model.config().hidden_size / 4, kThreads);
-  const Kernel kernel{"copy_parts", {kThreads}};
-  return {.kernel = kernel,
-          .arguments = packed(
-              CopyArguments{from.extents.address, to.extents.address, device_model.staging.batch.extents.address}),
-          .grid = {std::min(workgroups, kMaxWorkgroups), parts, 1},
-          .next = Dispatch::Next::kReadsGrids,
-          .name = "copy_parts"};
+  return copy_parts_dispatch({from.extents.address, to.extents.address, device_model.staging.batch.extents.address},
+                             parts, rows * device_model.model.config().hidden_size * sizeof(float));
 }
 
 }  // namespace

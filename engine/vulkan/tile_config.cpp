@@ -31,7 +31,7 @@ bool lanes_fit(const MatmulOp& matmul, const TileConfig& config, const DeviceFea
   const bool whole_tiles = std::ranges::all_of(
       matrix.pieces(), [&](const Matrix::Piece& piece) { return piece.tiles * matrix.tile_rows() % config.tile == 0; });
   const size_t own_bytes = cooperative                     ? expansion_bytes(config, features)
-                           : config.method == Method::kLut ? config.threads * 17 * sizeof(float)
+                           : config.method == Method::kLut ? config.threads * glsl::TABLE_STRIDE * sizeof(float)
                                                            : 0;
   const size_t row_shares = config.threads / config.lanes / (cooperative ? features.subgroup : 1);
   return (whole_tiles || matrix.epilogue() == Epilogue::kStore) && config.tile % matrix.tile_rows() == 0 &&
@@ -139,24 +139,30 @@ std::vector<TileConfig> tile_configs_for(const MatmulOp& matmul, const DeviceFea
 
 Kernel matmul_kernel(const MatmulOp& matmul, const TileConfig& config, size_t forms, const DeviceFeatures& features) {
   const Matrix& matrix = matmul.matrix;
-  Kernel kernel{"matmul_dequantize",
-                {config.threads, forms, static_cast<size_t>(matrix.epilogue()), config.tile, config.tokens,
-                 config.lanes, matrix.fused().columns}};
+  const Constants common = {{glsl::THREADS_ID, config.threads},
+                            {glsl::FORMS_ID, forms},
+                            {glsl::EPILOGUE_ID, static_cast<size_t>(matrix.epilogue())},
+                            {glsl::TILE_ID, config.tile},
+                            {glsl::TOKENS_ID, config.tokens},
+                            {glsl::LANES_ID, config.lanes},
+                            {glsl::COLUMNS_ID, matrix.fused().columns}};
   const std::optional<LowBitFormat>& format = matrix.format();
   if (!format) {
     const gguf::TypeInfo& type = gguf::info(matrix.fused().type);
-    kernel.constants.insert(kernel.constants.end(), {type.id, type.block_weights, type.block_bytes});
-    return kernel;
+    return Kernel{"matmul_dequantize", common}.with({{glsl::TYPE_ID, type.id},
+                                                     {glsl::BLOCK_WEIGHTS_ID, type.block_weights},
+                                                     {glsl::BLOCK_BYTES_ID, type.block_bytes}});
   }
-  kernel.constants.insert(kernel.constants.end(), {format->bits, format->group, config.step});
-  if (config.method == Method::kThreads || config.method == Method::kLut) {
-    kernel.shader = config.method == Method::kLut ? "gemv_lut"
-                    : matmul.family == Tier::kDot ? "matmul_int8"
-                                                  : "matmul_f32";
-    return kernel;
-  }
-  kernel.shader = config.method == Method::kCoopmatGemm ? "gemm_coopmat" : "gemv_coopmat";
-  return features.cooperative(kernel);
+  const auto low_bit = [&](std::string_view shader) {
+    return Kernel{shader, common}.with({{glsl::BITS_ID, format->bits}, {glsl::GROUP_ID, format->group}});
+  };
+  if (config.method == Method::kCoopmatGemm)
+    return features.cooperative(low_bit("gemm_coopmat").with({{glsl::STEP_ID, config.step}}));
+  if (config.method == Method::kCoopmatGemv) return features.cooperative(low_bit("gemv_coopmat"));
+  const std::string_view shader = config.method == Method::kLut ? "gemv_lut"
+                                  : matmul.family == Tier::kDot ? "matmul_int8"
+                                                                : "matmul_f32";
+  return low_bit(shader).with({{glsl::IN_FLIGHT_ID, config.step}});
 }
 
 }  // namespace shohin::vulkan

@@ -76,7 +76,8 @@ class VulkanBackend final : public Backend {
       } else {
         device_sublayer.state_slots = arena_.take(bytes * cache_entry_count(sublayer.kind, cache_config));
       }
-      for (Matrix& matrix : device_sublayer.matrices) matrix.load(model, arena_, transfer_, pool);
+      for (Matrix& matrix : device_sublayer.matrices)
+        matrix.load(arena_, transfer_, pool, [&] { model.release(matrix.fused()); });
     }
   }
 
@@ -93,7 +94,8 @@ class VulkanBackend final : public Backend {
 
     const Stopwatch watch;
     const BatchBuffers& host = device_model_.staging.batch;
-    write_batch(device_model_.model.config(), batch, residual, query_tile(device_model_, shape.rows), kv_pages_, host);
+    write_batch(device_model_.model.config(), batch, residual, query_tile(device_model_.mixer_context(), shape.rows),
+                kv_pages_, host);
     const auto fetch_residual = [&] { std::memcpy(residual.data(), host.residual.host, residual.size_bytes()); };
     size_t index = range.first;
     program.run([&] {

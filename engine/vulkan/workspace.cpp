@@ -19,7 +19,18 @@ OperandBuffers lay_out_operand(size_t rows, size_t width, const TakeMemory& take
           take(values / 32 * 2 * sizeof(float)), take(values / 32 * sizeof(float))};
 }
 
-// In one piece, so that an offset means the same on both sides.
+size_t max_logits_rows(const Model& model, std::span<const size_t> sublayers, const CacheConfig& cache_config) {
+  return sublayers.back() == model.head_index() ? std::min(bucket_of(cache_config.max_batch_tokens), kMaxLogitsRows)
+                                                : 0;
+}
+
+HeadBuffers lay_out_head(const Config& config, size_t rows, const TakeMemory& take) {
+  return {take(rows * config.vocab_size * sizeof(float)),
+          take(rows * ceil_div(config.vocab_size, kLogitRun) * sizeof(RunSummary))};
+}
+
+}  // namespace
+
 BatchBuffers lay_out_batch(const Config& config, const CacheConfig& cache_config, const TakeMemory& take) {
   const size_t rows = bucket_of(cache_config.max_batch_tokens);
   const std::array<size_t, 1 + BatchBuffers::kParts> sizes = {
@@ -37,18 +48,6 @@ BatchBuffers lay_out_batch(const Config& config, const CacheConfig& cache_config
   const auto part = [&](size_t i) { return whole.part(starts[i], sizes[i]); };
   return {part(0), part(1), part(2), part(3), part(4), part(5), part(6), part(7)};
 }
-
-size_t max_logits_rows(const Model& model, std::span<const size_t> sublayers, const CacheConfig& cache_config) {
-  return sublayers.back() == model.head_index() ? std::min(bucket_of(cache_config.max_batch_tokens), kMaxLogitsRows)
-                                                : 0;
-}
-
-HeadBuffers lay_out_head(const Config& config, size_t rows, const TakeMemory& take) {
-  return {take(rows * config.vocab_size * sizeof(float)),
-          take(rows * ceil_div(config.vocab_size, kLogitRun) * sizeof(RunSummary))};
-}
-
-}  // namespace
 
 Workspace lay_out_workspace(const Model& model, std::span<const size_t> sublayers, const CacheConfig& cache_config,
                             const TakeMemory& take) {

@@ -83,6 +83,8 @@ struct StagingBuffers {
   Region top_k_records;
 };
 
+// Takes one region for all the parts, so that an offset means the same in the host's copy and in the device's.
+BatchBuffers lay_out_batch(const Config& config, const CacheConfig& cache_config, const TakeMemory& take);
 Workspace lay_out_workspace(const Model& model, std::span<const size_t> sublayers, const CacheConfig& cache_config,
                             const TakeMemory& take);
 StagingBuffers lay_out_staging(const Model& model, std::span<const size_t> sublayers, const CacheConfig& cache_config,
