@@ -1,4 +1,12 @@
-// What the attention kernels share. Values move in quads of four. model/kv_format.h has the rows of a KV page.
+// The constants, arguments and memory layouts that the attention shaders share.
+//
+// Attention takes three dispatches. rope_kv_store.comp prepares the queries and appends to the KV cache.
+// attention_scores.comp or flash_attention_coopmat.comp then attends to each split (a range of KV pages) separately,
+// which keeps the GPU busy even for one token. attention_merge.comp joins the splits.
+//
+// A row of `projected` is one token: [HEADS][query, then its gate if GATED], [KV_HEADS][key], [KV_HEADS][value]. A KV
+// page holds, for each KV head, PAGE_TOKENS keys and then PAGE_TOKENS values, in the formats of
+// engine/model/kv_format.h. Floats move in quads, which are groups of four.
 #include "common.glsl"
 #include "operand.glsl"
 
@@ -12,7 +20,7 @@ const uint QUADS = HEAD_DIM / 4;
 const uint QUERY_STRIDE = GATED ? 2 * HEAD_DIM : HEAD_DIM;
 const uint PROJECTED = HEADS * QUERY_STRIDE + 2 * KV_HEADS * HEAD_DIM;
 const uint PARTIAL_QUADS = QUADS + 1;  // The weighted values, then the top score and the sum of the weights.
-const float HIDDEN = -1e30;
+const float HIDDEN = -1e30;            // The score of a masked position.
 
 layout(buffer_reference, buffer_reference_align = 8) restrict readonly buffer PageTable { Words at[]; };
 
@@ -22,13 +30,12 @@ layout(push_constant) uniform Arguments {
   Floats4 partials;
   BatchHeader batch;
   Places places;
-  ConstWords2 runs;  // Of rows of one sequence, which a workgroup of flash_attention_coopmat.comp takes: the first, and
-                     // how many.
+  ConstWords2 runs;  // The first row and the row count of each workgroup of flash attention.
   PageTable pages;
   ConstFloats rope;
   ConstFloats query_norm;
   ConstFloats key_norm;
-  uint first_word;  // Of this block in a page.
+  uint first_word;  // Where this layer starts in a KV page.
   float epsilon;
 };
 
@@ -38,7 +45,8 @@ uint keys_of(uint kv_head) {
   return first_word + kv_head * PAGE_TOKENS * (row_words(KEY_BITS) + row_words(VALUE_BITS));
 }
 uint values_of(uint kv_head) { return keys_of(kv_head) + PAGE_TOKENS * row_words(KEY_BITS); }
-// Among keys or values that are not quantized.
+// The index of a quad among unquantized keys or values. Keys lie as [dimension / 16][position][16], so that a
+// cooperative matrix of them is contiguous, and values lie as [position][dimension].
 uint quad_index(bool is_key, uint position, uint quad) {
   return is_key ? (quad / 4 * PAGE_TOKENS + position) * 4 + quad % 4 : position * QUADS + quad;
 }

@@ -1,5 +1,10 @@
 #version 460
-// Joins the splits of one head of one row, applies the gate, and writes the output product's operand.
+// Joins the splits of attention for one head of one token, applies the output gate, and writes the operand of the
+// output matmul, [tokens][HEADS * HEAD_DIM].
+//
+// Split s left its top score m_s, the sum l_s of its weights exp(score - m_s), and its weighted values o_s. With m the
+// largest m_s, the result is sum(exp(m_s - m) o_s) / sum(exp(m_s - m) l_s). LANES groups of threads each join some of
+// the splits in this way, and the first group then joins their results in the same way.
 #include "attention.glsl"
 
 layout(constant_id = MAX_SPLITS_ID) const uint MAX_SPLITS = 32;

@@ -1,6 +1,10 @@
 #version 460
-// An online softmax over one split of one row's pages, for TOGETHER heads that share a KV head.
-// It takes every KV type, and is the portable twin of flash_attention_coopmat.comp.
+// Computes softmax(q . k) v over one split of one token's KV pages, for TOGETHER query heads that share a KV head and
+// so share each load. The grid is [groups of heads][splits][tokens], and the unnormalized result goes to `partials`.
+//
+// The softmax is online: it goes page by page with a running top score, and rescales the earlier sums whenever the top
+// rises, so the scores are never stored. This shader reads every KV type and needs no optional feature.
+// flash_attention_coopmat.comp is the faster version for FP16.
 #include "attention.glsl"
 
 layout(constant_id = TOGETHER_ID) const uint TOGETHER = 1;
@@ -24,13 +28,15 @@ vec4 load_quad(Words page, uint start, bool is_key, uint position, uint quad) {
   }
   const uint row = start + position * row_words(bits);
   const uint group = quad / 8;
-  const float scale = unpackHalf2x16(ConstWords(page).at[row + code_words(bits) + group / 2] >> 16 * (group % 2)).x;
-  if (bits == 8) return scale * vec4(ivec4(ConstWords(page).at[row + quad]) << ivec4(24, 16, 8, 0) >> 24);
+  const float scale = unpackHalf2x16(ConstWords(page).at[row + code_words(bits) + group / 2] >> (16 * (group % 2))).x;
+  // Shifting a byte to the top and back extends its sign.
+  if (bits == 8) return scale * vec4((ivec4(ConstWords(page).at[row + quad]) << ivec4(24, 16, 8, 0)) >> 24);
+  // The first four quads of a group are in the low nibbles, and the other four in the high ones.
   const uint word = ConstWords(page).at[row + 4 * group + quad % 4] >> (quad & 4);
-  return scale * (vec4(uvec4(word) >> uvec4(0, 8, 16, 24) & 15) - 8.0);
+  return scale * (vec4((uvec4(word) >> BYTE_SHIFTS) & NIBBLE_MASK) - 8.0);
 }
 
-// Leaves exp(score - top) in `weights`, and in `shrinks` what a risen top does to the earlier pages' share.
+// Leaves exp(score - top) in `weights`, and in `shrinks` the factor by which the new top rescales the earlier pages.
 void weigh_page(Words page, uint keys, uint visible) {
   const uint t = gl_LocalInvocationID.x;
   float scores[TOGETHER];

@@ -1,6 +1,8 @@
-// Buffers reach shaders as addresses in push constants, so there are no descriptors.
-// Only the shaders that include subgroup.glsl use subgroups or 16-bit types, and each of those has a twin that does
-// not.
+// The buffer types, the description of a batch and the activation functions that every shader may use.
+//
+// Buffers reach shaders as device addresses in push constants, so there are no descriptor sets. Casting an address to
+// one of the types below chooses how wide each load is. A "row" of activations is one token of the batch. Only the
+// shaders that include subgroup.glsl use subgroups or 16-bit types, and each of those has a portable counterpart.
 #extension GL_EXT_buffer_reference : require
 #extension GL_EXT_control_flow_attributes : require
 #include "constants.h"
@@ -21,18 +23,22 @@ layout(buffer_reference, buffer_reference_align = 4) restrict readonly buffer Co
 layout(buffer_reference, buffer_reference_align = 8) restrict readonly buffer ConstWords2 { uvec2 at[]; };
 layout(buffer_reference, buffer_reference_align = 16) restrict readonly buffer ConstWords4 { uvec4 at[]; };
 
-// These two mirror vulkan/workspace.h.
+// These two must match what write_batch() in engine/vulkan/workspace.cpp writes.
 layout(buffer_reference, buffer_reference_align = 16) restrict readonly buffer BatchHeader {
-  uvec3 attention_grid;  // Groups of heads, splits and runs of rows.
+  uvec3 attention_grid;  // The numbers of head groups, of splits and of runs of tokens.
   uint num_tokens;
 };
 struct Place {
   uint position;
-  uint first_page;  // Of its sequence, in the page table.
+  uint first_page;  // Where the token's sequence starts in the page table.
   uint slot;
-  uint earlier_rows;  // Of its sequence, in this batch.
+  uint earlier_rows;  // How many tokens of the same sequence precede it in this batch.
 };
 layout(buffer_reference, buffer_reference_align = 16) restrict readonly buffer Places { Place at[]; };
+
+const uint BYTE_MASK = 0xffu;
+const uint NIBBLE_MASK = 0xfu;
+const uvec4 BYTE_SHIFTS = uvec4(0, 8, 16, 24);  // Where the four bytes of a word start.
 
 // The exponent is capped because some drivers turn 1 / infinity into NaN.
 float sigmoid(float x) { return 1.0 / (1.0 + exp(min(-x, 80.0))); }

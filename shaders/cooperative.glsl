@@ -1,4 +1,5 @@
-// Square cooperative matrices of halves, with sums in f32.
+// The types for cooperative matrices, which are Vulkan's way to use tensor cores. The threads of a subgroup hold a SIDE
+// by SIDE matrix between them, and coopMatMulAdd computes Left * Right + Sums with FP16 inputs and FP32 sums.
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
@@ -14,6 +15,6 @@ layout(constant_id = SIDE_ID) const uint SIDE = 16;  // 8 or 16
 const int BY_ROWS = gl_CooperativeMatrixLayoutRowMajor;
 const int BY_COLUMNS = gl_CooperativeMatrixLayoutColumnMajor;
 
-// The end of a loop that is unrolled only for large matrices. Software devices have small ones, and would take minutes
-// to compile the unrolled code, so there the compiler is kept from knowing it.
+// Returns `count`, for the end of a loop that should be unrolled only on real GPUs. Software devices have 8 by 8
+// matrices and would take minutes to compile the unrolled code, so there the count is hidden from the compiler.
 uint loop_end(uint count) { return SIDE == 8 ? count * min(gl_NumWorkGroups.z, 1) : count; }

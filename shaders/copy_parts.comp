@@ -1,12 +1,15 @@
 #version 460
-// Copies parts of a batch between the host's memory and the device's, which are laid out alike. Unlike a recorded
-// copy, it moves only what this batch has.
+// Copies ranges of a batch's buffers between host memory and device memory, which have the same layout. The grid is
+// [workgroups per part][parts].
+//
+// A recorded vkCmdCopyBuffer has a fixed size. This shader reads the ranges from memory instead, so one command buffer
+// serves many batches and moves only the bytes that each one uses.
 #include "common.glsl"
 
 layout(push_constant) uniform Arguments {
   ConstWords4 from;
   Words4 to;
-  ConstWords2 parts;  // Where each starts and ends, in runs of 16 bytes.
+  ConstWords2 parts;  // The start and the end of each part, in units of 16 bytes.
 };
 
 void main() {

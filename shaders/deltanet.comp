@@ -1,6 +1,9 @@
 #version 460
-// Convolution, L2 norms, the delta rule and the gated norm. A workgroup takes one value head of one sequence through
-// all its tokens with the state in registers: each thread has a quarter of one column.
+// A whole Gated DeltaNet mixer between its two matmuls: the convolution, the L2 norms, the delta rule and the gated RMS
+// norm. deltanet.glsl has the equations and the shapes.
+//
+// A workgroup takes one value head of one sequence through all its tokens in the batch. The state stays in registers,
+// where each of the 4 * HEAD_DIM threads holds a quarter of one column, so it is read and written once per batch.
 #include "deltanet.glsl"
 
 const uint QUARTER = HEAD_DIM / 4;
@@ -42,7 +45,8 @@ void main() {
     if (part != GATE) convolved[part][column] = silu(dot(window, weights));
     barrier();
 
-    // One pass gives everything: the L2 norms are applied to the sums, and the update's share of the output is (q.k) e.
+    // One pass over the state gives both S^T k and S^T q. The L2 norms are applied to those sums afterwards, and the
+    // update adds (q . k) times itself to the output, so the updated state need not be read again.
     vec2 recalled = vec2(0);
     vec3 dots = vec3(0);
     [[unroll]] for (uint a = 0; a < QUARTER; ++a) {

@@ -1,5 +1,15 @@
-// What the DeltaNet kernels share. deltanet.comp does all the work of a small batch, and is the portable twin of the
-// three that share a large one: deltanet_inputs, deltanet_scan and deltanet_outputs.
+// The constants, arguments and memory layouts that the Gated DeltaNet shaders share.
+//
+// For each token, q, k and v pass through a causal convolution over four tokens and SiLU, and q and k are
+// L2-normalized. Each value head then updates its state S, [HEAD_DIM of k][HEAD_DIM of v]:
+//   S = decay * S + beta * k (v - decay * S^T k)^T
+//   output = rms_norm(S^T q / sqrt(HEAD_DIM)) * silu(z)
+//
+// A row of `projected` is [q][k][v][z][alpha][beta]. For each value head, a state slot holds S and then the
+// convolution's last three inputs, as [3][q, k, v][HEAD_DIM].
+//
+// deltanet.comp does all of this for small batches, and on any device. With subgroups, a large batch is shared by
+// deltanet_inputs.comp, deltanet_scan.comp and deltanet_outputs.comp, so that only the scan goes token by token.
 #include "common.glsl"
 #include "operand.glsl"
 
@@ -17,11 +27,11 @@ const uint QUERY = 0, KEY = 1, VALUE = 2, GATE = 3;
 layout(push_constant) uniform Arguments {
   Operand next;
   ConstFloats projected;
-  Floats scanned;  // For each row: q, k and v, then each head's decay and beta. The scan's results replace v.
+  Floats scanned;  // Per token: q, k and v, then each head's decay and beta. The scan's results replace v.
   Floats state_slots;
   BatchHeader batch;
   Places places;
-  ConstWords4 segments;  // Slot, first row, rows, first position. An unused one has no rows.
+  ConstWords4 segments;  // Per sequence: slot, first row, row count (0 if unused) and first position.
   ConstFloats taps;
   ConstFloats decay_rate;
   ConstFloats decay_bias;
@@ -39,7 +49,7 @@ uint output_column(uint head) {
 uint head_state_offset(uint slot, uint head) { return (slot * VALUE_HEADS + head) * (HEAD_DIM + 9) * HEAD_DIM; }
 uint history_of(uint head_state, uint part, uint tap) { return head_state + (HEAD_DIM + 3 * tap + part) * HEAD_DIM; }
 
-// A GPU's logarithm is only accurate to an absolute error near 1, so small results come from the series.
+// Near 1, a GPU's log() has a small absolute error but a large relative one, so small results come from the series.
 float softplus(float x) {
   const float e = exp(-abs(x));
   const float series = e * (1 - e * (1.0 / 2 - e * (1.0 / 3 - e * (1.0 / 4 - e * (1.0 / 5 - e / 6)))));

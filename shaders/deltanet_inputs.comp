@@ -1,5 +1,10 @@
 #version 460
-// The convolution, the L2 norms and the gates, for ROWS rows. LANES threads share a head of q, k or v.
+// The first DeltaNet step of a large batch: the convolution, the L2 norms, the decay and beta. It reads `projected` and
+// writes `scanned`, whose layouts are in deltanet.glsl.
+//
+// None of this depends on the state matrix, so all tokens run in parallel. A workgroup takes ROWS consecutive tokens
+// and slides the convolution's window through registers. LANES threads share one head of q, k or v, and sum its squares
+// by subgroup shuffles.
 #include "deltanet.glsl"
 #include "subgroup.glsl"
 
@@ -8,7 +13,7 @@ layout(constant_id = ROWS_ID) const uint ROWS = 8;
 const uint EACH = QUADS / LANES;
 const uint ALL_HEADS = CHANNELS / HEAD_DIM;
 
-// The input of `back` rows before this one, which may have come in an earlier batch.
+// Returns the input `back` tokens before this one. If that came in an earlier batch, it is in the state slot.
 vec4 earlier_input(uint row, Place place, uint back, uint head, uint quad) {
   if (back <= place.earlier_rows)
     return ConstFloats4(projected).at[(row - back) * (PROJECTED / 4) + head * QUADS + quad];

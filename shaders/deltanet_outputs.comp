@@ -1,5 +1,8 @@
 #version 460
-// The gated norm of the scan's results, which makes the output product's operand. LANES threads share a head.
+// The last DeltaNet step of a large batch: rms_norm(result) * silu(z) for each value head. It writes the operand of the
+// output matmul, [tokens][VALUE_HEADS * HEAD_DIM].
+//
+// A workgroup takes several heads of one token. LANES threads share a head, and sum its squares by subgroup shuffles.
 #include "deltanet.glsl"
 #include "subgroup.glsl"
 

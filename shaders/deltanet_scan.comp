@@ -1,6 +1,10 @@
 #version 460
-// The delta rule. The columns of a head's state never meet, so a workgroup takes a few of them through all of a
-// sequence's tokens. LANES threads share a column, which stays in their registers.
+// The second DeltaNet step of a large batch: the delta rule, token by token. It reads q, k, v and the gates from
+// `scanned`, replaces v with S^T q, and updates the state slot. deltanet.glsl has the equations.
+//
+// The columns of S are independent of each other, so a workgroup takes only a few of them through all of a sequence's
+// tokens, and many workgroups run at once. LANES threads share a column, which stays in their registers. The next CHUNK
+// tokens are fetched while the current ones are computed.
 #include "deltanet.glsl"
 #include "subgroup.glsl"
 
@@ -15,7 +19,7 @@ shared vec4 inputs[CHUNK * TOKEN_QUADS];  // q, k and these columns of v.
 shared vec2 gates[CHUNK];
 vec4 fetched[THREAD_QUADS];
 vec2 fetched_gates;
-// The state is `faded` times this, which saves a multiplication of every element at every token.
+// S is `faded` times this. Collecting the decay in one factor saves multiplying every element at every token.
 vec4 state[LANE_QUADS];
 float faded = 1;
 
@@ -47,7 +51,7 @@ float times_state(vec4 vector[LANE_QUADS]) {
   return sum.x + sum.y;
 }
 
-// Gives this lane's share of the column's result.
+// Applies one token to the state, and returns this lane's share of the column's result.
 float advance(uint token, uint lane, uint own_column) {
   vec4 query[LANE_QUADS], key[LANE_QUADS];
   [[unroll]] for (uint i = 0; i < LANE_QUADS; ++i) {

@@ -1,7 +1,11 @@
 #version 460
-// Flash attention by cooperative matrices, over one split of the f16 pages. Its queries are TOGETHER heads that share a
-// KV head, for a run of one sequence's rows. The four subgroups split a page's positions for the scores and a head's
-// dimensions for the values, so each key and value is loaded once, straight from its page.
+// Flash attention with cooperative matrices, over one split of an FP16 KV cache. A workgroup takes up to QUERIES
+// queries: TOGETHER heads that share a KV head, for a run of consecutive tokens of one sequence. It leaves the same
+// `partials` as attention_scores.comp.
+//
+// For each page it computes the scores, [QUERIES][PAGE_TOKENS], takes a step of the online softmax, and adds the
+// weights times the values to [QUERIES][HEAD_DIM]. The subgroups divide the page's positions for the scores and the
+// head's dimensions for the values, so each key and value is loaded once, straight from its page.
 #include "attention.glsl"
 #include "cooperative.glsl"
 
@@ -10,9 +14,10 @@ layout(constant_id = QUERIES_ID) const uint QUERIES = 16;
 const uint SUBGROUPS = FLASH_SUBGROUPS;
 const uint DOWN = QUERIES / SIDE;
 const uint ACROSS = (HEAD_DIM / SIDE + SUBGROUPS - 1) / SUBGROUPS;
-const uint LANES = 8;  // That share a query in the softmax.
+const uint LANES = 8;  // Threads that share one query in the softmax.
 const uint PASSES = (QUERIES * LANES + THREADS - 1) / THREADS;
-// Each has a spare run, which puts neighbouring queries on different banks.
+// The lengths of the rows in shared memory. A run is eight FP16 values. Each row has 16 spare bytes, which put
+// neighbouring queries on different banks.
 const uint QUERY_RUNS = HEAD_DIM / 8 + 1, SCORE_QUADS = PAGE_TOKENS / 4 + 1, WEIGHT_RUNS = PAGE_TOKENS / 8 + 1;
 
 shared uvec4 queries[QUERIES * QUERY_RUNS];
@@ -21,7 +26,7 @@ shared uvec4 weights[QUERIES * WEIGHT_RUNS];
 shared float shrinks[QUERIES];
 Sums values[DOWN][ACROSS];
 float tops[PASSES];
-float totals[PASSES];  // This lane's share.
+float totals[PASSES];  // This lane's share of the sum of the weights.
 
 uvec4 as_fp16(vec4 low, vec4 high) {
   return uvec4(packHalf2x16(low.xy), packHalf2x16(low.zw), packHalf2x16(high.xy), packHalf2x16(high.zw));

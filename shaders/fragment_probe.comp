@@ -1,11 +1,14 @@
 #version 460
-// Vulkan leaves open which elements of a cooperative matrix a thread holds. This shows the host.
+// Reports which elements of a cooperative matrix each thread holds, which Vulkan leaves to the driver.
+//
+// One subgroup loads a SIDE by SIDE matrix whose elements are their own indices, and each thread writes out what it
+// got. If the host recognizes the layout, low_bit_fragments.glsl can unpack weights straight into registers.
 #include "common.glsl"
 #include "cooperative.glsl"
 
 layout(push_constant) uniform Arguments {
   ConstWords4 fp16_matrices;
-  Floats held;  // SIDE for each thread.
+  Floats held;  // [thread][SIDE], with -1 in the places that a thread does not have.
 };
 
 void main() {

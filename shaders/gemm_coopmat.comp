@@ -1,6 +1,10 @@
 #version 460
-// Low-bit weights times many tokens of halves, by cooperative matrices. Here LANES split the tokens, and each subgroup
-// walks all the columns for its share of the rows. The operand passes through shared memory, a step ahead of its use.
+// The prefill matmul: 1-bit or 2-bit weights times many tokens of FP16 activations, with cooperative matrices. A
+// workgroup computes TILE rows for TOKENS tokens, and matmul.glsl has the shapes and the epilogues.
+//
+// Unlike in the other matmuls, LANES divides the tokens and not the columns. Each subgroup walks all the columns with
+// DOWN by ACROSS accumulator matrices, so each unpacked weight serves many tokens. The activations are double-buffered
+// in shared memory: the next STEP columns are fetched while the current ones are multiplied.
 #include "matmul.glsl"
 #include "low_bit_fragments.glsl"
 
@@ -16,7 +20,7 @@ shared float factors[TOKENS];
 Sums sums[DOWN][ACROSS];
 uvec4 fetched[THREAD_RUNS];
 
-// The token and the column of one of this thread's runs of eight halves.
+// Returns the token and the column of one of the runs that this thread fetches. A run is eight FP16 values.
 uvec2 place_of_run(uint i) {
   const uint run = min(i * THREADS + gl_LocalInvocationID.x, STEP_RUNS - 1);
   return uvec2(run / (2 * STEP) * 16 + run % 16, run / 16 % (STEP / 8) * 8);
@@ -38,7 +42,7 @@ void share_step(uint step) {
   barrier();
 }
 
-// In SWIGLU, a fragment of gate is followed by its fragment of up.
+// Returns the first weight row of fragment m. For SwiGLU, each fragment of gate is followed by its fragment of up.
 uint row_of(uint first_row, uint m) {
   if (EPILOGUE != EPILOGUE_SWIGLU) return first_row + m * SIDE;
   const uint result = first_row / 2 + m / 2 * SIDE;

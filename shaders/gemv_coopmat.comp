@@ -1,6 +1,10 @@
 #version 460
-// Low-bit weights times a few tokens of halves, by cooperative matrices. Each subgroup has a lane and a share of the
-// rows.
+// The small-batch matmul: 1-bit or 2-bit weights times a few tokens of FP16 activations, with cooperative matrices. A
+// workgroup computes TILE rows for TOKENS tokens, and matmul.glsl has the shapes and the epilogues.
+//
+// A small batch has too few outputs to fill a GPU, so the columns are split too (split-K): each subgroup takes one of
+// LANES shares of the columns for a share of the rows. Activations are loaded straight from memory, and the next
+// weights are fetched while the current ones are multiplied.
 #include "matmul.glsl"
 #include "low_bit_fragments.glsl"
 
@@ -11,7 +15,8 @@ const float PARTIAL_FACTOR = FP16_HEADROOM;
 const uint ROW_SHARES = THREADS / SUBGROUP / LANES;
 const uint DOWN = TILE / ROW_SHARES / SIDE;
 const uint ACROSS = PARTIAL_TOKENS / SIDE;
-// Lavapipe takes a subgroup's barrier for the workgroup's, so lanes that use them all take equally many turns.
+// Lavapipe treats a subgroup barrier as a workgroup barrier. So where weights pass through shared memory, all lanes
+// make the same number of turns, and the extra turns get a scale of zero.
 const uint WALKED_UNITS = IN_REGISTERS ? UNITS : (UNITS + LANES - 1) / LANES * LANES;
 
 void leave_partials(uint first_row, uint first_token) {

@@ -1,12 +1,17 @@
 #version 460
-// Low-bit weights times one token of f32 activations, by table look-up. For each nibble of a unit a thread makes the 16
-// sums that the nibble can stand for, so one read of shared memory serves up to four weights.
+// The portable decode matmul: 1-bit or 2-bit weights times one token of FP32 activations, by table lookup. A workgroup
+// computes TILE rows, and matmul.glsl has the shapes and the epilogues.
+//
+// A nibble of codes stands for four 1-bit weights or two 2-bit ones, so its dot product with their activations has only
+// 16 possible values, whatever the row. Each thread builds that table for one nibble of a unit. One read of shared
+// memory then replaces up to four multiply-adds in every row.
 #include "matmul.glsl"
 #include "low_bit.glsl"
 #include "matmul_threads.glsl"
 
 layout(constant_id = IN_FLIGHT_ID) const uint IN_FLIGHT = 1;  // Units that a thread loads before it uses the first.
-const uint NIBBLES = 32;                                      // Of a unit, and so the threads of a lane.
+const uint NIBBLES = 32;                                      // Nibbles per unit, and so threads per lane.
+const uint LOW_NIBBLES = 0x0f0f0f0fu;
 const uint NIBBLE_FIELDS = 4 / BITS;
 
 shared float tables[THREADS * TABLE_STRIDE];  // [lane][low or high nibble][column of a field]
@@ -33,14 +38,14 @@ void share_table(vec4 x) {
 }
 
 float lut_sum(uvec4 codes, uint lane) {
-  vec2 halves = vec2(0);
+  vec2 nibble_sums = vec2(0);
   [[unroll]] for (uint c = 0; c < 16; ++c) {
     [[unroll]] for (uint high = 0; high < 2; ++high) {
-      const uint entry = bitfieldExtract(codes[word_of(c)] >> 4 * high & 0x0f0f0f0fu, int(8 * byte_of(c)), 8);
-      halves[high] += tables[(lane * NIBBLES + 16 * high + c) * TABLE_STRIDE + entry];
+      const uint entry = bitfieldExtract((codes[word_of(c)] >> (4 * high)) & LOW_NIBBLES, int(8 * byte_of(c)), 8);
+      nibble_sums[high] += tables[(lane * NIBBLES + 16 * high + c) * TABLE_STRIDE + entry];
     }
   }
-  return halves.x + halves.y;
+  return nibble_sums.x + nibble_sums.y;
 }
 
 void accumulate(uint row, uint lane, uint first_token) {
@@ -61,7 +66,7 @@ void accumulate(uint row, uint lane, uint first_token) {
       share_table(values[i]);
       [[unroll]] for (uint r = 0; r < THREAD_ROWS; ++r) {
         const float scale =
-            first + i * LANES + lane < UNITS ? unpackHalf2x16(scale_pairs[i][r] >> 16 * (row % 2)).x : 0;
+            first + i * LANES + lane < UNITS ? unpackHalf2x16(scale_pairs[i][r] >> (16 * (row % 2))).x : 0;
         sums[0][r] = fma(scale, lut_sum(codes[i][r], lane), sums[0][r]);
       }
     }

@@ -1,17 +1,26 @@
-// Low-bit weights as cooperative matrices: fragments of SIDE rows. Thread i of a subgroup holds word i % 4 of row i / 4
-// of a unit, and the same of each further SUBGROUP / 4 rows.
+// Unpacks 1-bit and 2-bit weights into FP16 cooperative matrices, with bit operations in place of conversions.
+//
+// A fragment is one unit (see low_bit.glsl) of SIDE rows. Thread i of a subgroup loads word i % 4 of row i / 4, and the
+// same word of every SUBGROUP / 4 rows further on. On some GPUs those are exactly the words that the thread's own
+// matrix elements come from, and the weights never leave its registers. On others they pass through shared memory.
 #include "cooperative.glsl"
 #include "low_bit.glsl"
 
-// Where those are just the words that its own elements come from, fragment_probe.comp finds this: for each pair of
-// elements, a bit for the lower half of the rows and one for the right half of the columns. Elsewhere it is 0, and the
-// weights go through shared memory.
+// What fragment_probe.comp found. For each pair of a thread's elements it has two bits: whether the pair is in the
+// lower half of the rows, and whether it is in the right half of the columns. It is 0 for any other layout.
 layout(constant_id = QUARTERS_ID) const uint QUARTERS = 0;
 const bool IN_REGISTERS = QUARTERS != 0;
 const uint WORDS = 4 * SIDE / SUBGROUP;
 shared uvec4 expanded[IN_REGISTERS ? 1 : THREADS / SUBGROUP * 2 * SIDE];
 
-// WORDS of each are used. GLSL cannot assign arrays whose size is a specialization constant.
+const uint FP16_MASK = 0xffffu;
+const uint FP16_SIGN = 0x8000u;
+const uint FP16_EXPONENT_STEP = 0x0400u;
+const uint FP16_EXPONENT_OF_1024 = 25;
+const uint BOTH_FP16 = 0x10001u;  // Multiplying by this repeats 16 bits in both halves of a word.
+const uint CODE_MASK = 3;         // One 2-bit code.
+
+// Only WORDS elements of each array are used. GLSL cannot assign arrays whose size is a specialization constant.
 struct Fragment {
   uint codes[8];
   uint scale_pairs[8];
@@ -27,27 +36,30 @@ Fragment load_fragment(uint first_row, uint unit) {
   return fragment;
 }
 
-// Columns 2w and 2w + 1 of a field, or with `upper` the two that are 8 further.
+// Returns the weights in columns 2w and 2w + 1 of a field, or with `upper` those in columns 2w + 8 and 2w + 9.
 f16vec2 weight_pair(Fragment fragment, uint i, uint field, uint upper) {
-  const uint own_scale = fragment.scale_pairs[i] >> 16 * (gl_SubgroupInvocationID / 4 % 2) & 0xffff;
+  const uint own_scale = (fragment.scale_pairs[i] >> (16 * (gl_SubgroupInvocationID / 4 % 2))) & FP16_MASK;
   const uint word = fragment.codes[i];
+  // A 1-bit code moves to the sign bit, where it turns -scale into +scale.
   if (BITS == 1)
-    return unpackFloat2x16(word << 15 - 8 * upper - field & 0x80008000u ^ (own_scale ^ 0x8000u) * 0x10001u);
-  // Under this exponent the field's lowest bit is worth 1.
-  const uint exponent = (25 - 2 * field) * 0x04000400u;
-  const f16vec2 raised = unpackFloat2x16(word >> 8 * upper & 0x00030003u << 2 * field | exponent);
-  precise const f16vec2 weight = raised - float16_t((1024 >> 2 * field) + 1);
-  return weight * unpackFloat2x16(own_scale * 0x10001u);
+    return unpackFloat2x16(((word << (15 - 8 * upper - field)) & (FP16_SIGN * BOTH_FP16)) ^
+                           ((own_scale ^ FP16_SIGN) * BOTH_FP16));
+  // The code stays where it is in the mantissa, under an exponent that makes its lowest bit worth 1. That gives the
+  // number (1024 >> (2 * field)) + code, from which one exact subtraction leaves code - 1.
+  const uint exponent = (FP16_EXPONENT_OF_1024 - 2 * field) * (FP16_EXPONENT_STEP * BOTH_FP16);
+  const f16vec2 raised = unpackFloat2x16(((word >> (8 * upper)) & ((CODE_MASK * BOTH_FP16) << (2 * field))) | exponent);
+  precise const f16vec2 weight = raised - float16_t((1024 >> (2 * field)) + 1);
+  return weight * unpackFloat2x16(own_scale * BOTH_FP16);
 }
 
-// The fragment's columns from `column` of its unit on.
+// Returns SIDE columns of the fragment, starting at `column` of its unit.
 Left weights_of(Fragment fragment, uint column) {
   Left matrix;
   if (IN_REGISTERS) {
     matrix = Left(0);
     [[unroll]] for (uint i = 0; i < matrix.length() / 2; ++i) {
       const f16vec2 pair =
-          weight_pair(fragment, (QUARTERS >> 2 * i & 1) % WORDS, column / 16, QUARTERS >> 2 * i + 1 & 1);
+          weight_pair(fragment, ((QUARTERS >> (2 * i)) & 1) % WORDS, column / 16, (QUARTERS >> (2 * i + 1)) & 1);
       matrix[2 * i] = pair.x;
       matrix[2 * i + 1] = pair.y;
     }

@@ -1,16 +1,22 @@
 #version 460
-// Low-bit weights times f32 activations: for devices without a fast integer dot product, and for exact mode.
+// 1-bit or 2-bit weights times FP32 activations, for devices without a fast integer dot product and for exact mode. A
+// workgroup computes TILE rows for TOKENS tokens, and matmul.glsl has the shapes and the epilogues.
+//
+// Each weight is built as a float by bit operations, which cost less than a conversion, and then serves every token.
 #include "low_bit_threads.glsl"
 
-// From a word whose lowest field is the one wanted. A 2-bit code at the top of the mantissa of 4.0 is its weight
-// plus 5.
+const uint FP32_SIGN = 0x80000000u;
+const uint FP32_FOUR = 0x40800000u;
+const uint TOP_OF_MANTISSA = 0x600000u;  // Its two highest bits.
+
+// Returns the weight of column c from the lowest field of `word`. A 1-bit code goes to the sign bit, where it turns
+// -scale into +scale. A 2-bit code goes to the top of the mantissa of 4.0, which gives 4 + code, or the weight plus 5.
 float weight_of(uint word, uint c, float scale) {
-  const uint at_top = word << 32 - BITS - 8 * byte_of(c);
-  if (BITS == 1) return uintBitsToFloat(at_top & 0x80000000u ^ floatBitsToUint(-scale));
-  return fma(uintBitsToFloat(at_top >> 9 & 0x600000u | 0x40800000u), scale, -5 * scale);
+  const uint at_top = word << (32 - BITS - 8 * byte_of(c));
+  if (BITS == 1) return uintBitsToFloat((at_top & FP32_SIGN) ^ floatBitsToUint(-scale));
+  return fma(uintBitsToFloat(((at_top >> 9) & TOP_OF_MANTISSA) | FP32_FOUR), scale, -5 * scale);
 }
 
-// Each weight is made once and serves every token.
 void add_unit(uvec4 codes[THREAD_ROWS], float row_scales[THREAD_ROWS], uint first_index) {
   [[dont_unroll]] for (uint field = 0; field < FIELDS; ++field) {
     [[unroll]] for (uint quad = 0; quad < 4; ++quad) {

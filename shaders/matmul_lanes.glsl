@@ -1,5 +1,9 @@
-// A product whose workgroup splits the columns into LANES, joins their sums, and writes the next product's operand.
-// The including shader defines PARTIAL_TOKENS, PARTIAL_FACTOR and leave_partials().
+// The main() of every matmul that splits its columns into LANES shares (split-K). A lane here is such a share, and not
+// a thread of a subgroup. The lanes leave partial sums in shared memory, as [token][lane][row]. This file adds them up,
+// applies the epilogue and writes the next matmul's operand.
+//
+// The including shader defines leave_partials(), PARTIAL_TOKENS (the tokens that it stores) and PARTIAL_FACTOR (which
+// undoes the scaling of its operand).
 const uint OUTPUTS = EPILOGUE == EPILOGUE_SWIGLU ? TILE / 2 : TILE;
 const uint RESULTS = TOKENS * OUTPUTS;
 const uint ROUNDS = (RESULTS + THREADS - 1) / THREADS;
@@ -28,7 +32,7 @@ float sum_of_squares(uint group) {
   return sum;
 }
 
-// One of 32 shares of a token's sum.
+// Returns one of 32 shares of a token's sum of squares, so that 32 threads can load it together.
 float share_of_squares(uint token, uint share) {
   float sum = 0;
   [[unroll]] for (uint i = 0; i < COLUMNS / 32; i += 32) {
@@ -63,7 +67,7 @@ void main() {
   const uint first_column = first_output + gl_WorkGroupID.y * OUTPUTS;
   if (is_past_the_batch(first_token)) return;
 
-  // With one result a thread these loads come first, so that their latency passes behind the main loop.
+  // With one result per thread, the epilogue's loads are issued first, so that the main loop hides their latency.
   const bool EARLY = ROUNDS == 1;
   const uint own_index = (first_token + t / OUTPUTS) * output_stride + first_column + t % OUTPUTS;
   const bool adds_early = EARLY && EPILOGUE == EPILOGUE_ADD && t < RESULTS;

@@ -1,4 +1,6 @@
-// A product in which each thread sums THREAD_ROWS rows over its lane's columns. The including shader defines the rest.
+// The accumulators of the matmuls that use no cooperative matrices. Each thread sums THREAD_ROWS rows for TOKENS tokens
+// over its lane's columns in registers, so that one load of activations serves several rows. The including shader
+// defines row_and_lane() and accumulate().
 const uint PARTIAL_TOKENS = TOKENS;
 const float PARTIAL_FACTOR = 1;
 #include "matmul_lanes.glsl"
@@ -7,7 +9,7 @@ const uint ROW_THREADS = THREADS / LANES;
 const uint THREAD_ROWS = TILE / ROW_THREADS;
 float sums[TOKENS][THREAD_ROWS];
 
-// Which of the tile's rows (the first, and each ROW_THREADS further) and which lane this thread has.
+// Returns this thread's first row in the tile, and its lane. Its other rows follow at steps of ROW_THREADS.
 uvec2 row_and_lane();
 void accumulate(uint row, uint lane, uint first_token);
 

@@ -1,4 +1,9 @@
-// Writes an operand from a workgroup's values. The including shader defines STAGED, the most that it writes at once.
+// Writes a workgroup's results as an operand (see operand.glsl). The including shader defines STAGED, the largest
+// number of values that it writes at once.
+//
+// FP32 values go straight to memory. The packed forms need a whole group of 32 values, which come from different
+// threads. So write_value() and write_quad() stage them in shared memory, and after a barrier pack_group() converts
+// each group.
 
 // A spare float after each 32 puts the threads that pack neighbouring groups on different banks.
 shared float staged[STAGED + STAGED / 32];
@@ -24,6 +29,8 @@ void write_quad(Operand operand, uint local, uint index, vec4 quad) {
   if (PACKS) stage_quad(local, quad);
 }
 
+const float ROUNDER = 12582912.0;  // 1.5 * 2^23, where neighbouring floats are 1 apart.
+
 void write_codes(Operand operand, uint local_group, uint group) {
   vec4 quads[8];
   vec4 tops = vec4(1e-20);
@@ -38,20 +45,20 @@ void write_codes(Operand operand, uint local_group, uint group) {
   uint words[8];
   uvec4 sums = uvec4(0);
   [[unroll]] for (uint i = 0; i < 8; ++i) {
-    // The addition rounds to an integer and leaves it in the low bits, at less cost than a conversion.
-    const uvec4 bits = floatBitsToUint(fma(quads[i], vec4(127.0 / top), vec4(12582912.0)));
+    // Adding ROUNDER rounds to an integer and leaves it in the low bits, which costs less than a conversion.
+    const uvec4 bits = floatBitsToUint(fma(quads[i], vec4(127.0 / top), vec4(ROUNDER)));
     sums += bits;
-    words[i] = (bits.x & 255) | (bits.y & 255) << 8 | (bits.z & 255) << 16 | bits.w << 24;
+    words[i] = (bits.x & BYTE_MASK) | ((bits.y & BYTE_MASK) << 8) | ((bits.z & BYTE_MASK) << 16) | (bits.w << 24);
   }
   const int sum = bitfieldExtract(int(sums.x + sums.y + sums.z + sums.w), 0, 16);
   const float total = dot(totals, vec4(1));
-  const float step = isnan(total) ? total : top / 127.0;  // Bytes cannot carry a NaN on.
+  const float step = isnan(total) ? total : top / 127.0;  // Codes cannot hold a NaN, so the step passes it on.
   operand.packed.at[2 * group] = uvec4(words[0], words[1], words[2], words[3]);
   operand.packed.at[2 * group + 1] = uvec4(words[4], words[5], words[6], words[7]);
   operand.steps.at[group] = vec2(step, step * float(sum));
 }
 
-// One thread for each group of 32, after a barrier.
+// One thread calls this for each group of 32 values, after a barrier.
 void pack_group(Operand operand, uint local_group, uint row, uint width, uint column) {
   if (WRITES_CODES) write_codes(operand, local_group, (row * width + column) / 32);
   if (!WRITES_FP16) return;

@@ -1,6 +1,12 @@
 #version 460
-// Makes an operand where its producer cannot: at the start of a run, in a large batch, and where it must be rotated.
-// A workgroup takes STAGED columns of one row.
+// Makes a matmul's operand, [tokens][width], where the shader before it cannot: at the start of a forward pass, in a
+// large batch, and where it must be rotated. A workgroup takes STAGED columns of one token.
+//   SOURCE_NORMED multiplies by the RMS norm's weight, and leaves sums of squares for the matmul to finish the norm.
+//   SOURCE_PLAIN takes the input as it is.
+//   SOURCE_SWIGLU reads [gate][up] and gives silu(gate) * up.
+//
+// For a rotated matrix, the values are then multiplied by `signs`, and each block of HADAMARD goes through a normalized
+// fast Walsh-Hadamard transform. Its first two stages run in registers, and the rest in shared memory.
 #include "common.glsl"
 #include "operand.glsl"
 
@@ -22,12 +28,13 @@ layout(push_constant) uniform Arguments {
 
 shared float squares[STAGED / 4];
 
+// The unnormalized Hadamard transform of four values, or of smaller blocks among them.
 vec4 transformed(vec4 x) {
   const vec4 pairs = x.xxzz + x.yyww * vec4(1, -1, 1, -1);
   return HADAMARD == 1 ? x : HADAMARD == 2 ? pairs : pairs.xyxy + pairs.zwzw * vec4(1, 1, -1, -1);
 }
 
-// The transform within each quad is done. Two more of its stages go between two barriers.
+// The stages within each quad are already done. Each turn does two more (radix 4), which halves the barriers.
 void finish_rotation(uint count) {
   [[unroll]] for (uint stride = 4; stride < HADAMARD; stride *= 4) {
     const bool single = 2 * stride == HADAMARD;

@@ -1,5 +1,6 @@
 #version 460
-// Reads a buffer once, for the bandwidth measurement.
+// Reads a buffer once, to measure the memory bandwidth. Each thread issues IN_FLIGHT loads of 16 bytes, and
+// neighbouring threads read neighbouring addresses.
 #include "common.glsl"
 
 layout(constant_id = IN_FLIGHT_ID) const uint IN_FLIGHT = 4;
@@ -14,6 +15,6 @@ void main() {
   uvec4 folded = uvec4(0);
   [[unroll]] for (uint i = 0; i < IN_FLIGHT; ++i)
     folded ^= memory.at[first + i * THREADS];
-  // Never so for the buffer's uniform fill, but the compiler cannot know that.
+  // This never holds for the buffer that is measured, but the compiler cannot know that, and so must keep the loads.
   if (folded == uvec4(1, 2, 3, 4)) sink.at[0] = folded;
 }

@@ -1,5 +1,10 @@
 #version 460
-// Normalizes and rotates one head of one row. A query goes back in place; a key goes to its page, with its value.
+// Applies the RMS norm and RoPE to one query or key head of one token, and appends to the KV cache. The grid is [HEADS
+// + KV_HEADS][tokens], and each thread holds four dimensions. attention.glsl has the layouts.
+//
+// A query is also scaled by 1 / sqrt(HEAD_DIM), and is written back in place. A key goes to its KV page together with
+// its value, each in the cache's type. The host computes the cosines and sines, because FP32 loses the angle at long
+// contexts.
 #include "attention.glsl"
 
 layout(constant_id = ROTATED_ID) const uint ROTATED = 64;
@@ -8,7 +13,7 @@ layout(constant_id = NORMALIZES_ID) const bool NORMALIZES = true;
 
 shared vec4 raw[QUADS];
 
-// Of the values in `raw`, as model/kv_format.cpp chooses it.
+// Returns the scale of a group of 32 values in `raw`, as engine/model/kv_format.cpp chooses it.
 float group_scale(uint group, uint bits) {
   float extreme = 0;
   for (uint i = 32 * group; i < min(32 * group + 32, HEAD_DIM); ++i) {
@@ -18,15 +23,15 @@ float group_scale(uint group, uint bits) {
   return unpackHalf2x16(packHalf2x16(vec2(extreme / (bits == 8 ? 127.0 : -8.0)))).x;
 }
 
-// Four codes, a byte apart.
+// Returns four codes, one in each byte.
 uint codes_of(vec4 quad, float scale, uint bits) {
   const float highest = bits == 8 ? 127 : 7;
   const ivec4 steps = ivec4(clamp(scale != 0 ? roundEven(quad / scale) : vec4(0), -highest - 1, highest));
-  const uvec4 bytes = uvec4(bits == 8 ? steps & 255 : steps + 8) << uvec4(0, 8, 16, 24);
+  const uvec4 bytes = uvec4(bits == 8 ? steps & int(BYTE_MASK) : steps + 8) << BYTE_SHIFTS;
   return bytes.x | bytes.y | bytes.z | bytes.w;
 }
 
-// Each thread brings its quad of the row.
+// Stores one key or value. All threads call this together, each with its own four dimensions.
 void store_row(Words page, uint start, bool is_key, uint position, vec4 quad) {
   const uint t = gl_LocalInvocationID.x;
   const uint bits = is_key ? KEY_BITS : VALUE_BITS;
@@ -44,7 +49,7 @@ void store_row(Words page, uint start, bool is_key, uint position, vec4 quad) {
   if (bits == 8) {
     page.at[row + t] = codes_of(quad, scale, bits);
   } else if (t % 8 < 4) {
-    page.at[row + t / 8 * 4 + t % 4] = codes_of(quad, scale, bits) | codes_of(raw[t + 4], scale, bits) << 4;
+    page.at[row + t / 8 * 4 + t % 4] = codes_of(quad, scale, bits) | (codes_of(raw[t + 4], scale, bits) << 4);
   }
 }
 
@@ -88,8 +93,8 @@ void main() {
   Words page = pages.at[place.first_page + place.position / PAGE_TOKENS];
   store_row(page, keys_of(head), true, position, quad);
   store_row(page, values_of(head), false, position, projected.at[at + KV_HEADS * QUADS]);
-  // flash_attention_coopmat.comp reads values 16 positions at a time, and a weight of 0 would not hide a NaN left
-  // there.
+  // Flash attention reads values 16 positions at a time, and a weight of 0 would not hide a NaN left in an unwritten
+  // one. So a sequence's last token zeroes the rest of its 16.
   if (VALUE_BITS != 16 || (row + 1 < batch.num_tokens && places.at[row + 1].earlier_rows > 0)) return;
   for (uint later = position + 1; later % 16 != 0; ++later) store_row(page, values_of(head), false, later, vec4(0));
 }

@@ -1,10 +1,15 @@
 #version 460
-// For one run of one row of logits: the largest, and the sum of exp(logit - largest).
+// Reduces each run of RUN logits to two numbers: the largest logit, and the sum of exp(logit - largest). It reads
+// [rows][vocab_size] and writes [rows][runs], with one workgroup per run.
+//
+// These summaries give the softmax's denominator and show which runs hold the best tokens, so top_k.comp and the
+// sampler need to read only a few runs of the vocabulary.
 #include "common.glsl"
 
 layout(constant_id = RUN_ID) const uint RUN = 256;
 const uint EACH = RUN / THREADS;
 const float LOWEST = -3e38;
+const uint NAN_BITS = 0x7fc00000u;
 
 layout(push_constant) uniform Arguments {
   ConstFloats logits;
@@ -27,7 +32,7 @@ void main() {
     const uint token = gl_WorkGroupID.x * RUN + i * THREADS + t;
     const float logit = logits.at[row * vocab_size + min(token, vocab_size - 1)];
     // max() and exp() may swallow a NaN, so it travels in the sum.
-    const float weight = isnan(logit) || isinf(logit) ? uintBitsToFloat(0x7fc00000u) : 1;
+    const float weight = isnan(logit) || isinf(logit) ? uintBitsToFloat(NAN_BITS) : 1;
     part = joined(part, vec2(logit, token < vocab_size ? weight : 0));
   }
   parts[t] = part;

@@ -1,7 +1,11 @@
 #version 460
-// Lists every logit of a row that reaches a floor, straight into the host's memory. The row's runs are dealt into
-// GROUPS, and the floor is the top of the WANTED-th best group: at least that many logits reach it, and seldom many
-// more.
+// Lists the best candidates of each row of logits, without sorting, straight into host memory. One workgroup takes one
+// row, with the summaries that summarize.comp made of it.
+//
+// The row's runs are dealt into GROUPS groups, and the floor is the top logit of the WANTED-th best group. At least
+// WANTED logits reach that floor (fewer only if the row has fewer runs), and seldom many more. Only the runs whose top
+// reaches it are read, and every logit that reaches it is listed, in no order. A count above CAPACITY tells the host
+// that the list is incomplete.
 #extension GL_KHR_memory_scope_semantics : require
 #include "common.glsl"
 
@@ -16,7 +20,7 @@ const float LOWEST = -3e38;
 layout(push_constant) uniform Arguments {
   ConstFloats logits;
   ConstFloats2 summaries;
-  Words2 top_k_records;  // For each row: the count and the floor, the row's summary, and then tokens with their logits.
+  Words2 top_k_records;  // One TopKRecord (engine/vulkan/workspace.h) per row.
   uint vocab_size;
 };
 

@@ -3,7 +3,7 @@
 #include "shaders/constants.h"
 #include "vulkan/workspace.h"
 
-// The push constants of each shader, field for field.
+// The push constants of the shaders. Each struct must match its shader's `Arguments` block field for field.
 namespace shohin::vulkan {
 
 struct OperandArgument {

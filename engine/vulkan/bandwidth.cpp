@@ -5,7 +5,7 @@ namespace shohin::vulkan {
 
 std::vector<double> measure_read_bandwidth(const DeviceInfo& device_info, size_t bytes) {
   constexpr size_t kMaxInFlight = 16;
-  // Several passes in one submission keep its fixed cost small beside a fast GPU's reading.
+  // A submission has a fixed cost, which several passes make small even beside a fast GPU's reading.
   const size_t passes = device_info.software ? 1 : 8;
   const size_t size = round_up(bytes, kReadMemoryThreads * kMaxInFlight * 16);
   const Device device(device_info);

@@ -16,17 +16,17 @@ uint32_t memory_type(const Device& device, uint32_t allowed, Buffer::Home home) 
   vkGetPhysicalDeviceMemoryProperties(device.physical(), &memory);
   for (const VkMemoryPropertyFlags wish : wishes) {
     for (uint32_t type = 0; type < memory.memoryTypeCount; ++type) {
-      if ((allowed >> type & 1) != 0 && (memory.memoryTypes[type].propertyFlags & wish) == wish) return type;
+      if (((allowed >> type) & 1) != 0 && (memory.memoryTypes[type].propertyFlags & wish) == wish) return type;
     }
   }
-  fail("the GPU has no suitable type of memory");
+  fail("the GPU has no memory type that suits this buffer");
 }
 
 }  // namespace
 
 Buffer::Buffer(const Device& device, size_t bytes, Home home) {
   if (bytes > device.max_allocation()) {
-    fail("a GPU buffer of {} is above this device's limit of {}; lower -c, -b or -np", format_bytes(bytes),
+    fail("a GPU buffer of {} exceeds this device's limit of {}; lower -c, -b or -np", format_bytes(bytes),
          format_bytes(device.max_allocation()));
   }
   const VolkDeviceTable& api = device.api();

@@ -6,7 +6,7 @@
 
 namespace shohin::vulkan {
 
-// A part of a buffer.
+// A range of bytes in a buffer, which it does not own.
 struct Region {
   VkBuffer buffer = VK_NULL_HANDLE;
   size_t offset = 0;
@@ -33,8 +33,8 @@ class Buffer {
   Region whole_;
 };
 
-// Hands out device memory from allocations of modest size, and keeps it until it is destroyed.
-// Some drivers refuse a large allocation while they have the room, so one that fails is tried again at half the size.
+// Hands out device memory from allocations of modest size, and frees them only when it is destroyed. Some drivers
+// refuse a large allocation even though they have the room, so a failed one is retried at half the size.
 class Arena {
  public:
   static constexpr size_t kAlignment = 256;
@@ -62,7 +62,7 @@ class Transfer {
 
   explicit Transfer(const Device& device) : device_(device), buffer_(device, kBytes, Buffer::Home::kHost) {}
 
-  // To be filled by the caller, and then sent in parts.
+  // The host buffer. A caller may fill it directly and then copy() parts of it.
   const Region& staging() const { return buffer_.whole(); }
   void copy(const Region& from, const Region& to) const;
   void upload(Bytes from, const Region& to) const;

@@ -10,7 +10,7 @@ namespace {
 constexpr double kPollSeconds = 0.003;
 constexpr const char* kPortabilitySubset = "VK_KHR_portability_subset";
 
-// Its index, and the bits of its timestamps.
+// Returns the index of the first compute queue family, and the number of valid bits in its timestamps.
 std::pair<uint32_t, uint32_t> compute_family(VkPhysicalDevice device) {
   const auto families = enumerate<VkQueueFamilyProperties>([device](uint32_t* count, VkQueueFamilyProperties* items) {
     vkGetPhysicalDeviceQueueFamilyProperties(device, count, items);
@@ -74,7 +74,7 @@ Device::Device(const DeviceInfo& info, Tier tier)
   VkPhysicalDeviceVulkan11Properties limits{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES};
   VkPhysicalDeviceProperties2 properties{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &limits};
   vkGetPhysicalDeviceProperties2(physical_, &properties);
-  // Shaders compute offsets in 32 bits, and some drivers take those as signed.
+  // Shaders compute offsets in 32 bits, and some drivers treat those as signed.
   max_allocation_ = std::min<size_t>(limits.maxMemoryAllocationSize, size_t{1} << 31);
   tick_bits_ = tick_bits;
   seconds_per_tick_ = tick_bits > 0 ? 1e-9 * properties.properties.limits.timestampPeriod : 0;

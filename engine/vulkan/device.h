@@ -30,10 +30,10 @@ class Owned {
   std::function<void(Handle)> destroy_;
 };
 
-// An open device with one compute queue. It outlives everything made from it.
+// A logical device with one compute queue. It must outlive everything that is created from it.
 class Device {
  public:
-  // Only what the tier needs is switched on.
+  // Enables only the features that the tier needs.
   explicit Device(const DeviceInfo& info, Tier tier = Tier::kPortable);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
@@ -42,11 +42,11 @@ class Device {
   VkDevice handle() const { return handle_.get(); }
   const VolkDeviceTable& api() const { return api_; }
   size_t max_allocation() const { return max_allocation_; }
-  // 0 if the queue has no timestamps.
+  // Returns 0 if the queue has no timestamps.
   double seconds_per_tick() const { return seconds_per_tick_; }
   uint32_t tick_bits() const { return tick_bits_; }
 
-  // Calls a vkCreate or vkAllocate function, and pairs the result with its destroyer.
+  // Calls a vkCreate or vkAllocate function, and pairs the result with the function that destroys it.
   template <class Info, class Handle>
   Owned<Handle> create(VkResult (*make)(VkDevice, const Info*, const VkAllocationCallbacks*, Handle*), const Info& info,
                        void (*destroy)(VkDevice, Handle, const VkAllocationCallbacks*), const char* call) const {
@@ -57,15 +57,15 @@ class Device {
 
   Owned<VkCommandBuffer> record(const std::function<void(VkCommandBuffer)>& commands) const;
   void submit(VkCommandBuffer commands) const;
-  // Submits, and waits for all that was submitted. Waking from a driver's wait can cost a tenth of a decode step, so
-  // this polls around the time at which the work is expected to end.
+  // Submits the commands and waits for everything submitted so far. Waking from a driver's wait can cost a tenth of a
+  // decode step, so this polls around the time at which the work is expected to end.
   void finish_with(VkCommandBuffer commands, double expected_seconds = 0) const;
   // Records, submits and waits.
   void run_once(const std::function<void(VkCommandBuffer)>& commands) const;
 
  private:
   VkPhysicalDevice physical_;
-  bool polls_;  // A software device needs the core for itself.
+  bool polls_;  // False for a software device, which needs the CPU core for its own work.
   VolkDeviceTable api_{};
   Owned<VkDevice> handle_;
   VkQueue queue_ = VK_NULL_HANDLE;

@@ -7,7 +7,8 @@ namespace {
 
 constexpr size_t kPortableSharedBytes = 32768;
 
-// See QUARTERS in shaders/low_bit_fragments.glsl.
+// Finds out whether each thread holds the elements of a cooperative matrix that shaders/low_bit_fragments.glsl can
+// unpack in registers. Returns that file's QUARTERS, which is 0 if it does not.
 size_t probe_quarters(const DeviceFeatures& features, const Device& device, Pipelines& pipelines,
                       const Transfer& transfer, ThreadPool& pool) {
   constexpr size_t kSide = 16;

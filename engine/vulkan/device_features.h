@@ -4,17 +4,17 @@
 
 namespace shohin::vulkan {
 
-// What kernels may count on: the device's features, as far as the tier and exact mode let them be used.
+// The device's features that kernels may use, as limited by the tier and by exact mode.
 struct DeviceFeatures {
-  Tier vector_tier = Tier::kPortable;  // For products without matrices.
+  Tier vector_tier = Tier::kPortable;  // The tier of the matmuls that use no cooperative matrices.
   size_t subgroup = 0;
   size_t matrix_side = 0;
-  size_t quarters = 0;  // See shaders/low_bit_fragments.glsl.
+  size_t quarters = 0;  // QUARTERS in shaders/low_bit_fragments.glsl.
   size_t shared_bytes = 0;
   bool exact = false;
 
   bool weights_in_registers() const { return quarters != 0; }
-  // The kernel with the constants of shaders/cooperative.glsl.
+  // Adds the constants and the subgroup size that a shader with cooperative matrices needs.
   Kernel cooperative(const Kernel& kernel) const;
 };
 

@@ -5,7 +5,7 @@
 namespace shohin::vulkan {
 namespace {
 
-// The DeltaNet kernel's workgroup, and the portable shaders' promise.
+// The largest workgroup and the most shared memory that the portable shaders use.
 constexpr uint32_t kNeededThreads = 512;
 constexpr uint32_t kNeededSharedBytes = 32768;
 
@@ -68,7 +68,7 @@ DeviceInfo describe(VkPhysicalDevice device, size_t index) {
   info.software = basic.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
   info.discrete = basic.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
   if (basic.apiVersion < VK_API_VERSION_1_2) {
-    info.unusable_because = "it needs Vulkan 1.2";
+    info.unusable_because = "it does not support Vulkan 1.2";
     return info;
   }
 
@@ -98,7 +98,7 @@ DeviceInfo describe(VkPhysicalDevice device, size_t index) {
   if (features_1_2.bufferDeviceAddress != VK_TRUE) info.unusable_because = "it lacks buffer device addresses";
   if (basic.limits.maxComputeWorkGroupInvocations < kNeededThreads ||
       basic.limits.maxComputeSharedMemorySize < kNeededSharedBytes) {
-    info.unusable_because = "it needs workgroups of 512 threads with 32 KiB of shared memory";
+    info.unusable_because = "it does not support workgroups of 512 threads with 32 KiB of shared memory";
   }
   return info;
 }

@@ -8,10 +8,10 @@
 
 namespace shohin::vulkan {
 
-// A block's weights and memory on the device. The vectors are those of Sublayer.
+// A sublayer's weights and state in device memory. Each vector is the one of the same name in Sublayer.
 struct DeviceSublayer {
   const Sublayer* sublayer = nullptr;
-  std::vector<Matrix> matrices;  // As Sublayer::fused_linears lists them.
+  std::vector<Matrix> matrices;  // In the order of Sublayer::fused_linears().
   Region norm;
   Region convolution;
   Region decay_rate;
@@ -19,8 +19,8 @@ struct DeviceSublayer {
   Region head_norm;
   Region query_norm;
   Region key_norm;
-  Region state_slots;      // Of a DeltaNet mixer.
-  size_t page_offset = 0;  // Of an attention mixer's cell in each KV page.
+  Region state_slots;      // DeltaNet only: the recurrent state of every slot.
+  size_t page_offset = 0;  // Attention only: the byte at which this layer starts in each KV page.
 };
 
 // The part of a DeviceModel that attention and DeltaNet need. It has no weights, so a test can make one up.
@@ -31,20 +31,20 @@ struct MixerContext {
   const Workspace& workspace;
 };
 
-// All that dispatches are made from.
+// A model as it lies on the device: everything that its dispatches refer to.
 struct DeviceModel {
   const Model& model;
   CacheConfig cache_config;
   DeviceFeatures features;
   std::map<size_t, DeviceSublayer> sublayers;
-  std::map<size_t, Region> signs;  // By width.
+  std::map<size_t, Region> signs;  // The Hadamard rotation's signs, by the width of its input.
   Workspace workspace;
   StagingBuffers staging;
 
   MixerContext mixer_context() const { return {model.config(), cache_config, features, workspace}; }
 };
 
-// Where a kernel writes a product's input, and in which forms.
+// Where a kernel writes the next matmul's operand, and in which forms.
 struct Destination {
   OperandBuffers buffers;
   size_t forms = 0;

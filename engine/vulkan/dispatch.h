@@ -17,7 +17,7 @@ using Constants = std::map<uint32_t, size_t>;
 struct Kernel {
   std::string_view shader;
   Constants constants;
-  size_t subgroup = 0;  // The size that it depends on, if any.
+  size_t subgroup = 0;  // The subgroup size that the shader requires, or 0 for any.
 
   Kernel with(const Constants& more) const {
     Kernel kernel = *this;
@@ -30,7 +30,8 @@ struct Kernel {
   }
 };
 
-// The name under which profiles show and store a shader. Stored runs are compared by it, so it outlives a renaming.
+// Returns the name under which profiles show and store a shader. Stored runs are compared by this name, so it stays the
+// same when a shader's file is renamed.
 inline std::string profile_name(std::string_view shader) {
   static constexpr std::pair<std::string_view, std::string_view> kStoredNames[] = {
       {"flash_attention_coopmat", "attention_matrix"},
@@ -60,7 +61,7 @@ ArgumentBytes packed(const Arguments& arguments) {
   return bytes;
 }
 
-// What a dispatch moves and computes, for profiles.
+// The bytes that a dispatch moves and the weights that it multiplies, for profiles.
 struct Work {
   size_t bytes = 0;
   size_t bytes_per_sequence = 0;
@@ -69,15 +70,16 @@ struct Work {
 };
 
 struct Dispatch {
+  // Whether the next dispatch waits for this one, may overlap it, or waits and also reads its grid from the results.
   enum class Next : uint8_t { kWaits, kRunsBeside, kReadsGrids };
 
   Kernel kernel;
   ArgumentBytes arguments{};
   Grid grid{};
-  Region indirect_grid;  // In place of `grid`, unless it is empty.
+  Region indirect_grid;  // If not empty, the device reads the grid from here and ignores `grid`.
   Next next = Next::kWaits;
-  std::string name;     // Its role. Products of one name have one size and type.
-  std::string variant;  // Of a product.
+  std::string name;     // Its role in the model. Matmuls of one name have the same shape and type.
+  std::string variant;  // The name of a matmul's tile config. Empty for other kernels.
   Work work;
 };
 

@@ -11,7 +11,7 @@
 // The Vulkan backend as the rest of the engine sees it, with no Vulkan type.
 namespace shohin::vulkan {
 
-// Everything that the engine needs to know of a device. Nothing else asks who made it.
+// Everything that the engine needs to know about a device. No other code depends on the device's vendor.
 struct DeviceInfo {
   size_t index = 0;
   std::string name;
@@ -19,11 +19,11 @@ struct DeviceInfo {
   std::string api_version;
   std::string unusable_because;  // Empty if the engine can run on it.
   bool software = false;
-  bool discrete = false;  // With memory of its own. Any other device shares the CPU's.
+  bool discrete = false;  // It has memory of its own. Any other device shares the CPU's.
   bool integer_dot = false;
   bool fast_integer_dot = false;
-  size_t subgroup = 0;     // A size that a pipeline can insist on, with shuffles. 0 if there is none of 8 or more.
-  size_t matrix_side = 0;  // Of cooperative matrices of halves with sums in f32, or 0.
+  size_t subgroup = 0;     // A subgroup size of 8 or more, with shuffles, that a pipeline can require, or 0.
+  size_t matrix_side = 0;  // The side of its square FP16 cooperative matrices with FP32 sums, or 0.
   size_t shared_bytes = 0;
   size_t memory_bytes = 0;
   size_t free_bytes = 0;
@@ -37,18 +37,20 @@ struct DeviceList {
 // Never fails: a machine without a loader or a driver has an empty list.
 DeviceList list_devices();
 
-// Each tier has the kernels of those below it too, and uses them where they are faster.
+// A tier is a set of kernels: portable ones, those with integer dot products, or those with cooperative matrices. Each
+// tier also has the kernels of the tiers below it, and uses them where they are faster.
 enum class Tier : uint8_t { kPortable, kDot, kMatrix };
 
 std::string_view name_of(Tier tier);
-// The one to use by default comes first.
+// Returns the tiers that the device supports, with the default one first.
 std::vector<Tier> tiers_of(const DeviceInfo& device);
 
 struct Target {
   DeviceInfo device;
   Tier tier = Tier::kPortable;
-  // "auto" keeps a hardware device's measured choices in the user's cache. A number takes that one of each product's
-  // shapes unmeasured, and "off" is 0. Anything else is the file to keep measured choices in.
+  // How each matmul's tile config is chosen. "auto" measures them on a hardware device and keeps the results in the
+  // user's cache. A number takes the config with that index without measuring, and "off" means 0. Anything else is the
+  // path of the file in which to keep the results.
   std::string tuning = "auto";
 
   std::optional<size_t> fixed_tile_config() const { return tuning == "off" ? 0 : parse_unsigned(tuning); }
@@ -73,7 +75,7 @@ std::unique_ptr<Backend> make_backend(const Model& model, std::span<const size_t
                                       const CacheConfig& cache_config, const Target& target, Device& device,
                                       ThreadPool& pool);
 
-// Bytes a second in each of several passes over `bytes` of the device's memory.
+// Returns the bytes per second of each of several passes over `bytes` of device memory.
 std::vector<double> measure_read_bandwidth(const DeviceInfo& device, size_t bytes);
 
 }  // namespace shohin::vulkan

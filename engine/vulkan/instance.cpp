@@ -17,7 +17,7 @@ bool lists(const std::vector<VkExtensionProperties>& extensions, std::string_vie
   return std::any_of(extensions.begin(), extensions.end(), [name](const auto& e) { return name == e.extensionName; });
 }
 
-// volk does not look where Homebrew puts it.
+// volk does not look for the Vulkan loader in Homebrew's folder.
 bool open_homebrew_loader() {
   const std::string prefix = environment("HOMEBREW_PREFIX");
   void* loader =
@@ -57,7 +57,7 @@ bool has_extension(VkPhysicalDevice device, std::string_view name) {
 }
 
 Instance& Instance::get() {
-  // Never destroyed: at exit, drivers and layers may already be gone.
+  // The instance is never destroyed, because drivers and layers may already be unloaded at exit.
   static auto* const kInstance = new Instance;
   return *kInstance;
 }

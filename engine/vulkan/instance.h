@@ -15,10 +15,10 @@ class OutOfMemory : public Error {
   using Error::Error;
 };
 
-// Fails with the call's name and the result's.
+// Unless the result is VK_SUCCESS, throws an error that names the call and what went wrong.
 void check(VkResult result, const char* call);
 
-// For Vulkan's calls that give a count first and then the items.
+// Collects the results of a Vulkan function that is called once for the count and again for the items.
 template <class Item, class Call>
 std::vector<Item> enumerate(const Call& call) {
   uint32_t count = 0;

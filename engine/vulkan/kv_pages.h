@@ -6,8 +6,8 @@
 
 namespace shohin::vulkan {
 
-// KV pages in device memory that is allocated as they come into use. A page holds its cell of every attention block,
-// and shaders find it by its address.
+// The pages of the KV cache. Their device memory is allocated when they are first used. A page holds the keys and
+// values of kPageTokens positions for every attention layer, and shaders find it by its address.
 class KvPages {
  public:
   KvPages(const Device& device, size_t page_bytes, size_t count)
@@ -24,7 +24,7 @@ class KvPages {
   }
 
  private:
-  // Drivers allow only some thousands of allocations.
+  // Pages are allocated this many bytes at a time, because drivers allow only a few thousand allocations.
   static constexpr size_t kGrowthBytes = size_t{32} << 20;
 
   const Device& device_;

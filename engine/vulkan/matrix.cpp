@@ -7,14 +7,15 @@ namespace shohin::vulkan {
 namespace {
 
 constexpr size_t kMaxPieceBytes = size_t{64} << 20;
-constexpr size_t kMaxPieceTiles = 65535;  // The least that Vulkan guarantees for a dispatch.
+constexpr size_t kMaxPieceTiles = 65535;  // The largest grid dimension that Vulkan guarantees.
 constexpr size_t kBandRows = 32;
 constexpr size_t kUnitBytes = 16;
 
-// The place in its unit of the byte that holds one of a field's 16 columns.
+// Returns which byte of a unit holds one of a field's 16 columns. shaders/low_bit.glsl explains these terms.
 constexpr size_t unit_byte(size_t column) { return column % 8 / 2 * 4 + column % 2 * 2 + column / 8; }
 
-// For each of a field's bytes of codes, and each value of it, those codes at the bottom of their bytes of the unit.
+// A table for repacking. A field's 16 codes come in 2 * kBits bytes. For each of those bytes and each value of it, the
+// table has a unit with those codes in the lowest bits of the bytes where they belong.
 template <size_t kBits>
 constexpr auto kSpread = [] {
   std::array<std::array<std::array<uint64_t, 2>, 256>, 2 * kBits> table{};
@@ -38,9 +39,9 @@ void transpose_unit(const uint8_t* codes, uint8_t* unit) {
 }
 
 size_t choose_tile_rows(Epilogue epilogue, bool low_bit) {
-  // A kernel that writes an operand must own a whole group of 32 results.
+  // A workgroup that writes an operand must compute a whole group of 32 results, which takes 64 rows for SwiGLU.
   if (epilogue == Epilogue::kSwiglu) return 64;
-  // Conventional matrices that only store can be as short as ssm_alpha, and need enough workgroups all the same.
+  // A conventional matrix can have as few rows as ssm_alpha, and small tiles still give it enough workgroups.
   return epilogue == Epilogue::kAdd || low_bit ? 32 : 4;
 }
 
@@ -66,7 +67,7 @@ Matrix::Matrix(const FusedLinear& fused, Epilogue epilogue)
     pieces_.push_back({first, std::min(piece_tiles, tiles - first)});
 }
 
-// A conventional block may be read one word past its end.
+// The shader may read one word past the last block of a conventional type.
 size_t Matrix::allocated_weight_bytes(const Piece& piece) const {
   return round_up(piece.tiles * tile_weight_bytes_ + (format_ ? 0 : 4), Arena::kAlignment);
 }

@@ -9,15 +9,15 @@
 
 namespace shohin::vulkan {
 
-// What a product does with its results. The values are those of shaders/matmul.glsl.
+// What a matmul does with its sums. shaders/matmul.glsl describes each.
 enum class Epilogue : uint8_t {
   kStore = glsl::EPILOGUE_STORE,
   kSwiglu = glsl::EPILOGUE_SWIGLU,
   kAdd = glsl::EPILOGUE_ADD
 };
 
-// A stack in the GPU's layout: tiles of rows, the least that a workgroup takes. shaders/low_bit.glsl describes low-bit
-// rows; conventional ones are as in the file.
+// A weight matrix in the GPU's layout. It is made of tiles, each the fewest rows that a workgroup can take.
+// shaders/low_bit.glsl describes the layout of low-bit rows. Conventional rows stay as they are in the file.
 class Matrix {
  public:
   // Consecutive tiles that lie in one allocation and run as one dispatch.

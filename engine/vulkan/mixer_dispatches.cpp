@@ -9,7 +9,7 @@ namespace {
 
 static_assert(glsl::PAGE_TOKENS == kPageTokens);
 
-// The queries of shaders/flash_attention_coopmat.comp, or 0 where it cannot run.
+// Returns the queries per workgroup of shaders/flash_attention_coopmat.comp, or 0 if that shader cannot run.
 size_t matrix_queries(const MixerContext& context, size_t rows) {
   const DeviceFeatures& features = context.features;
   const CacheConfig& cache_config = context.cache_config;
@@ -46,7 +46,7 @@ std::vector<Dispatch> deltanet_dispatches(const MixerContext& context, const Dev
                                     .decay_bias = device_sublayer.decay_bias.address,
                                     .head_norm = device_sublayer.head_norm.address,
                                     .epsilon = config.rms_norm_eps};
-  // Those kernels read rows of `projected` in quads.
+  // The three kernels for large batches read `projected` four floats at a time, which an odd head count would misalign.
   const size_t subgroup = rows >= kLargeBatch && shape.num_value_heads % 2 == 0 ? context.features.subgroup : 0;
   const auto step = [&](std::string_view shader, size_t threads, const Constants& own, Grid grid, Work work) {
     const Kernel kernel{shader,

@@ -2,7 +2,7 @@
 
 #include "vulkan/device_model.h"
 
-// A mixer's own work, between its two products, for a bucket of rows.
+// The dispatches of attention and DeltaNet between their input and output matmuls. `rows` is the batch size's bucket.
 namespace shohin::vulkan {
 
 QueryTile query_tile(const MixerContext& context, size_t rows);

@@ -1,4 +1,4 @@
-// Takes the backend's place in a build with SHOHIN_ENGINE_ONLY.
+// Replaces the Vulkan backend in a build with SHOHIN_ENGINE_ONLY.
 #include "vulkan/gpu.h"
 
 namespace shohin::vulkan {

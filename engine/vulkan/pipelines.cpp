@@ -11,10 +11,10 @@ Bytes embedded_shader(std::string_view name);
 namespace shohin::vulkan {
 namespace {
 
-// A cache that has outgrown this, through many models and releases, starts afresh.
+// A cache file that has grown past this size, over many models and releases, is discarded.
 constexpr size_t kMaxCacheBytes = size_t{128} << 20;
 
-// Drivers trust the cache's content, so it is stored behind a checksum.
+// Drivers do not validate the cache's content, so it is stored with a checksum.
 size_t checksum(std::string_view data) { return std::hash<std::string_view>{}(data); }
 
 std::string checked_content(const std::string& stored) {

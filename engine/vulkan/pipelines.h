@@ -12,14 +12,14 @@ class Pipelines {
  public:
   explicit Pipelines(const Device& device);
 
-  // Those of their kernels that are new.
+  // Compiles those of the dispatches' kernels that are not compiled yet.
   void compile(std::span<const Dispatch> dispatches, ThreadPool& pool);
-  // With the barrier that follows it.
+  // Records the dispatch and the barrier that its `next` asks for.
   void record(VkCommandBuffer commands, const Dispatch& dispatch) const;
 
   // Does nothing if no kernel is new. The cache only saves time, so a failure to write it is not an error.
   void save_cache();
-  // A file in the user's cache that belongs to this device and driver.
+  // Returns the path of a file in the user's cache that is specific to this device and driver.
   std::filesystem::path cache_path(std::string_view stem) const;
 
  private:

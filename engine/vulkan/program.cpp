@@ -7,11 +7,12 @@
 namespace shohin::vulkan {
 namespace {
 
-// Weights times rows in one submission: a fraction of a second on the slowest GPU, well inside any watchdog.
+// The limit on weights times tokens in one submission. That takes a fraction of a second on the slowest GPU, so no
+// driver's watchdog resets it.
 constexpr size_t kMaxSubmissionWork = 200'000'000'000;
 
-// The first submissions are short, and the device runs each while the host hands over the next. MoltenVK encodes every
-// command again at each submission.
+// The first submissions are short, so that the device can start while the host is still submitting the rest. This
+// matters with MoltenVK, which encodes every command again at each submission.
 bool is_early_break(size_t sublayers_done) { return sublayers_done == 6 || sublayers_done == 32; }
 
 }  // namespace

@@ -5,10 +5,11 @@
 
 namespace shohin::vulkan {
 
-// The command buffers of a range of blocks for one bucket of batch sizes.
+// The recorded command buffers that run a range of sublayers for one bucket of batch sizes.
 class Program {
  public:
-  // A tap ends a submission after each block, and a timed program has timestamps. Neither changes the kernels.
+  // kTapped ends a submission after each sublayer, so that the host can see its output. kTimed adds timestamps. Neither
+  // changes which kernels run.
   enum class Mode : uint8_t { kPlain, kTapped, kTimed };
 
   struct Shape {
@@ -24,10 +25,10 @@ class Program {
   Program(const Shape& shape, const Device& device, Pipelines& pipelines, const DeviceModel& device_model, Tuner& tuner,
           ThreadPool& pool);
 
-  // A tapped program calls back after each block.
+  // Only a tapped program calls `after_sublayer`.
   void run(const std::function<void()>& after_sublayer);
   size_t dispatches() const { return dispatches_.size(); }
-  // After a timed program has run this batch.
+  // Adds each kernel's time to the profile, after a timed program has run this batch.
   void add_times(const Batch& batch, Profile& profile) const;
 
  private:

@@ -61,7 +61,7 @@ class SublayerWriter {
 
   bool is_head() const { return sublayer_.kind == SublayerKind::kHead; }
 
-  // Operands and products are added to run side by side, until this.
+  // Dispatches of prepare() and multiply() may overlap each other. This makes the next one wait for them all.
   void join() { dispatches_.back().next = Dispatch::Next::kWaits; }
 
   size_t forms_for(const Matrix& matrix) const {
@@ -76,7 +76,7 @@ class SublayerWriter {
     return forms;
   }
 
-  // The head takes only some rows, so it gathers its own input.
+  // Whether the sublayer before writes this one's operand. The head needs only some tokens, so it gathers its own.
   bool gets_input_from_previous(size_t index) const {
     return index > range_.first && index < range_.end && index != device_model_.model.head_index() &&
            device_model_.sublayers.contains(index) && choice_.rows < kLargeBatch;

@@ -9,17 +9,17 @@ namespace shohin::vulkan {
 struct KernelChoice {
   size_t rows = 0;
   Tier family = Tier::kPortable;
-  // Given a product's name and the shapes that fit it.
+  // Picks a tile config, given a matmul's name and the configs that fit it.
   std::function<TileConfig(const std::string&, std::span<const TileConfig>)> pick;
 };
 
-// The dispatches of one block, which runs as a part of `range`. In a small batch each kernel writes the operand of the
-// next, across blocks too, which leaves five dependent dispatches in a DeltaNet layer and seven in an attention layer.
-// A rotated operand takes one more.
+// Returns the dispatches of one sublayer, which runs as a part of `range`. In a small batch each kernel writes the
+// operand of the next, even across sublayers. That leaves five dependent dispatches in a DeltaNet layer and seven in an
+// attention layer. Each rotated operand takes one more.
 std::vector<Dispatch> sublayer_dispatches(const DeviceModel& device_model, size_t index, SublayerRange range,
                                           const KernelChoice& choice);
 
-// From the mailbox, before a run, and the residual stream back to it.
+// The first copies a batch from the staging buffers to the device. The second copies the residual stream back.
 Dispatch fetch_batch(const DeviceModel& device_model, size_t rows);
 Dispatch return_residual(const DeviceModel& device_model, size_t rows);
 

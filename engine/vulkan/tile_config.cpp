@@ -39,7 +39,7 @@ bool lanes_fit(const MatmulOp& matmul, const TileConfig& config, const DeviceFea
          results <= 32 * config.threads && config.threads <= 512 && 4 * floats + own_bytes <= features.shared_bytes;
 }
 
-// Results go to memory as whole matrices, which must be aligned.
+// Whether gemm_coopmat can run this config. It stores whole cooperative matrices, whose addresses must be aligned.
 bool tiles_fit(const MatmulOp& matmul, const TileConfig& config, const DeviceFeatures& features) {
   const FusedLinear& fused = matmul.matrix.fused();
   const size_t side = features.matrix_side;
@@ -54,7 +54,7 @@ TileConfig by_threads(size_t threads, size_t tile, size_t thread_rows, size_t to
   return {Method::kThreads, threads, tile, tokens, threads * thread_rows / tile, in_flight};
 }
 
-// `min_tile` is the smallest tile, here and below.
+// Here and below, `min_tile` is the fewest rows that a workgroup can take of this matrix.
 std::vector<TileConfig> single_token_configs(const MatmulOp& matmul, size_t min_tile) {
   if (matmul.family == Tier::kPortable) {
     const auto tables = [](size_t tile, size_t lanes, size_t in_flight) {
@@ -89,7 +89,7 @@ std::vector<TileConfig> thread_configs(const MatmulOp& matmul, bool exact) {
 std::vector<TileConfig> coopmat_configs(const MatmulOp& matmul, const DeviceFeatures& features) {
   const size_t side = features.matrix_side;
   const size_t min_tile = matmul.matrix.tile_rows();
-  // Each subgroup has `down` by `across` matrices.
+  // Each subgroup accumulates `down` by `across` cooperative matrices.
   const auto tiles = [&](size_t down, size_t across, size_t row_shares, size_t lanes, size_t step = 64) {
     return TileConfig{Method::kCoopmatGemm,
                       row_shares * lanes * features.subgroup,

@@ -3,10 +3,11 @@
 #include "vulkan/device_features.h"
 #include "vulkan/matrix.h"
 
-// How products are cut into workgroups and threads.
+// How a matmul is divided among workgroups and threads.
 namespace shohin::vulkan {
 
-// The fields are the constants of shaders/matmul.glsl.
+// A choice of shader and of its specialization constants, which shaders/constants.h describes. Tuning files store its
+// name().
 struct TileConfig {
   enum class Method : uint8_t { kThreads, kLut, kCoopmatGemv, kCoopmatGemm };
 
@@ -15,12 +16,12 @@ struct TileConfig {
   size_t tile = 0;
   size_t tokens = 0;
   size_t lanes = 0;
-  size_t step = 0;  // Units in flight, or for tiles the columns between barriers.
+  size_t step = 0;  // STEP for kCoopmatGemm, and IN_FLIGHT for kThreads and kLut.
 
   std::string name() const;
 };
 
-// One product of a batch. `family` is the tier whose kernels multiply its low-bit matrices.
+// One matmul for a bucket of batch sizes. `family` is the tier whose kernels multiply low-bit weights.
 struct MatmulOp {
   const Matrix& matrix;
   size_t num_tokens = 0;
@@ -28,7 +29,7 @@ struct MatmulOp {
   Tier family = Tier::kPortable;
 };
 
-// The shapes worth trying that fit this product and device. The first is the choice without tuning.
+// Returns the tile configs that are worth trying and fit this matmul and device. Without tuning, the first is used.
 std::vector<TileConfig> tile_configs_for(const MatmulOp& matmul, const DeviceFeatures& features);
 
 Kernel matmul_kernel(const MatmulOp& matmul, const TileConfig& config, size_t forms, const DeviceFeatures& features);

@@ -10,7 +10,7 @@ Timestamps::Timestamps(const Device& device, size_t dispatches)
   pool_ = device.create(device.api().vkCreateQueryPool, info, device.api().vkDestroyQueryPool, "vkCreateQueryPool");
 }
 
-// One dispatch's end is the next one's start, so each is charged with its launch and its barrier.
+// One dispatch's end is the next one's start, so each time includes a launch and a barrier.
 void Timestamps::record(VkCommandBuffer commands, const Pipelines& pipelines, std::span<const Dispatch> dispatches,
                         size_t first) const {
   const auto stamp = [&](size_t index) {

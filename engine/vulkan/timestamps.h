@@ -9,10 +9,10 @@ class Timestamps {
  public:
   Timestamps(const Device& device, size_t dispatches);
 
-  // Records some of them, from this index on, each between two timestamps.
+  // Records dispatches between timestamps. `first` is the index of the first of them in the whole list.
   void record(VkCommandBuffer commands, const Pipelines& pipelines, std::span<const Dispatch> dispatches,
               size_t first) const;
-  // For each, once all have run.
+  // Returns the time of each dispatch, once all have run.
   std::vector<double> seconds() const;
 
  private:

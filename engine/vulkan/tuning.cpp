@@ -7,7 +7,7 @@
 namespace shohin::vulkan {
 namespace {
 
-// A change to the product shaders or their shapes outdates what was measured before it.
+// Raise this number when a change to the matmul shaders or their tile configs makes earlier timings wrong.
 constexpr std::string_view kCacheStem = "tuning-1";
 constexpr size_t kRounds = 3;
 
@@ -37,7 +37,7 @@ Tuner::Tuner(const Target& target, const Device& device, Pipelines& pipelines, c
   }
 }
 
-// The first is the choice without tuning.
+// Returns the kernel families that are worth trying for this bucket. Without tuning, the first is used.
 std::vector<Tier> Tuner::families_for(size_t rows) const {
   const DeviceFeatures& features = device_model_.features;
   if (features.matrix_side == 0 || rows == 1) return {features.vector_tier};
@@ -70,7 +70,7 @@ std::map<std::string, Tuner::Options> Tuner::options_of(size_t rows, Tier family
   return options;
 }
 
-// Products take turns as they do in the model, so that none finds its weights in a cache.
+// The matmuls take turns as they do in the model, so that none finds its weights in a cache.
 void Tuner::measure(size_t rows, Tier family, bool head, const std::map<std::string, Options>& options) {
   const size_t samples = std::clamp<size_t>(kLargeBatch / rows, 1, 6);
   std::vector<std::vector<Dispatch>> trials;
@@ -91,12 +91,12 @@ void Tuner::measure(size_t rows, Tier family, bool head, const std::map<std::str
   for (const std::vector<Dispatch>& trial : trials) all.insert(all.end(), trial.begin(), trial.end());
   pipelines_.compile(all, pool_);
 
-  // Products read only the counts of rows there.
+  // Matmuls read only the token counts from the header, so it can be filled with that one number.
   const Region& header = device_model_.workspace.batch.header;
   device_.run_once([&](VkCommandBuffer commands) {
     device_.api().vkCmdFillBuffer(commands, header.buffer, header.offset, header.size, static_cast<uint32_t>(rows));
   });
-  // Rounds go over all the trials, so that a clock that is still rising favours none.
+  // Each round runs every trial, so that a GPU whose clock is still rising favours none of them.
   std::map<std::string, std::map<std::string, double>> fastest;
   for (size_t round = 0; round < kRounds; ++round) {
     for (const std::vector<Dispatch>& trial : trials) {
@@ -123,7 +123,7 @@ void Tuner::measure(size_t rows, Tier family, bool head, const std::map<std::str
   file_.value().save();
 }
 
-// With the seconds that all its products take.
+// Returns the fastest tile configs of one family, and the seconds that all the matmuls take with them.
 std::pair<KernelChoice, double> Tuner::best_of(size_t rows, Tier family, bool head) {
   const std::map<std::string, Options> options = options_of(rows, family, head);
   std::map<std::string, Options> unknown = options;
@@ -140,7 +140,7 @@ std::pair<KernelChoice, double> Tuner::best_of(size_t rows, Tier family, bool he
     winners[matmul] = timing.variant;
     seconds += timing.seconds * static_cast<double>(option.matrices);
   }
-  // Two matrices of one name can differ in where their results go, and so in the shapes that fit them.
+  // Two matrices of one name can differ in where their results go, and so in the tile configs that fit them.
   const auto pick = [winners](const std::string& matmul, std::span<const TileConfig> configs) {
     const TileConfig* winner = find_tile_config(configs, winners.at(matmul));
     return winner != nullptr ? *winner : configs.front();

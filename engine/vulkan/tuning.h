@@ -5,13 +5,14 @@
 
 namespace shohin::vulkan {
 
-// Chooses the products' kernels for a bucket when it is first used, by timing them on the model's own matrices.
+// Chooses the matmul kernels for a bucket of batch sizes when it is first used, by timing them on the model's own
+// matrices.
 class Tuner {
  public:
   Tuner(const Target& target, const Device& device, Pipelines& pipelines, const DeviceModel& device_model,
         ThreadPool& pool);
 
-  // For the head, or else for all other blocks. It may overwrite the workspace.
+  // Chooses for the head, or else for all the other sublayers. It may overwrite the workspace.
   const KernelChoice& choose(size_t rows, bool head);
   bool measures() const { return file_.has_value(); }
 

@@ -7,7 +7,7 @@
 namespace shohin::vulkan {
 namespace {
 
-// Adds up what a layout would take.
+// Stands in for an allocator, and adds up the bytes that a layout would take.
 struct ByteCounter {
   size_t bytes = 0;
 
@@ -23,7 +23,7 @@ size_t staging_bytes(const Model& model, std::span<const size_t> sublayers, cons
   return counter.bytes;
 }
 
-// A block with its vectors placed by `put`, and its matrices not loaded yet.
+// Returns a sublayer whose vectors `put` has placed, and whose matrices are not loaded yet.
 template <class Put>
 DeviceSublayer lay_out_sublayer(const Sublayer& sublayer, const Put& put) {
   DeviceSublayer device_sublayer{.sublayer = &sublayer,
@@ -206,7 +206,7 @@ class VulkanBackend final : public Backend {
 }  // namespace
 
 GpuMemoryUse plan_memory(const Model& model, std::span<const size_t> sublayers, const CacheConfig& cache_config) {
-  // An allowance for the driver, its compiler and the shaders that it has made.
+  // An estimate of the host memory of the driver, its compiler and the compiled shaders.
   constexpr size_t kDriverBytes = 150'000'000;
   GpuMemoryUse use{cache_memory(model, sublayers, cache_config),
                    kDriverBytes + Transfer::kBytes + staging_bytes(model, sublayers, cache_config)};

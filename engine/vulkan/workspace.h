@@ -7,16 +7,18 @@
 
 namespace shohin::vulkan {
 
-// Command buffers are recorded for batch sizes that are powers of two.
+// Command buffers are recorded only for batch sizes that are powers of two, which are called buckets. A "row" of
+// activations is one token.
 constexpr size_t bucket_of(size_t rows) { return rows == 0 ? 0 : std::bit_ceil(rows); }
-// From this bucket on, kernels are chosen for their throughput and not for how few they are.
+// From this bucket on, kernels are chosen for throughput. Below it, what counts is having few dispatches.
 constexpr size_t kLargeBatch = 64;
 
-// Rows times splits stays within this, unless the rows alone are more.
+// Attention splits each token's KV pages among workgroups. Tokens times splits stays within this limit, unless the
+// tokens alone exceed it.
 constexpr size_t kMaxAttentionParts = 512;
 constexpr size_t kMaxAttentionSplits = 128;
 
-// A product's input in the forms of shaders/operand.glsl.
+// A matmul's input activations, in the forms that shaders/operand.glsl describes.
 struct OperandBuffers {
   Region values;
   Region packed;
@@ -24,18 +26,18 @@ struct OperandBuffers {
   Region squares;
 };
 
-// All that differs between two runs of one command buffer. The host fills one copy, and a kernel fetches the parts in
-// use into another.
+// Everything that differs between two runs of one command buffer. The host fills a copy in its own memory, and
+// shaders/copy_parts.comp fetches the parts in use into a copy on the device.
 struct BatchBuffers {
   static constexpr size_t kParts = 7;
   struct Header {
-    std::array<uint32_t, 3> attention_grid;  // Groups of heads, splits and runs of rows.
+    std::array<uint32_t, 3> attention_grid;  // The numbers of head groups, of splits and of runs of tokens.
     uint32_t num_tokens;
     uint32_t num_logits_rows;
     std::array<uint32_t, kMaxLogitsRows> logits_indices;
   };
 
-  Region extents;  // Of the parts that follow, for shaders/copy_parts.comp. It starts the whole.
+  Region extents;  // The range in use of each part below. It comes first in the buffer.
   Region residual;
   Region header;
   Region segments;
@@ -45,12 +47,12 @@ struct BatchBuffers {
   Region pages;
 };
 
-// As shaders/top_k.comp writes it.
+// The best candidates of one row of logits, as shaders/top_k.comp writes them.
 struct TopKRecord {
   static constexpr size_t kWanted = 64;
   static constexpr size_t kCapacity = 1022;
 
-  uint32_t count;  // More than there is room for, if the list is cut short.
+  uint32_t count;  // Above kCapacity if the list is incomplete.
   float floor;
   RunSummary row;
   std::array<Candidate, kCapacity> candidates;
@@ -61,22 +63,22 @@ struct HeadBuffers {
   Region summaries;
 };
 
-// Laying out buffers with a `take` that only counts gives their size.
+// Allocates a region. Laying out buffers with one that only counts bytes gives their total size.
 using TakeMemory = std::function<Region(size_t bytes)>;
 
 // The activations of one batch.
 struct Workspace {
   BatchBuffers batch;
   HeadBuffers head;
-  OperandBuffers normed;          // A block's input,
-  OperandBuffers normed_rotated;  // and the same for its rotated matrices.
+  OperandBuffers normed;          // A sublayer's input.
+  OperandBuffers normed_rotated;  // The same input after the Hadamard rotation.
   Region projected;
-  Region unrotated;  // What `mixed` is made from, where it has to be rotated.
+  Region unrotated;  // The output matmul's input before its Hadamard rotation, if it has one.
   OperandBuffers mixed;
-  Region mixer_scratch;  // Attention's splits, or DeltaNet's inputs.
+  Region mixer_scratch;  // Attention's partial results, or the input of the DeltaNet scan.
 };
 
-// What both sides see, in the host's memory.
+// The buffers in host memory that the device reads and writes too.
 struct StagingBuffers {
   BatchBuffers batch;
   HeadBuffers head;
@@ -90,7 +92,7 @@ Workspace lay_out_workspace(const Model& model, std::span<const size_t> sublayer
 StagingBuffers lay_out_staging(const Model& model, std::span<const size_t> sublayers, const CacheConfig& cache_config,
                                const TakeMemory& take);
 
-// The queries that a workgroup of attention takes: heads of one KV head, for a run of one sequence's rows.
+// The queries that one attention workgroup takes: heads that share a KV head, for consecutive tokens of one sequence.
 struct QueryTile {
   size_t num_heads = 1;
   size_t rows = 1;
