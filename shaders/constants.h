@@ -1,7 +1,7 @@
 // The numbers on which the host and the shaders must agree. This file is compiled both as C++ and as GLSL.
 //
 // NAME_ID is the id of the specialization constant NAME. A shader declares `layout(constant_id = NAME_ID)`, and the
-// host lists `{glsl::NAME_ID, value}` in its Kernel. Ids are unique across all shaders, and their order means nothing.
+// host lists `{glsl::NAME_ID, value}` in its Kernel. Ids are unique across all shaders.
 #ifndef SHOHIN_SHADERS_CONSTANTS_H
 #define SHOHIN_SHADERS_CONSTANTS_H
 
@@ -12,12 +12,15 @@ using uint = unsigned int;
 
 // Every shader
 const uint THREADS_ID = 0;  // The workgroup size.
-const uint FORMS_ID = 1;    // The FORM_ bits in which the shader writes the next matmul's operand.
 
-// Cooperative matrices
-const uint SUBGROUP_ID = 2;  // The subgroup size.
-const uint SIDE_ID = 3;      // The rows and columns of one cooperative matrix: 8 or 16.
-const uint QUARTERS_ID = 4;  // The register layout that fragment_probe.comp found, or 0.
+// Cooperative matrices. These must directly follow THREADS_ID: the Khronos validation layer finds a matrix's size by
+// using its id as an index into the host's list, which is right only if no lower id is missing from that list.
+const uint SUBGROUP_ID = 1;  // The subgroup size.
+const uint SIDE_ID = 2;      // The rows and columns of one cooperative matrix: 8 or 16.
+const uint QUARTERS_ID = 3;  // The register layout that fragment_probe.comp found, or 0.
+
+// Every shader that writes an operand
+const uint FORMS_ID = 4;  // The FORM_ bits in which the shader writes the next matmul's operand.
 
 // Matmuls
 const uint EPILOGUE_ID = 5;        // One of the EPILOGUE_ values.

@@ -370,10 +370,10 @@ std::vector<AttentionCase> attention_shapes(Selection selection) {
   const std::vector<TestSequence> deep = {{2500, 1}};
   const std::vector<TestSequence> verify = {{126, 5}, {15, 2}, {300, 4}};
   const std::vector<TestSequence> prefill = {{0, 70}, {185, 21}, {7, 1}};
-  shapes = {{"decode", qwen35, kF16, kF16, kCodesForm, decode},
+  shapes = {{"decode", qwen3, kF16, kF16, kCodesForm, decode},
             {"deep", narrow, kF16, kF16, kValuesForm, deep},
             {"prefill", llama, kF16, kF16, kFp16Form, prefill},
-            {"verify_q8_q4", qwen3, kQ8, kQ4, kValuesForm, verify},
+            {"verify_q8_q4", llama, kQ8, kQ4, kValuesForm, verify},
             {"verify_q4_f32", narrow, kQ4, kF32, kValuesForm, verify},
             {"prefill_f32_q8", narrow, kF32, kQ8, kValuesForm, prefill}};
   if (selection == Selection::kSample) return shapes;

@@ -255,20 +255,25 @@ std::vector<MatmulCase> all_combinations(const Rig& rig) {
   return all;
 }
 
-// Keeps a case if it is the first with its tile config, then if it is the first of its shader with its epilogue and
-// forms or with its format, and then if it is the first with its weight type. The shuffle spreads the others evenly.
+// Compiling dominates on a software device, so this keeps a case only if it is the first with one of its traits. A
+// config whose token count just follows the batch size counts once, preferably with the two tokens that compile
+// fastest, and each token count is a trait of the shader. The shuffle spreads the types and epilogues evenly.
 std::vector<MatmulCase> sample_of(std::vector<MatmulCase> all) {
   synth::Random random(0, "sample");
   for (size_t i = 1; i < all.size(); ++i) std::swap(all[i], all[random.below(i + 1)]);
+  std::ranges::stable_partition(all, [](const MatmulCase& c) { return c.configs[0].tokens <= 2; });
   const auto traits = [](const MatmulCase& c) {
     const LowBitFormat format = low_bit_format(c.type).value_or(LowBitFormat{});
     const std::string shader = fmt::format("{} {}", format.bits > 0, static_cast<int>(c.configs[0].method));
-    return std::array{shader + c.configs[0].name(), fmt::format("{} {} {}", shader, epilogue_name(c.epilogue), c.forms),
+    TileConfig config = c.configs[0];
+    const size_t tokens = config.method == Method::kCoopmatGemm ? 0 : std::exchange(config.tokens, 0);
+    return std::array{fmt::format("{} tokens {}", shader, tokens), shader + config.name(),
+                      fmt::format("{} {} {}", shader, epilogue_name(c.epilogue), c.forms != 0),
                       fmt::format("{} {}/{}", shader, format.bits, format.group), std::string(gguf::info(c.type).name)};
   };
   std::vector<MatmulCase> sample;
   std::set<std::string> covered;
-  for (size_t trait = 0; trait < 4; ++trait) {
+  for (size_t trait = 0; trait < traits(all.front()).size(); ++trait) {
     for (const MatmulCase& c : all) {
       const auto own = traits(c);
       if (covered.contains(own[trait])) continue;
