@@ -20,7 +20,11 @@ float group_scale(uint group, uint bits) {
     const float value = raw[i / 4][i % 4];
     extreme = abs(value) > abs(extreme) || isnan(value) ? value : extreme;
   }
-  return unpackHalf2x16(packHalf2x16(vec2(extreme / (bits == 8 ? 127.0 : -8.0)))).x;
+  const float scale = unpackHalf2x16(packHalf2x16(vec2(extreme / (bits == 8 ? 127.0 : -8.0)))).x;
+  // The codes must be chosen for the scale that is stored. A driver may drop the round trip through FP16, so the bits
+  // that FP16 lacks are cleared as well.
+  const uint FP16_PRECISION = 0xffffe000u;
+  return uintBitsToFloat(floatBitsToUint(scale) & FP16_PRECISION);
 }
 
 // Returns four codes, one in each byte.
