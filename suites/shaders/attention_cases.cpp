@@ -273,7 +273,7 @@ class AttentionRun {
     const auto part = [&](size_t split) {
       return &partials[((row * splits + split) * shape_.num_heads + head) * (dim_ + 4)];
     };
-    double top = -INFINITY;
+    double top = part(0)[dim_];
     for (size_t split = 0; split < splits; ++split) top = std::max<double>(top, part(split)[dim_]);
     double total = 0;
     double error = 0;

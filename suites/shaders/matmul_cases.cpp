@@ -261,7 +261,8 @@ std::vector<MatmulCase> all_combinations(const Rig& rig) {
 std::vector<MatmulCase> sample_of(std::vector<MatmulCase> all) {
   synth::Random random(0, "sample");
   for (size_t i = 1; i < all.size(); ++i) std::swap(all[i], all[random.below(i + 1)]);
-  std::ranges::stable_partition(all, [](const MatmulCase& c) { return c.configs[0].tokens <= 2; });
+  std::multimap<bool, MatmulCase> cheap_first;
+  for (const MatmulCase& c : all) cheap_first.emplace(c.configs[0].tokens > 2, c);
   const auto traits = [](const MatmulCase& c) {
     const LowBitFormat format = low_bit_format(c.type).value_or(LowBitFormat{});
     const std::string shader = fmt::format("{} {}", format.bits > 0, static_cast<int>(c.configs[0].method));
@@ -274,7 +275,7 @@ std::vector<MatmulCase> sample_of(std::vector<MatmulCase> all) {
   std::vector<MatmulCase> sample;
   std::set<std::string> covered;
   for (size_t trait = 0; trait < traits(all.front()).size(); ++trait) {
-    for (const MatmulCase& c : all) {
+    for (const auto& [expensive, c] : cheap_first) {
       const auto own = traits(c);
       if (covered.contains(own[trait])) continue;
       covered.insert(own.begin(), own.end());
