@@ -1,10 +1,14 @@
 #version 460
-// The delta rule. The columns of a head's state never meet, so a workgroup takes a few of them through all of a
-// sequence's tokens. LANES threads share a column, which stays in their registers.
+// The second DeltaNet step of a large batch: the delta rule, token by token. It reads q, k, v and the gates from
+// `scanned`, replaces v with S^T q, and updates the state slot. deltanet.glsl has the equations.
+//
+// The columns of S are independent of each other, so a workgroup takes only a few of them through all of a sequence's
+// tokens, and many workgroups run at once. LANES threads share a column, which stays in their registers. The next CHUNK
+// tokens are fetched while the current ones are computed.
 #include "deltanet.glsl"
 #include "subgroup.glsl"
 
-layout(constant_id = 6) const uint LANES = 8;
+layout(constant_id = LANES_ID) const uint LANES = 8;
 const uint CHUNK = 8;  // Tokens that pass through shared memory together.
 const uint OWN_COLUMNS = THREADS / LANES;
 const uint LANE_QUADS = QUADS / LANES;
@@ -15,7 +19,7 @@ shared vec4 inputs[CHUNK * TOKEN_QUADS];  // q, k and these columns of v.
 shared vec2 gates[CHUNK];
 vec4 fetched[THREAD_QUADS];
 vec2 fetched_gates;
-// The state is `faded` times this, which saves a multiplication of every element at every token.
+// S is `faded` times this. Collecting the decay in one factor saves multiplying every element at every token.
 vec4 state[LANE_QUADS];
 float faded = 1;
 
@@ -47,7 +51,7 @@ float times_state(vec4 vector[LANE_QUADS]) {
   return sum.x + sum.y;
 }
 
-// Gives this lane's share of the column's result.
+// Applies one token to the state, and returns this lane's share of the column's result.
 float advance(uint token, uint lane, uint own_column) {
   vec4 query[LANE_QUADS], key[LANE_QUADS];
   [[unroll]] for (uint i = 0; i < LANE_QUADS; ++i) {
@@ -97,16 +101,16 @@ void keep_last_inputs(uvec4 segment, uint head_state, uint head, uint first_colu
 void main() {
   const uvec4 segment = segments.at[gl_WorkGroupID.y];
   if (segment.z == 0) return;
-  const uint head = gl_WorkGroupID.x / (SIZE / OWN_COLUMNS);
-  const uint first_column = gl_WorkGroupID.x % (SIZE / OWN_COLUMNS) * OWN_COLUMNS;
+  const uint head = gl_WorkGroupID.x / (HEAD_DIM / OWN_COLUMNS);
+  const uint first_column = gl_WorkGroupID.x % (HEAD_DIM / OWN_COLUMNS) * OWN_COLUMNS;
   const uint lane = gl_LocalInvocationID.x % LANES;
   const uint own_column = gl_LocalInvocationID.x / LANES;
   const uint head_state = head_state_offset(segment.x, head);
-  const uint state_at = head_state + 4 * lane * SIZE + first_column + own_column;
+  const uint state_at = head_state + 4 * lane * HEAD_DIM + first_column + own_column;
   const uint end_row = segment.y + segment.z;
   fetch_chunk(segment.y, end_row - 1, head, first_column);
   [[unroll]] for (uint a = 0; a < 4 * LANE_QUADS; ++a)
-    state[a / 4][a % 4] = segment.w == 0 ? 0 : state_slots.at[state_at + (a / 4 * 4 * LANES + a % 4) * SIZE];
+    state[a / 4][a % 4] = segment.w == 0 ? 0 : state_slots.at[state_at + (a / 4 * 4 * LANES + a % 4) * HEAD_DIM];
 
   for (uint first_row = segment.y; first_row < end_row; first_row += CHUNK) {
     // A token past the end leaves the state as it is.
@@ -122,6 +126,6 @@ void main() {
   }
 
   [[unroll]] for (uint a = 0; a < 4 * LANE_QUADS; ++a)
-    state_slots.at[state_at + (a / 4 * 4 * LANES + a % 4) * SIZE] = faded * state[a / 4][a % 4];
+    state_slots.at[state_at + (a / 4 * 4 * LANES + a % 4) * HEAD_DIM] = faded * state[a / 4][a % 4];
   keep_last_inputs(segment, head_state, head, first_column);
 }

@@ -11,10 +11,10 @@ Bytes embedded_shader(std::string_view name);
 namespace shohin::vulkan {
 namespace {
 
-// A cache that has outgrown this, through many models and releases, starts afresh.
+// A cache file that has grown past this size, over many models and releases, is discarded.
 constexpr size_t kMaxCacheBytes = size_t{128} << 20;
 
-// Drivers trust the cache's content, so it is stored behind a checksum.
+// Drivers do not validate the cache's content, so it is stored with a checksum.
 size_t checksum(std::string_view data) { return std::hash<std::string_view>{}(data); }
 
 std::string checked_content(const std::string& stored) {
@@ -85,9 +85,9 @@ void Pipelines::load_module(std::string_view shader) {
 Owned<VkPipeline> Pipelines::make_pipeline(const Kernel& kernel) const {
   std::vector<uint32_t> values;
   std::vector<VkSpecializationMapEntry> entries;
-  for (uint32_t id = 0; id < kernel.constants.size(); ++id) {
-    values.push_back(static_cast<uint32_t>(kernel.constants[id]));
-    entries.push_back({id, 4 * id, 4});
+  for (const auto& [id, value] : kernel.constants) {
+    entries.push_back({id, static_cast<uint32_t>(sizeof(uint32_t) * values.size()), sizeof(uint32_t)});
+    values.push_back(static_cast<uint32_t>(value));
   }
   const VkSpecializationInfo specialization{static_cast<uint32_t>(entries.size()), entries.data(), 4 * values.size(),
                                             values.data()};

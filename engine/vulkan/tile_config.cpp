@@ -31,7 +31,7 @@ bool lanes_fit(const MatmulOp& matmul, const TileConfig& config, const DeviceFea
   const bool whole_tiles = std::ranges::all_of(
       matrix.pieces(), [&](const Matrix::Piece& piece) { return piece.tiles * matrix.tile_rows() % config.tile == 0; });
   const size_t own_bytes = cooperative                     ? expansion_bytes(config, features)
-                           : config.method == Method::kLut ? config.threads * 17 * sizeof(float)
+                           : config.method == Method::kLut ? config.threads * glsl::TABLE_STRIDE * sizeof(float)
                                                            : 0;
   const size_t row_shares = config.threads / config.lanes / (cooperative ? features.subgroup : 1);
   return (whole_tiles || matrix.epilogue() == Epilogue::kStore) && config.tile % matrix.tile_rows() == 0 &&
@@ -39,7 +39,7 @@ bool lanes_fit(const MatmulOp& matmul, const TileConfig& config, const DeviceFea
          results <= 32 * config.threads && config.threads <= 512 && 4 * floats + own_bytes <= features.shared_bytes;
 }
 
-// Results go to memory as whole matrices, which must be aligned.
+// Whether gemm_coopmat can run this config. It stores whole cooperative matrices, whose addresses must be aligned.
 bool tiles_fit(const MatmulOp& matmul, const TileConfig& config, const DeviceFeatures& features) {
   const FusedLinear& fused = matmul.matrix.fused();
   const size_t side = features.matrix_side;
@@ -54,7 +54,7 @@ TileConfig by_threads(size_t threads, size_t tile, size_t thread_rows, size_t to
   return {Method::kThreads, threads, tile, tokens, threads * thread_rows / tile, in_flight};
 }
 
-// `min_tile` is the smallest tile, here and below.
+// Here and below, `min_tile` is the fewest rows that a workgroup can take of this matrix.
 std::vector<TileConfig> single_token_configs(const MatmulOp& matmul, size_t min_tile) {
   if (matmul.family == Tier::kPortable) {
     const auto tables = [](size_t tile, size_t lanes, size_t in_flight) {
@@ -89,7 +89,7 @@ std::vector<TileConfig> thread_configs(const MatmulOp& matmul, bool exact) {
 std::vector<TileConfig> coopmat_configs(const MatmulOp& matmul, const DeviceFeatures& features) {
   const size_t side = features.matrix_side;
   const size_t min_tile = matmul.matrix.tile_rows();
-  // Each subgroup has `down` by `across` matrices.
+  // Each subgroup accumulates `down` by `across` cooperative matrices.
   const auto tiles = [&](size_t down, size_t across, size_t row_shares, size_t lanes, size_t step = 64) {
     return TileConfig{Method::kCoopmatGemm,
                       row_shares * lanes * features.subgroup,
@@ -139,24 +139,30 @@ std::vector<TileConfig> tile_configs_for(const MatmulOp& matmul, const DeviceFea
 
 Kernel matmul_kernel(const MatmulOp& matmul, const TileConfig& config, size_t forms, const DeviceFeatures& features) {
   const Matrix& matrix = matmul.matrix;
-  Kernel kernel{"matmul_dequantize",
-                {config.threads, forms, static_cast<size_t>(matrix.epilogue()), config.tile, config.tokens,
-                 config.lanes, matrix.fused().columns}};
+  const Constants common = {{glsl::THREADS_ID, config.threads},
+                            {glsl::FORMS_ID, forms},
+                            {glsl::EPILOGUE_ID, static_cast<size_t>(matrix.epilogue())},
+                            {glsl::TILE_ID, config.tile},
+                            {glsl::TOKENS_ID, config.tokens},
+                            {glsl::LANES_ID, config.lanes},
+                            {glsl::COLUMNS_ID, matrix.fused().columns}};
   const std::optional<LowBitFormat>& format = matrix.format();
   if (!format) {
     const gguf::TypeInfo& type = gguf::info(matrix.fused().type);
-    kernel.constants.insert(kernel.constants.end(), {type.id, type.block_weights, type.block_bytes});
-    return kernel;
+    return Kernel{"matmul_dequantize", common}.with({{glsl::TYPE_ID, type.id},
+                                                     {glsl::BLOCK_WEIGHTS_ID, type.block_weights},
+                                                     {glsl::BLOCK_BYTES_ID, type.block_bytes}});
   }
-  kernel.constants.insert(kernel.constants.end(), {format->bits, format->group, config.step});
-  if (config.method == Method::kThreads || config.method == Method::kLut) {
-    kernel.shader = config.method == Method::kLut ? "gemv_lut"
-                    : matmul.family == Tier::kDot ? "matmul_int8"
-                                                  : "matmul_f32";
-    return kernel;
-  }
-  kernel.shader = config.method == Method::kCoopmatGemm ? "gemm_coopmat" : "gemv_coopmat";
-  return features.cooperative(kernel);
+  const auto low_bit = [&](std::string_view shader) {
+    return Kernel{shader, common}.with({{glsl::BITS_ID, format->bits}, {glsl::GROUP_ID, format->group}});
+  };
+  if (config.method == Method::kCoopmatGemm)
+    return features.cooperative(low_bit("gemm_coopmat").with({{glsl::STEP_ID, config.step}}));
+  if (config.method == Method::kCoopmatGemv) return features.cooperative(low_bit("gemv_coopmat"));
+  const std::string_view shader = config.method == Method::kLut ? "gemv_lut"
+                                  : matmul.family == Tier::kDot ? "matmul_int8"
+                                                                : "matmul_f32";
+  return low_bit(shader).with({{glsl::IN_FLIGHT_ID, config.step}});
 }
 
 }  // namespace shohin::vulkan
