@@ -67,9 +67,10 @@ if(NOT SHOHIN_ENGINE_ONLY)
 endif()
 
 shohin_library(runtime
-  SOURCES runtime/auto_placement.cpp runtime/device_choice.cpp runtime/engine.cpp runtime/engine_state.cpp
-          runtime/fastest_placement.cpp runtime/generate.cpp runtime/page_pool.cpp runtime/placement.cpp
-          runtime/plan.cpp runtime/logits_output.cpp runtime/sampler.cpp
+  SOURCES runtime/auto_placement.cpp runtime/backends.cpp runtime/device_choice.cpp runtime/engine.cpp
+          runtime/fastest_placement.cpp runtime/generate.cpp runtime/kv_cache.cpp runtime/logits_output.cpp
+          runtime/page_pool.cpp runtime/placement.cpp runtime/plan.cpp runtime/recurrent_state_cache.cpp
+          runtime/sampler.cpp
   USES shohin_cpu shohin_vulkan)
 
 if(NOT SHOHIN_ENGINE_ONLY)

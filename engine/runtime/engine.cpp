@@ -25,52 +25,52 @@ LogitsOutput predict(const Backend& head, size_t row, const SequenceInput& input
 
 }  // namespace
 
-Engine::Engine(const Model& model, Plan plan)
+Engine::Engine(const Model& model, Plan plan, SharedDevices devices)
     : model_(model),
       plan_(std::move(plan)),
-      pool_(plan_.threads),
-      page_pool_(std::make_shared<PagePool>(plan_.cache_config.pages)),
-      sequences_(plan_.cache_config.slots + plan_.cache_config.snapshots, Sequence{0, PageList(page_pool_)}) {
-  plan_.require_memory();
-  residual_.resize(plan_.cache_config.max_batch_tokens * model.config().hidden_size);
-  model.file().naming_errors([&] {
-    if (plan_.gpu) {
-      gpu_ = vulkan::open_device(*plan_.gpu);
-      backends_[static_cast<size_t>(Place::kGpu)] = vulkan::make_backend(
-          model, plan_.placement.sublayers_on(Place::kGpu), plan_.cache_config, *plan_.gpu, *gpu_, pool_);
-    }
-    if (const std::vector<size_t> sublayers = plan_.placement.sublayers_on(Place::kCpu); !sublayers.empty()) {
-      backends_[static_cast<size_t>(Place::kCpu)] =
-          cpu::make_backend(model, sublayers, plan_.cache_config, *plan_.cpu_kernels, pool_);
-    }
-  });
-}
-
-const Engine::Sequence& Engine::sequence(size_t slot) const {
-  if (slot >= sequences_.size()) fail("slot {} does not exist; there are {}", slot, sequences_.size());
-  return sequences_[slot];
-}
-
-size_t Engine::dispatch_count() const {
-  size_t count = pool_.loop_count();
-  for (const std::unique_ptr<Backend>& backend : backends_) count += backend ? backend->dispatch_count() : 0;
-  return count;
-}
-
-bool Engine::prepare_more() {
-  return std::ranges::any_of(backends_, [](const auto& backend) { return backend && backend->prepare_more(); });
-}
+      backends_(model, plan_, std::move(devices)),
+      kv_cache_(model, plan_, backends_),
+      state_cache_(model, plan_.cache_config, backends_),
+      residual_(plan_.cache_config.max_batch_tokens * model.config().hidden_size) {}
 
 Profile Engine::profile(const std::function<void()>& work) {
-  const std::unique_ptr<Backend>& gpu = backends_[static_cast<size_t>(Place::kGpu)];
-  if (!gpu) fail("a profile times the GPU's kernels, and no block is on a GPU");
+  Backend* gpu = backends_.on(Place::kGpu);
+  if (gpu == nullptr) fail("a profile times the GPU's kernels, and no block is on a GPU");
   return gpu->profile(work);
+}
+
+Snapshot Engine::save(size_t slot) {
+  Snapshot snapshot{kv_cache_.sequence(slot)};
+  if (snapshot.kv.length > 0) snapshot.state = state_cache_.save(slot);
+  return snapshot;
+}
+
+// This function and the next leave the slot empty while they copy the state, so that a failed copy cannot leave KV
+// pages beside a state that does not match them.
+void Engine::restore(size_t slot, const Snapshot& snapshot) {
+  kv_cache_.require_own(snapshot.kv);
+  reset(slot);
+  if (snapshot.kv.length > 0) state_cache_.restore(slot, snapshot.state);
+  kv_cache_.restore(slot, snapshot.kv);
+}
+
+void Engine::fork(size_t from_slot, size_t to_slot) {
+  const bool is_empty = length(from_slot) == 0;
+  if (from_slot == to_slot) return;
+  reset(to_slot);
+  if (!is_empty) state_cache_.copy(from_slot, to_slot);
+  kv_cache_.fork(from_slot, to_slot);
+}
+
+std::vector<float> Engine::read_recurrent_state(size_t sublayer, size_t slot) {
+  kv_cache_.require_slot(slot);
+  return state_cache_.read(sublayer, slot);
 }
 
 void Engine::check(std::span<const SequenceInput> inputs) const {
   const size_t vocab_size = model_.config().vocab_size;
   const size_t longest = max_sequence_length();
-  std::vector<bool> used(sequences_.size());
+  std::vector<bool> used(kv_cache_.num_slots());
   for (const SequenceInput& input : inputs) {
     const size_t end = length(input.slot) + input.tokens.size();
     if (input.slot >= plan_.cache_config.slots) fail("slot {} holds a snapshot, which cannot run", input.slot);
@@ -95,43 +95,21 @@ void Engine::check(std::span<const SequenceInput> inputs) const {
   }
 }
 
-size_t Engine::pages_to_append(size_t slot, size_t tokens) const {
-  const Sequence& s = sequence(slot);
-  return ceil_div(s.length + tokens, kPageTokens) - s.pages.pages().size() + (s.must_copy_last_page() ? 1 : 0);
-}
-
-size_t Engine::pages_held(std::span<const size_t> slots) const {
-  std::vector<bool> held(plan_.cache_config.pages);
-  for (const size_t slot : slots) {
-    for (const uint32_t page : sequence(slot).pages.pages()) held[page] = true;
-  }
-  return static_cast<size_t>(std::count(held.begin(), held.end(), true));
-}
-
 void Engine::reserve_pages(std::span<const SequenceInput> inputs) {
   size_t needed = 0;
   for (const SequenceInput& input : inputs) needed += pages_to_append(input.slot, input.tokens.size());
-  if (needed > page_pool_->free_pages()) {
+  if (needed > free_pages()) {
     fail("the context of {} tokens is full: {} more KV pages are needed and {} are free", plan_.context, needed,
-         page_pool_->free_pages());
+         free_pages());
   }
-  for (const SequenceInput& input : inputs) {
-    Sequence& s = sequences_[input.slot];
-    if (s.must_copy_last_page()) {
-      const uint32_t shared = s.pages.pages().back();
-      s.pages.replace_last();
-      copy_cache_entry(SublayerKind::kAttention, shared, s.pages.pages().back());
-    }
-    while (s.pages.pages().size() * kPageTokens < s.length + input.tokens.size()) s.pages.append();
-  }
+  for (const SequenceInput& input : inputs) kv_cache_.reserve(input.slot, input.tokens.size());
 }
 
 std::vector<std::vector<LogitsOutput>> Engine::forward(std::span<const SequenceInput> inputs,
                                                        const Observer& observer) {
   std::vector<std::vector<LogitsOutput>> logits_outputs(inputs.size());
   append(inputs, observer, [&](size_t input, size_t logits_row) {
-    logits_outputs[input].push_back(
-        predict(backend_of(model_.head_index()), logits_row, inputs[input], logits_outputs[input].size()));
+    logits_outputs[input].push_back(predict(head_backend(), logits_row, inputs[input], logits_outputs[input].size()));
   });
   return logits_outputs;
 }
@@ -176,7 +154,7 @@ void Engine::verify_draft(size_t slot, std::span<const Token> tokens, size_t num
   if (!plan_.cache_config.has_rollback_slot || num_draft >= tokens.size() || tokens.size() > max_tokens)
     fail("a trial takes up to {} tokens, not all guessed, and a plan with drafts", max_tokens);
   length_before_draft_ = length(slot);
-  if (is_recurrent()) copy_cache_entry(SublayerKind::kDeltaNet, slot, rollback_state_slot());
+  state_cache_.checkpoint(slot);
   SequenceInput input{slot, tokens, std::vector<size_t>(num_draft + 1), {.top = 1}};
   std::iota(input.wanted.begin(), input.wanted.end(), tokens.size() - num_draft - 1);
   append({&input, 1}, {}, [](size_t, size_t) {});
@@ -184,33 +162,29 @@ void Engine::verify_draft(size_t slot, std::span<const Token> tokens, size_t num
 
 LogitsOutput Engine::draft_logits(size_t num_accepted, const LogitsRequest& logits_request) const {
   check_logits_request(logits_request, model_.config().vocab_size);
-  LogitsOutput logits_output =
-      predict(backend_of(model_.head_index()), num_accepted, {.logits_request = logits_request}, 0);
+  LogitsOutput logits_output = predict(head_backend(), num_accepted, {.logits_request = logits_request}, 0);
   if (logits_output.failure) std::rethrow_exception(logits_output.failure);
   return logits_output;
 }
 
 void Engine::rollback(size_t slot, size_t num_rejected) {
   if (num_rejected == 0) return;
-  if (is_recurrent()) copy_cache_entry(SublayerKind::kDeltaNet, rollback_state_slot(), slot);
-  Sequence& s = sequences_.at(slot);
-  s.length = is_recurrent() ? length_before_draft_ : s.length - num_rejected;
-  s.pages.shorten(ceil_div(s.length, kPageTokens));
+  kv_cache_.truncate(slot, is_recurrent() ? length_before_draft_ : length(slot) - num_rejected);
+  state_cache_.roll_back(slot);
 }
 
 void Engine::add_segment(Pending& pending, const SequenceInput& input, size_t input_index, size_t first, size_t count) {
   const Config& config = model_.config();
   const size_t rope_width = config.attention.rope.dimensions;
-  Sequence& s = sequences_[input.slot];
+  const size_t first_position = length(input.slot);
   Batch& batch = pending.batch;
-  batch.segments.push_back(
-      {input.slot, batch.num_tokens, count, s.length, s.pages.pages().first(ceil_div(s.length + count, kPageTokens))});
+  batch.segments.push_back({input.slot, batch.num_tokens, count, first_position, kv_cache_.advance(input.slot, count)});
   batch.rope.resize((batch.num_tokens + count) * rope_width);
-  pool_.for_each(count, [&](size_t i, size_t) {
+  devices().pool->for_each(count, [&](size_t i, size_t) {
     const size_t row = batch.num_tokens + i;
     cpu::embed(model_, *plan_.cpu_kernels, input.tokens[first + i],
                std::span(residual_).subspan(row * config.hidden_size, config.hidden_size));
-    config.attention.rope.fill(s.length + i, std::span(batch.rope).subspan(row * rope_width, rope_width));
+    config.attention.rope.fill(first_position + i, std::span(batch.rope).subspan(row * rope_width, rope_width));
   });
   for (const size_t wanted : input.wanted) {
     if (wanted < first || wanted >= first + count) continue;
@@ -218,7 +192,6 @@ void Engine::add_segment(Pending& pending, const SequenceInput& input, size_t in
     pending.wanted_by.push_back(input_index);
   }
   batch.num_tokens += count;
-  s.length += count;
 }
 
 void Engine::run(Pending& pending, const Observer& observer, const TakeRow& take) {
@@ -241,7 +214,7 @@ void Engine::run(Pending& pending, const Observer& observer, const TakeRow& take
   for (SublayerRange range; range.end < end;) {
     range.first = range.end;
     while (range.end < end && plan_.placement[range.end] == plan_.placement[range.first]) ++range.end;
-    backend_of(range.first).run(batch, range, residual, tap);
+    backends_.of_sublayer(range.first).run(batch, range, residual, tap);
   }
   const size_t width = model_.config().hidden_size;
   for (size_t done = 0; done < wanted.size(); done += kMaxLogitsRows) {
@@ -251,7 +224,7 @@ void Engine::run(Pending& pending, const Observer& observer, const TakeRow& take
       for (size_t i = 0; i < count; ++i) std::copy_n(&residual[wanted[done + i] * width], width, &gathered[i * width]);
       Batch rows{.num_tokens = count, .logits_indices = std::vector<uint32_t>(count)};
       std::iota(rows.logits_indices.begin(), rows.logits_indices.end(), 0);
-      backend_of(head).run(rows, {head, head + 1}, gathered, {});
+      head_backend().run(rows, {head, head + 1}, gathered, {});
     }
     for (size_t i = 0; i < count; ++i) take(pending.wanted_by[done + i], i);
   }

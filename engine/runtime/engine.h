@@ -1,14 +1,14 @@
 #pragma once
 
-#include <array>
 #include <functional>
-#include <memory>
 #include <span>
 #include <vector>
 
+#include "runtime/backends.h"
+#include "runtime/kv_cache.h"
 #include "runtime/logits_output.h"
-#include "runtime/page_pool.h"
 #include "runtime/plan.h"
+#include "runtime/recurrent_state_cache.h"
 
 namespace shohin {
 
@@ -16,97 +16,95 @@ namespace shohin {
 struct SequenceInput {
   size_t slot = 0;
   std::span<const Token> tokens;
-  std::vector<size_t> wanted;  // Ascending indices into `tokens`: a prediction follows each.
+  std::vector<size_t> wanted;  // Ascending indices of the tokens whose logits are wanted.
   LogitsRequest logits_request;
-  std::span<const Token> targets;  // None, or for each wanted position a token whose logit is wanted too.
+  // For scoring a prompt: one token per wanted index, whose logit is returned as target_logit. It may be empty.
+  std::span<const Token> targets;
 };
 
-// Sees the residual stream, [row][embedding], between blocks. The rows are the requests' tokens in order.
-// It is called with block 0 once the embedding is in place, and after each block with the next one's index.
+// Receives the residual stream, [num_tokens][hidden_size], with the inputs' tokens in order. It is called with sublayer
+// 0 after the embedding lookup, and after each sublayer with the index of the next one.
 using Observer = std::function<void(size_t next_sublayer, std::span<const float> residual)>;
 
-// A sequence as it was. It shares its KV pages with the engine that saved it, and holds a copy of the recurrent state.
+// A saved sequence. It shares its KV pages with the engine that saved it, and holds a host copy of the recurrent state.
 struct Snapshot {
-  size_t length = 0;
-  PageList pages;
+  KvCache::Sequence kv;
   std::vector<uint8_t> state;
 };
 
-// A loaded model with a fixed number of sequences, each in a slot. Not for concurrent use.
+// Runs a model's forward pass over a fixed number of sequences, each in its own slot. It is not thread-safe.
 class Engine {
  public:
-  // The model outlives the engine.
-  Engine(const Model& model, Plan plan);
+  // Loads the weights. The engine uses the thread pool and the Vulkan device in `devices`, and creates whichever is
+  // missing. The model must outlive the engine.
+  Engine(const Model& model, Plan plan, SharedDevices devices);
+  // Creates a thread pool and a Vulkan device for this engine.
+  Engine(const Model& model, Plan plan) : Engine(model, std::move(plan), {}) {}
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
 
   const Model& model() const { return model_; }
   const Plan& plan() const { return plan_; }
+  // Pass these to another engine to share them.
+  const SharedDevices& devices() const { return backends_.devices(); }
 
-  // Any mix of prefill and decode, for different slots. More tokens than the plan's batch run as several batches.
-  // Gives the predictions of each request. Requests that are refused leave every sequence as it was.
-  // A row that nothing can be chosen from has a `failure`, and does not disturb the others.
+  // Runs any mix of prefill and decode inputs, each for a different slot, and returns one output per wanted index of
+  // each input. Tokens beyond the plan's batch size run in further batches. If any input is invalid, this throws and
+  // no sequence changes. If no token can be chosen from a row of logits, only that row's output has a `failure`.
   std::vector<std::vector<LogitsOutput>> forward(std::span<const SequenceInput> inputs, const Observer& observer = {});
-  // One sequence's prediction after its last token.
+  // Runs one sequence, and returns the output for its last token.
   LogitsOutput predict_next(size_t slot, std::span<const Token> tokens, const LogitsRequest& logits_request);
-  // One sequence's whole row of logits after each token.
+  // Runs one sequence, and returns the full row of logits for every token.
   std::vector<LogitsOutput> predict_each(size_t slot, std::span<const Token> tokens);
 
-  // Runs tokens of which the last are guesses, in one batch. The plan must have drafts.
+  // Runs `tokens`, of which the last `num_draft` are draft tokens, in one batch. The plan must enable drafts.
   void verify_draft(size_t slot, std::span<const Token> tokens, size_t num_draft);
-  // Until the next run: the prediction that follows so many of those guesses.
+  // Returns the output that follows the first `num_accepted` draft tokens. It is available until the next forward pass.
   LogitsOutput draft_logits(size_t num_accepted, const LogitsRequest& logits_request) const;
-  // Undoes the last of them. Recurrent state cannot go back in part, so with it all of verify_draft() is undone.
+  // Removes the last `num_rejected` draft tokens. A recurrent state cannot be rewound in part, so for a recurrent model
+  // this undoes all of verify_draft(), and the caller has to run the accepted tokens again.
   void rollback(size_t slot, size_t num_rejected);
-  bool is_recurrent() const { return state_bytes() > 0; }
+  bool is_recurrent() const { return state_cache_.has_state(); }
 
-  // For idle time: see Backend::prepare_more.
-  bool prepare_more();
-  // The GPU's dispatches and the CPU's parallel loops.
-  size_t dispatch_count() const;
-  // The GPU's kernels, as `work` runs them.
+  // Call this while idle; see Backend::prepare_more.
+  bool prepare_more() { return backends_.prepare_more(); }
+  // Counts GPU dispatches and the thread pool's parallel loops, including those of other users of the pool.
+  size_t dispatch_count() const { return backends_.dispatch_count() + devices().pool->loop_count(); }
+  // Times the GPU kernels that run during `work`.
   Profile profile(const std::function<void()>& work);
 
   size_t max_sequence_length() const { return plan_.max_sequence_length; }
-  size_t length(size_t slot) const { return sequence(slot).length; }
-  void reset(size_t slot);
+  size_t length(size_t slot) const { return kv_cache_.length(slot); }
+  void reset(size_t slot) { kv_cache_.reset(slot); }
   Snapshot save(size_t slot);
   void restore(size_t slot, const Snapshot& snapshot);
-  // Either slot may be one of the plan's snapshots.
+  // Copies a sequence to another slot. Either slot may be one of the plan's snapshot slots.
   void fork(size_t from_slot, size_t to_slot);
 
-  size_t free_pages() const { return page_pool_->free_pages(); }
-  // The free pages that it takes to append this many tokens.
-  size_t pages_to_append(size_t slot, size_t tokens) const;
-  // A page that several of them share counts once.
-  size_t pages_held(std::span<const size_t> slots) const;
+  // See KvCache for these three.
+  size_t free_pages() const { return kv_cache_.free_pages(); }
+  size_t pages_to_append(size_t slot, size_t num_tokens) const { return kv_cache_.pages_to_append(slot, num_tokens); }
+  size_t pages_held(std::span<const size_t> slots) const { return kv_cache_.pages_held(slots); }
 
-  // What a mixer has stored for a sequence, for the harness. Both may be called from an observer.
-  // For each value head, DeltaNetConfig::head_state_floats. It has no meaning while the sequence is empty.
+  // The parity checks read the caches through these two, also from within an Observer. KvCache::read and
+  // RecurrentStateCache::read give the shapes. The recurrent state of an empty sequence is undefined.
   std::vector<float> read_recurrent_state(size_t sublayer, size_t slot);
-  // For each position, the keys of all KV heads and then their values.
-  std::vector<float> read_kv(size_t sublayer, size_t slot, size_t positions);
+  std::vector<float> read_kv(size_t sublayer, size_t slot, size_t positions) {
+    return kv_cache_.read(sublayer, slot, positions);
+  }
 
  private:
-  struct Sequence {
-    size_t length = 0;
-    PageList pages;
-
-    bool must_copy_last_page() const { return length % kPageTokens != 0 && pages.last_is_shared(); }
-  };
-  // The batch being gathered, and for each wanted row the request that wants it.
+  // The batch being assembled, the rows whose logits are wanted, and the input that each of those rows belongs to.
   struct Pending {
     Batch batch;
     std::vector<uint32_t> wanted_rows;
     std::vector<size_t> wanted_by;
   };
 
+  // Called for each row of logits, while the head's backend still holds that row.
   using TakeRow = std::function<void(size_t input, size_t logits_row)>;
 
-  const Sequence& sequence(size_t slot) const;
-  Backend& backend_of(size_t sublayer) const { return *backends_[static_cast<size_t>(plan_.placement[sublayer])]; }
-  std::vector<size_t> recurrent_sublayers() const;
-  size_t state_bytes() const { return cache_entry_bytes(model_.config(), SublayerKind::kDeltaNet, plan_.cache_config); }
-  size_t rollback_state_slot() const { return cache_entry_count(SublayerKind::kDeltaNet, plan_.cache_config) - 1; }
-  void copy_cache_entry(SublayerKind kind, size_t from, size_t to);
+  Backend& head_backend() const { return backends_.of_sublayer(model_.head_index()); }
   void check(std::span<const SequenceInput> inputs) const;
   void append(std::span<const SequenceInput> inputs, const Observer& observer, const TakeRow& take);
   void reserve_pages(std::span<const SequenceInput> inputs);
@@ -115,12 +113,10 @@ class Engine {
 
   const Model& model_;
   Plan plan_;
-  ThreadPool pool_;
-  std::shared_ptr<vulkan::Device> gpu_;
-  std::array<std::unique_ptr<Backend>, 2> backends_;  // By Place.
-  std::shared_ptr<PagePool> page_pool_;
-  std::vector<Sequence> sequences_;
-  std::vector<float> residual_;
+  Backends backends_;
+  KvCache kv_cache_;
+  RecurrentStateCache state_cache_;
+  std::vector<float> residual_;  // [max_batch_tokens][hidden_size]
   size_t length_before_draft_ = 0;
 };
 

@@ -113,6 +113,35 @@ TEST_P(Sequences, CandidatesAreThoseOfTheWholeRow) {
               1e-4);
 }
 
+TEST_P(Sequences, TwoEnginesShareOneThreadPoolAndOneDevice) {
+  const Loaded other(generate(blueprint("tiny-qwen3")));
+  const Plan plan = make_plan(loaded_.model, GetParam().options);
+  const Plan other_plan = make_plan(other.model, GetParam().options);
+  const auto logits_alone = [&](const Model& model, const Plan& its_plan, size_t first) {
+    Engine engine(model, its_plan);
+    engine.predict_next(0, tokens(0, 4), {});
+    return go_on(engine, 0, first);
+  };
+
+  SharedDevices devices{std::make_shared<ThreadPool>(plan.threads)};
+  if (plan.gpu) devices.gpu = vulkan::open_device(*plan.gpu);
+  auto target = std::make_unique<Engine>(loaded_.model, plan, devices);
+  Engine drafter(other.model, other_plan, target->devices());
+  EXPECT_EQ(drafter.devices().pool, devices.pool);
+  EXPECT_EQ(drafter.devices().gpu, devices.gpu);
+
+  // The engines take turns, and the second goes on after the first is destroyed.
+  for (Engine* engine : {target.get(), &drafter}) {
+    const size_t loops_before = devices.pool->loop_count();
+    engine->predict_next(0, tokens(0, 4), {});
+    EXPECT_GT(devices.pool->loop_count(), loops_before);
+  }
+  EXPECT_EQ(go_on(*target, 0, 10), logits_alone(loaded_.model, plan, 10));
+  target.reset();
+  devices = {};
+  EXPECT_EQ(go_on(drafter, 0, 20), logits_alone(other.model, other_plan, 20));
+}
+
 INSTANTIATE_TEST_SUITE_P(Backends, Sequences,
                          testing::Values(on_cpu(), on_vulkan("portable"),
                                          on_vulkan("portable", "hybrid", "deltanet=cpu,attention=gpu")),
@@ -139,6 +168,41 @@ TEST_F(Engines, ResultsDoNotDependOnTheNumberOfThreads) {
     return engine.predict_next(0, std::array{7}, {}).logits;
   };
   EXPECT_EQ(logits(1), logits(3));
+}
+
+TEST_F(Engines, ASharedThreadPoolMustMatchThePlan) {
+  const Engine first = make_engine(3, 64);
+  Plan plan = first.plan();
+  plan.threads = 2;
+  EXPECT_EQ(error_of([&] { const Engine second(loaded_.model, plan, first.devices()); }),
+            "the plan is for 2 threads, but the shared thread pool has 3");
+}
+
+TEST_F(Engines, AKvCacheForksAndTruncatesWithoutAnEngine) {
+  EngineOptions options = on_cpu().options;
+  options.slots = 2;
+  const Plan plan = make_plan(loaded_.model, options);
+  const Backends backends(loaded_.model, plan, {});
+  KvCache cache(loaded_.model, plan, backends);
+  const size_t all_pages = cache.free_pages();
+  cache.reserve(0, 2 * kPageTokens + 1);
+  EXPECT_EQ(cache.advance(0, 2 * kPageTokens + 1).size(), 3);
+  cache.fork(0, 1);
+  EXPECT_EQ(cache.pages_held(std::array<size_t, 2>{0, 1}), 3);
+
+  // Truncating the fork frees nothing, and its next token needs a private copy of the page that is now its last.
+  cache.truncate(1, kPageTokens + 1);
+  EXPECT_EQ(cache.length(0), 2 * kPageTokens + 1);
+  EXPECT_EQ(cache.free_pages(), all_pages - 3);
+  EXPECT_EQ(cache.pages_to_append(1, 1), 1);
+  cache.reserve(1, 1);
+  const std::span<const uint32_t> pages = cache.advance(1, 1);
+  EXPECT_EQ(pages[0], cache.sequence(0).pages.pages()[0]);
+  EXPECT_NE(pages[1], cache.sequence(0).pages.pages()[1]);
+
+  EXPECT_THAT(error_of([&] { cache.truncate(1, kPageTokens + 3); }), HasSubstr("cannot be truncated"));
+  cache.reset(0);
+  EXPECT_EQ(cache.free_pages(), all_pages - 2);
 }
 
 TEST_F(Engines, ARefusedBatchChangesNothing) {
