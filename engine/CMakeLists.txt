@@ -81,7 +81,8 @@ if(NOT SHOHIN_ENGINE_ONLY)
   shohin_cold(shohin_scheduler)
 
   shohin_library(conversation
-    SOURCES conversation/result_stream.cpp conversation/input_processor.cpp conversation/output_processor.cpp
+    SOURCES conversation/result_stream.cpp conversation/input_processor.cpp conversation/loaded_model.cpp
+            conversation/output_processor.cpp
     USES shohin_chat shohin_scheduler)
   shohin_cold(shohin_conversation)
 

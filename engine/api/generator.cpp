@@ -1,6 +1,6 @@
 #include "shohin/generator.h"
 
-#include "conversation/input_processor.h"
+#include "conversation/loaded_model.h"
 #include "conversation/result_stream.h"
 
 namespace shohin {
@@ -37,15 +37,12 @@ OutputRules output_rules(const GenerationOptions& options) {
 
 struct Generator::Loaded {
   Loaded(const std::filesystem::path& file, const EngineOptions& options)
-      : model(std::make_shared<gguf::File>(file)),
-        plan(make_plan(model, options)),
-        input_processor(model.file(), plan.max_sequence_length),
-        engine(model, plan),
-        engine_loop(engine, {}) {}
+      : model(Model(std::make_shared<gguf::File>(file)), [&](const Model& read) { return make_plan(read, options); }),
+        engine_loop(model.load_weights(), {}) {}
 
   Generation generate(TokenizedRequest planned, const GenerationOptions& options, const Stopwatch& clock) {
     const std::shared_ptr<const TokenizedRequest> tokenized = std::make_shared<TokenizedRequest>(std::move(planned));
-    ResultStream result_stream(engine_loop, input_processor.tokenizer(), {&tokenized, 1}, 1, clock);
+    ResultStream result_stream(engine_loop, model.input_processor().tokenizer(), {&tokenized, 1}, 1, clock);
     Generation made;
     while (!result_stream.done()) {
       for (const Update& update : result_stream.wait(1)) {
@@ -67,10 +64,7 @@ struct Generator::Loaded {
     return made;
   }
 
-  Model model;
-  Plan plan;
-  InputProcessor input_processor;
-  Engine engine;
+  LoadedModel model;
   EngineLoop engine_loop;
 };
 
@@ -81,7 +75,7 @@ Generator::Generator(Generator&&) noexcept = default;
 Generator& Generator::operator=(Generator&&) noexcept = default;
 Generator::~Generator() = default;
 
-std::string Generator::plan() const { return loaded_->plan.describe(); }
+std::string Generator::plan() const { return loaded_->model.plan().describe(); }
 
 Generation Generator::chat(const std::vector<Message>& messages, const GenerationOptions& options) const {
   const Stopwatch clock;
@@ -89,13 +83,14 @@ Generation Generator::chat(const std::vector<Message>& messages, const Generatio
   chat.messages = Json::array();
   for (const auto& [role, content] : messages) chat.messages.push_back({{"role", role}, {"content", content}});
   if (options.thinking) chat.variables["enable_thinking"] = *options.thinking;
-  return loaded_->generate(loaded_->input_processor.process_chat(chat, output_rules(options), reply_options(options)),
-                           options, clock);
+  return loaded_->generate(
+      loaded_->model.input_processor().process_chat(chat, output_rules(options), reply_options(options)), options,
+      clock);
 }
 
 Generation Generator::complete(std::string_view prompt, const GenerationOptions& options) const {
   const Stopwatch clock;
-  const InputProcessor& input_processor = loaded_->input_processor;
+  const InputProcessor& input_processor = loaded_->model.input_processor();
   return loaded_->generate(input_processor.process_prompt(input_processor.tokenizer().encode_prompt(prompt),
                                                           output_rules(options), reply_options(options)),
                            options, clock);

@@ -1,4 +1,5 @@
 // Our engine behind our server, and the reference behind the same conversation and wire format.
+#include "conversation/loaded_model.h"
 #include "cpu/cpu_backend.h"
 #include "harness/record/conditions.h"
 #include "harness/subject/endpoint.h"
@@ -22,14 +23,13 @@ server::ServerOptions private_options(const std::string& key) {
 
 class PrivateServer final : public Subject {
  public:
-  PrivateServer(const Model& model, const Plan& plan, std::string_view template_source)
-      : input_processor_(model.file(), plan.max_sequence_length, template_source),
-        served_(served_model(model, input_processor_)),
-        engine_(model, plan),
-        server_(private_options(key_), plan.cache_config.slots),
-        service_(server_, served_, engine_),
+  PrivateServer(const Model& model, const LoadedModel::Planner& planner, std::string_view template_source)
+      : loaded_(model, planner, template_source),
+        served_(served_model(model, loaded_.input_processor())),
+        server_(private_options(key_), loaded_.plan().cache_config.slots),
+        service_(server_, served_, loaded_.load_weights()),
         endpoint_(server_.url(), key_) {
-    conditions = engine_conditions(model, plan);
+    conditions = engine_conditions(model, loaded_.plan());
   }
 
   Answer chat(Json body, const std::function<bool()>& give_up) const override {
@@ -38,9 +38,8 @@ class PrivateServer final : public Subject {
 
  private:
   std::string key_ = server::new_id("");
-  InputProcessor input_processor_;
+  LoadedModel loaded_;
   server::ServedModel served_;
-  Engine engine_;
   server::Server server_;
   server::Server::Service service_;
   Endpoint endpoint_;
@@ -103,10 +102,13 @@ std::unique_ptr<Subject> serve_privately(const Model& model, EngineOptions optio
   options.slots = std::min(streams, EngineOptions::kMaxSlots);
   if (options.context == 0) options.context = std::max(options.slots * tokens, EngineOptions::kDefaultContext);
   options.cache_bytes = kPrivateCacheBytes;
-  const Plan plan = make_fitting_plan(model, options, reducible);
-  progress.say(plan.describe());
+  const auto planner = [&](const Model& loaded) {
+    Plan plan = make_fitting_plan(loaded, options, reducible);
+    progress.say(plan.describe());
+    return plan;
+  };
   server::log::only_warnings();
-  return std::make_unique<PrivateServer>(model, plan, template_source);
+  return std::make_unique<PrivateServer>(model, planner, template_source);
 }
 
 std::unique_ptr<Subject> ask_the_reference(const Model& model, size_t threads, std::string_view template_source) {
