@@ -57,10 +57,10 @@ if(NOT SHOHIN_ENGINE_ONLY)
   target_link_libraries(shohin_text PRIVATE PkgConfig::pcre2 PkgConfig::utf8proc)
 
   shohin_library(chat
-    SOURCES text/chat_template.cpp text/grammar.cpp text/jinja/builtins.cpp text/jinja/expression.cpp
+    SOURCES text/chat.cpp text/chat_template.cpp text/grammar.cpp text/jinja/builtins.cpp text/jinja/expression.cpp
             text/jinja/lexer.cpp text/jinja/operations.cpp text/jinja/printing.cpp text/jinja/template.cpp
-            text/jinja/value.cpp text/json.cpp text/output_rules.cpp text/reply_parser.cpp text/text_stream.cpp
-            text/tool_call.cpp text/tools_as_text.cpp
+            text/jinja/value.cpp text/json.cpp text/openai_messages.cpp text/output_rules.cpp text/reply_parser.cpp
+            text/text_stream.cpp text/tool_call.cpp text/tools_as_text.cpp
     USES shohin_text nlohmann_json::nlohmann_json)
   target_link_libraries(shohin_chat PRIVATE PkgConfig::utf8proc xgrammar)
   shohin_cold(shohin_chat)

@@ -20,9 +20,7 @@ EngineOptions engine_options(const GeneratorOptions& options) {
 
 ReplyOptions reply_options(const GenerationOptions& options) {
   return {.sampling = {options.temperature, options.top_k, options.top_p, options.min_p, options.seed},
-          .max_tokens = options.max_tokens,
-          // Some templates have no switch.
-          .reasoning_budget = options.thinking == false ? 0 : kUnlimited};
+          .max_tokens = options.max_tokens};
 }
 
 OutputRules output_rules(const GenerationOptions& options) {
@@ -79,10 +77,11 @@ std::string Generator::plan() const { return loaded_->model.plan().describe(); }
 
 Generation Generator::chat(const std::vector<Message>& messages, const GenerationOptions& options) const {
   const Stopwatch clock;
-  Chat chat;
-  chat.messages = Json::array();
-  for (const auto& [role, content] : messages) chat.messages.push_back({{"role", role}, {"content", content}});
-  if (options.thinking) chat.variables["enable_thinking"] = *options.thinking;
+  Chat chat{.thinking = options.thinking};
+  for (const Message& message : messages) {
+    const Role role = naming_message(chat.messages.size(), [&] { return role_named(message.role); });
+    chat.messages.push_back(ChatMessage::from_text(role, message.content));
+  }
   return loaded_->generate(
       loaded_->model.input_processor().process_chat(chat, output_rules(options), reply_options(options)), options,
       clock);

@@ -50,7 +50,8 @@ TokenizedRequest InputProcessor::process_chat(const Chat& chat, const OutputRule
     tokenized.prompt.boundaries = std::move(boundaries);
   }
   tokenized.start = start_after(text.text());
-  tokenized.options.reasoning_budget = reasoning_budget(tokenized.options);
+  // Some templates ignore enable_thinking and always open a reasoning block. A budget of 0 closes it at once.
+  tokenized.options.reasoning_budget = chat.thinking == false ? 0 : reasoning_budget(tokenized.options);
   if (rules.may_call()) tokenized.tools = rules.tools;
   return tokenized;
 }

@@ -1,25 +1,17 @@
 #pragma once
 
 #include "gguf/file.h"
+#include "text/chat.h"
 #include "text/jinja/template.h"
 #include "text/tool_call.h"
 
 namespace shohin {
 
-// A conversation as OpenAI's clients send it.
-struct Chat {
-  Json messages;
-  Json tools;
-  std::string reasoning_effort;  // Any of OpenAI's values, or empty.
-  Json variables;                // As in chat_template_kwargs. These win over the effort.
-  bool add_generation_prompt = true;
-};
-
-// Up to 1 MiB of UTF-8.
+// Reads a file of up to 1 MiB, which must be UTF-8.
 std::string read_template_file(const std::string& path);
 
-// A model's own template. What clients send and templates refuse is put in a form that they take:
-// the developer role, lists of text parts, arguments as a string, late system messages, and every reasoning effort.
+// Renders a Chat into a prompt with a Jinja chat template. It also adapts what clients send but many templates reject:
+// system messages in the middle of a conversation, and reasoning efforts that the template does not know.
 class ChatTemplate {
  public:
   // The file gives the template, unless `source` does.
@@ -34,10 +26,11 @@ class ChatTemplate {
   std::string_view source() const { return source_; }
 
  private:
-  Json plain_messages(const Chat& chat) const;
-  MarkedText render_plain(const Chat& chat, const Json& messages) const;
-  // What the template makes of these messages; empty if it refuses them.
-  std::string probe(std::string_view messages) const;
+  std::vector<ChatMessage> adapted_messages(const Chat& chat) const;
+  // Builds the template's variables and renders it. `messages` and `tools` take the place of the chat's own.
+  MarkedText render_messages(const Chat& chat, std::span<const ChatMessage> messages, const Json& tools) const;
+  // Renders sample messages, to find out what the template supports. Returns an empty string if it rejects them.
+  std::string probe(const std::vector<ChatMessage>& messages) const;
 
   std::string source_;
   jinja::Template template_;

@@ -1,11 +1,12 @@
 #pragma once
 
-#include "text/json.h"
+#include "text/chat.h"
 
 namespace shohin {
 
-// For a template that knows nothing of tools: explains them in the system message, and writes earlier calls and their
-// results into the content, in the JSON form. The messages have string contents and parsed arguments.
-Json with_tools_as_text(const Json& messages, const Json& tools);
+// Lets a model use tools although its template has no support for them. The tools are described in the system message,
+// and earlier tool calls and results become ordinary content, with calls in the JSON form. `messages` must not be
+// empty.
+std::vector<ChatMessage> with_tools_as_text(std::vector<ChatMessage> messages, const Json& tools);
 
 }  // namespace shohin

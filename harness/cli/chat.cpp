@@ -3,6 +3,7 @@
 #include "harness/cli/llama_flags.h"
 #include "harness/cli/serving_flags.h"
 #include "harness/cli/terminal_chat.h"
+#include "text/openai_messages.h"
 
 namespace shohin::cli {
 namespace {
@@ -34,7 +35,7 @@ class ChatCommand final : public Command {
     TerminalChat chat(*engine, serving_model->input_processor, profiles.choose(profile_), system_, show,
                       flags().count("--quiet") > 0);
     const bool all_answered = chat.talk(std::cin);
-    if (wants_json()) print_json({{"messages", chat.messages()}});
+    if (wants_json()) print_json({{"messages", write_openai_messages(chat.messages())}});
     return all_answered ? kPass : kBadInput;
   }
 

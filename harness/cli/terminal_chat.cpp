@@ -35,8 +35,8 @@ TerminalChat::TerminalChat(Engine& engine, const InputProcessor& input_processor
 }
 
 void TerminalChat::start_again() {
-  messages_ = Json::array();
-  if (!system_prompt_.empty()) messages_.push_back({{"role", "system"}, {"content", system_prompt_}});
+  messages_.clear();
+  if (!system_prompt_.empty()) messages_.push_back(ChatMessage::from_text(Role::kSystem, system_prompt_));
 }
 
 void TerminalChat::aside(std::string_view text) const {
@@ -78,8 +78,8 @@ bool TerminalChat::talk(std::istream& input) {
 
 void TerminalChat::answer(const std::string& question) {
   const Stopwatch clock;
-  Json messages = messages_;
-  messages.push_back({{"role", "user"}, {"content", question}});
+  std::vector<ChatMessage> messages = messages_;
+  messages.push_back(ChatMessage::from_text(Role::kUser, question));
   const std::shared_ptr<const TokenizedRequest> tokenized = std::make_shared<TokenizedRequest>(
       input_processor_.process_chat(settings_.chat(messages, nullptr), {}, settings_.reply_options()));
   const StopSignals signals;
@@ -105,7 +105,8 @@ void TerminalChat::answer(const std::string& question) {
   aside(fmt::format("[TTFT {:.0f} ms, {:.1f} tokens/s, {} tokens, {} of {} prompt tokens cached, {}{}]\n",
                     1e3 * stats.first_token, stats.decode_rate(), stats.generated, stats.cached, stats.prompt, drafts,
                     result_stream.done() ? name_of(total.finish) : "interrupted"));
-  messages.push_back({{"role", "assistant"}, {"content", text.content}, {"reasoning_content", text.reasoning}});
+  messages.push_back(ChatMessage::from_text(Role::kAssistant, text.content));
+  messages.back().reasoning = text.reasoning;
   messages_ = std::move(messages);
 }
 

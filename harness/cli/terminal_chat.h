@@ -15,7 +15,7 @@ class TerminalChat {
 
   // Until the input ends or says /exit. Says whether every message got its reply.
   bool talk(std::istream& input);
-  const Json& messages() const { return messages_; }
+  const std::vector<ChatMessage>& messages() const { return messages_; }
 
  private:
   void start_again();
@@ -28,7 +28,7 @@ class TerminalChat {
   std::string system_prompt_;
   std::function<void(std::string_view)> show_;
   bool quiet_;
-  Json messages_;
+  std::vector<ChatMessage> messages_;
   EngineLoop engine_loop_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "platform/strings.h"
 #include "server/protocol/rule_fields.h"
+#include "text/openai_messages.h"
 
 namespace shohin::server {
 
@@ -23,17 +24,13 @@ std::string ReplyWriter::failure(const ApiError& error) { return data_event(erro
 Chat read_chat(const Settings& settings, const Fields& request) {
   const Json& messages = request.any("messages");
   if (!messages.is_array() || messages.empty()) request.refuse("messages", "must be a list of at least one message");
-  const Json& tools = request.any("tools");
-  return settings.chat(messages, tools.empty() ? Json() : tools);
+  return settings.chat(read_openai_messages(messages), request.any("tools"));
 }
 
 std::shared_ptr<const TokenizedRequest> read_chat_request(const ServedModel& model, const Settings& settings,
                                                           const Fields& request) {
   const OutputRules rules = read_chat_rules(request);
-  TokenizedRequest tokenized =
-      model.input_processor.process_chat(read_chat(settings, request), rules, settings.reply_options());
-  tokenized.prompt.reuses_cache = settings.reuses_cache;
-  return std::make_shared<TokenizedRequest>(std::move(tokenized));
+  return settings.process_chat(model.input_processor, read_chat(settings, request), rules);
 }
 
 std::string new_id(std::string_view prefix) {

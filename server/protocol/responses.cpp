@@ -1,6 +1,7 @@
 // POST /v1/responses
 #include "server/protocol/parsed_request.h"
 #include "server/protocol/responses_input.h"
+#include "server/protocol/rule_fields.h"
 
 namespace shohin::server {
 namespace {
@@ -172,7 +173,11 @@ ParsedRequest parse_response(const ServedModel& model, const Fields& request) {
   settings.set_effort(request.object("reasoning"), "effort");
   ParsedRequest parsed{
       .id = new_id("resp_"), .stream = request.flag("stream").value_or(false), .warnings = input.warnings()};
-  parsed.tokenized_requests = {read_chat_request(model, settings, Fields(input.chat_request()))};
+  const Fields rule_fields(input.rule_fields());
+  const OutputRules rules = read_chat_rules(rule_fields);
+  if (input.messages().empty()) request.refuse("messages", "must be a list of at least one message");
+  const Chat chat = settings.chat(input.messages(), rule_fields.any("tools"));
+  parsed.tokenized_requests = {settings.process_chat(model.input_processor, chat, rules)};
   parsed.writer = std::make_unique<ResponseWriter>(parsed.id, model, request, input.client_tools());
   return parsed;
 }

@@ -30,6 +30,15 @@ std::string text_of(const Fields& item, const std::string& name) {
   return text;
 }
 
+// An id that is not a string is no error. It goes to the template unchanged.
+void read_call_id(const Fields& item, std::optional<std::string>& id, Json& passthrough) {
+  if (item.any("call_id").is_string()) {
+    id = item.text("call_id");
+  } else {
+    passthrough = item.any("call_id");
+  }
+}
+
 Json function_of(const Fields& tool, const std::string& name, bool custom) {
   Json function = {{"name", name}};
   std::string description = tool.text("description").value_or("");
@@ -57,15 +66,17 @@ ResponsesInput::ResponsesInput(const Fields& request) {
   if (request.flag("background") == true) request.refuse("background", "is not supported");
   if (request.any("input").empty()) request.refuse("input", "must be a string or a list of at least one item");
   read_tools(request, "");
-  if (const auto instructions = request.text("instructions")) add_message("system", *instructions);
+  if (const auto instructions = request.text("instructions")) {
+    messages_.push_back(ChatMessage::from_text(Role::kSystem, *instructions));
+  }
   if (request.any("input").is_string()) {
-    add_message("user", request.required_text("input"));
+    messages_.push_back(ChatMessage::from_text(Role::kUser, request.required_text("input")));
   } else {
     for (const Fields& item : request.objects("input", kMaxItems)) read_item(item);
   }
   read_tool_choice(request);
   read_text_format(request.object("text").object("format"));
-  chat_["parallel_tool_calls"] = request.any("parallel_tool_calls");
+  rule_fields_["parallel_tool_calls"] = request.any("parallel_tool_calls");
 }
 
 // The type goes into a header and the log, so only plain letters of it do.
@@ -86,12 +97,12 @@ void ResponsesInput::read_tools(const Fields& owner, const std::string& space) {
         tool.refuse("name", fmt::format("has more than the limit of {} bytes", kMaxToolNameBytes));
       read_tools(tool, name);
     } else if (type == "function" || type == "custom") {
-      if (chat_["tools"].size() == OutputRules::kMaxTools)
+      if (rule_fields_["tools"].size() == OutputRules::kMaxTools)
         owner.refuse("tools", fmt::format("brings the tools past the limit of {}", OutputRules::kMaxTools));
       const ClientTool known{tool.required_text("name"), space, type == "custom"};
       const std::string name = flat_name(space, known.name);
       client_tools_[name] = known;
-      chat_["tools"].push_back(function_of(tool, name, known.custom));
+      rule_fields_["tools"].push_back(function_of(tool, name, known.custom));
     } else {
       skip("a hosted tool", type);
     }
@@ -108,7 +119,7 @@ void ResponsesInput::read_tool_choice(const Fields& request) {
     return {{"type", "function"}, {"function", {{"name", name}}}};
   };
   if (!request.any("tool_choice").is_object()) {
-    chat_["tool_choice"] = request.any("tool_choice");
+    rule_fields_["tool_choice"] = request.any("tool_choice");
     return;
   }
   const Fields choice = request.object("tool_choice");
@@ -116,7 +127,7 @@ void ResponsesInput::read_tool_choice(const Fields& request) {
     return tool.text("type") == "function" || tool.text("type") == "custom";
   };
   if (is_ours(choice)) {
-    chat_["tool_choice"] = as_function(choice);
+    rule_fields_["tool_choice"] = as_function(choice);
     return;
   }
   if (choice.text("type") != "allowed_tools") choice.refuse("type", "names a hosted tool, and this server has none");
@@ -124,42 +135,53 @@ void ResponsesInput::read_tool_choice(const Fields& request) {
   for (const Fields& tool : choice.objects("tools", OutputRules::kMaxTools)) {
     if (is_ours(tool)) allowed["tools"].push_back(as_function(tool));
   }
-  chat_["tool_choice"] = {{"type", "allowed_tools"}, {"allowed_tools", std::move(allowed)}};
+  rule_fields_["tool_choice"] = {{"type", "allowed_tools"}, {"allowed_tools", std::move(allowed)}};
 }
 
 void ResponsesInput::read_text_format(const Fields& format) {
   if (format.json().is_null()) return;
-  chat_["response_format"] = {{"type", format.required_text("type")}, {"json_schema", format.json()}};
+  rule_fields_["response_format"] = {{"type", format.required_text("type")}, {"json_schema", format.json()}};
 }
 
-void ResponsesInput::add_message(const std::string& role, const std::string& content) {
-  chat_["messages"].push_back({{"role", role}, {"content", content}});
+ChatMessage& ResponsesInput::assistant_message() {
+  if (messages_.empty() || messages_.back().role != Role::kAssistant) messages_.push_back({.role = Role::kAssistant});
+  return messages_.back();
 }
 
-Json& ResponsesInput::assistant_message() {
-  Json& messages = chat_["messages"];
-  if (messages.empty() || messages.back()["role"] != "assistant") add_message("assistant", "");
-  return messages.back();
+void ResponsesInput::read_tool_call(const Fields& item, bool custom) {
+  const Json arguments = custom ? Json{{"input", item.required_text("input")}} : item.any("arguments");
+  ChatMessage& message = assistant_message();
+  MessageToolCall call{.name = flat_name(item)};
+  call.arguments = naming_message(messages_.size() - 1, [&] { return parse_tool_arguments(arguments); });
+  call.passthrough = {{"id", nullptr}, {"type", "function"}};
+  read_call_id(item, call.id, call.passthrough["id"]);
+  message.tool_calls.push_back(std::move(call));
+  message.passthrough["tool_calls"] = nullptr;
+}
+
+void ResponsesInput::read_tool_result(const Fields& item) {
+  ChatMessage& result = messages_.emplace_back(ChatMessage::from_text(Role::kTool, text_of(item, "output")));
+  read_call_id(item, result.tool_call_id, result.passthrough["tool_call_id"]);
 }
 
 void ResponsesInput::read_item(const Fields& item) {
   const std::string type = item.text("type").value_or("message");
   if (type == "message" && item.required_text("role") == "assistant") {
-    auto& content = assistant_message()["content"].get_ref<std::string&>();
-    content.append(content.empty() ? "" : "\n\n").append(text_of(item, "content"));
+    ChatMessage& message = assistant_message();
+    if (!message.content.empty()) message.append_text("\n\n");
+    message.append_text(text_of(item, "content"));
   } else if (type == "message") {
-    add_message(item.required_text("role"), text_of(item, "content"));
+    const std::string text = text_of(item, "content");
+    const Role role = naming_message(messages_.size(), [&] { return role_named(item.required_text("role")); });
+    messages_.push_back(ChatMessage::from_text(role, text));
   } else if (type == "reasoning") {
-    assistant_message()["reasoning_content"] = text_of(item, item.any("content").empty() ? "summary" : "content");
+    ChatMessage& message = assistant_message();
+    message.reasoning = text_of(item, item.any("content").empty() ? "summary" : "content");
+    message.passthrough["reasoning_content"] = nullptr;
   } else if (type == "function_call" || type == "custom_tool_call") {
-    const Json arguments =
-        type == "function_call" ? item.any("arguments") : Json{{"input", item.required_text("input")}};
-    assistant_message()["tool_calls"].push_back({{"id", item.any("call_id")},
-                                                 {"type", "function"},
-                                                 {"function", {{"name", flat_name(item)}, {"arguments", arguments}}}});
+    read_tool_call(item, type == "custom_tool_call");
   } else if (type == "function_call_output" || type == "custom_tool_call_output") {
-    add_message("tool", text_of(item, "output"));
-    chat_["messages"].back()["tool_call_id"] = item.any("call_id");
+    read_tool_result(item);
   } else if (type == "additional_tools") {
     read_tools(item, "");
   } else if (type == "item_reference") {

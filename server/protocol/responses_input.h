@@ -3,10 +3,11 @@
 #include <map>
 
 #include "server/protocol/fields.h"
+#include "text/chat.h"
 
 namespace shohin::server {
 
-// A request of the Responses API in the terms of a chat completion.
+// Parses the input and the tools of a Responses API request.
 class ResponsesInput {
  public:
   // A tool as the client knows it. The model sees a flat function, and a custom tool's text is its one argument.
@@ -19,7 +20,9 @@ class ResponsesInput {
 
   explicit ResponsesInput(const Fields& request);
 
-  const Json& chat_request() const { return chat_; }
+  const std::vector<ChatMessage>& messages() const { return messages_; }
+  // The tools, tool choice and response format under their chat completions names, which read_chat_rules parses.
+  const Json& rule_fields() const { return rule_fields_; }
   const ClientTools& client_tools() const { return client_tools_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
 
@@ -28,12 +31,14 @@ class ResponsesInput {
   void read_tool_choice(const Fields& request);
   void read_text_format(const Fields& format);
   void read_item(const Fields& item);
-  void add_message(const std::string& role, const std::string& content);
+  void read_tool_call(const Fields& item, bool custom);
+  void read_tool_result(const Fields& item);
   // The assistant's items that follow each other are one message.
-  Json& assistant_message();
+  ChatMessage& assistant_message();
   void skip(std::string_view what, const std::string& type);
 
-  Json chat_ = {{"messages", Json::array()}};
+  std::vector<ChatMessage> messages_;
+  Json rule_fields_ = Json::object();
   ClientTools client_tools_;
   std::vector<std::string> warnings_;
 };

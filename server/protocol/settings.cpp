@@ -117,22 +117,27 @@ void Settings::apply(const Fields& fields, size_t vocab_size) {
   reuses_cache = fields.flag("cache_prompt").value_or(reuses_cache);
 }
 
-Chat Settings::chat(Json messages, Json tools) const {
+Chat Settings::chat(std::vector<ChatMessage> messages, const Json& tools) const {
   // Braces around a Json would make a list of it.
   Chat chat;
   chat.messages = std::move(messages);
-  chat.tools = std::move(tools);
+  if (!tools.empty()) chat.tools = tools;
   chat.reasoning_effort = effort;
   chat.variables = template_variables;
-  if (thinking) chat.variables["enable_thinking"] = *thinking;
+  chat.thinking = thinking;
   return chat;
+}
+
+std::shared_ptr<const TokenizedRequest> Settings::process_chat(const InputProcessor& input_processor, const Chat& chat,
+                                                               const OutputRules& rules) const {
+  TokenizedRequest tokenized = input_processor.process_chat(chat, rules, reply_options());
+  tokenized.prompt.reuses_cache = reuses_cache;
+  return std::make_shared<TokenizedRequest>(std::move(tokenized));
 }
 
 ReplyOptions Settings::reply_options() const {
   ReplyOptions options = reply;
   options.sampling.seed = seed ? *seed : std::random_device()();
-  // Some templates have no switch.
-  if (thinking == false) options.reasoning_budget = 0;
   return options;
 }
 

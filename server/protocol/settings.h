@@ -21,7 +21,11 @@ struct Settings {
   void apply(const Fields& fields, size_t vocab_size);
   void set_effort(const Fields& fields, const std::string& name);
 
-  Chat chat(Json messages, Json tools) const;
+  // Combines the messages and tools with these settings' reasoning options and template variables.
+  Chat chat(std::vector<ChatMessage> messages, const Json& tools) const;
+  // Renders and tokenizes a chat under these settings.
+  std::shared_ptr<const TokenizedRequest> process_chat(const InputProcessor& input_processor, const Chat& chat,
+                                                       const OutputRules& rules) const;
   // With a fresh seed, if none is set.
   ReplyOptions reply_options() const;
 };

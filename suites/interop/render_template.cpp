@@ -3,6 +3,7 @@
 
 #include "harness/common/builtin.h"
 #include "text/chat_template.h"
+#include "text/openai_messages.h"
 
 namespace {
 
@@ -10,7 +11,8 @@ using Json = nlohmann::ordered_json;
 
 Json render(const shohin::gguf::File& mame, const Json& given) {
   try {
-    const shohin::Chat chat{given.at("messages"), given.at("tools"), "", given.at("variables"), given.at("prompt")};
+    const shohin::Chat chat{shohin::read_openai_messages(given.at("messages")), given.at("tools"), "",
+                            given.at("variables"), given.at("prompt")};
     return {{"text", shohin::ChatTemplate(mame, given.at("template").get<std::string>()).render(chat).text()}};
   } catch (const shohin::Error& error) {
     return {{"error", error.what()}};

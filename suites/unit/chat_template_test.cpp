@@ -1,7 +1,9 @@
 // suites/interop holds the rendering against Transformers'. These are the parts that it has no answer for.
 #include "text/chat_template.h"
 
+#include "server/protocol/responses_input.h"
 #include "suites/unit/support.h"
+#include "text/openai_messages.h"
 #include "text/tokenizer.h"
 
 namespace shohin::test {
@@ -18,7 +20,7 @@ class ChatTemplates : public testing::Test {
   std::string rendered(std::string_view source, const Chat& chat) const {
     return ChatTemplate(mame_.model.file(), source).render(chat).text();
   }
-  static Chat chat_of(std::string_view messages) { return {Json::parse(messages)}; }
+  static Chat chat_of(std::string_view messages) { return {read_openai_messages(Json::parse(messages))}; }
 
   Loaded mame_{builtin("mame-Q1_0.gguf")};
 };
@@ -54,6 +56,34 @@ TEST_F(ChatTemplates, StringArgumentsKeepTheirOrderAndEitherNameOfReasoningWorks
       "tool_calls": [{"function": {"name": "f", "arguments": "{\"z\":1,\"a\":\"x\"}"}}]}])");
   EXPECT_THAT(rendered({}, chat), HasSubstr("<parameter=z>\n1\n</parameter>\n<parameter=a>\nx\n"));
   EXPECT_EQ(rendered("{{ messages[0].reasoning_content }}", chat), "why");
+}
+
+TEST_F(ChatTemplates, TemplatesSeeUnknownFieldsAndTheClientsKeyOrder) {
+  const Chat chat = chat_of(R"([
+      {"name": "ann", "content": [{"text": "a"}, {"text": "b"}], "role": "developer", "tool_calls": []},
+      {"tool_calls": [{"function": {"arguments": "", "x": 1, "name": "f"}, "id": "c1"}], "reasoning": "why",
+       "role": "assistant"},
+      {"tool_call_id": "c1", "role": "tool", "content": "7", "reasoning_content": 5}])");
+  EXPECT_EQ(chat.messages.at(0).role, Role::kSystem);
+  EXPECT_EQ(chat.messages.at(1).reasoning, "why");
+  EXPECT_EQ(chat.messages.at(1).tool_calls.at(0).id, "c1");
+  EXPECT_EQ(chat.messages.at(2).tool_call_id, "c1");
+  EXPECT_EQ(rendered("{{ messages|tojson }}", chat),
+            R"([{"name": "ann", "content": "ab", "role": "system", "tool_calls": []}, )"
+            R"({"tool_calls": [{"function": {"arguments": {}, "x": 1, "name": "f"}, "id": "c1"}], )"
+            R"("reasoning": "why", "role": "assistant", "content": "", "reasoning_content": "why"}, )"
+            R"({"tool_call_id": "c1", "role": "tool", "content": "7", "reasoning_content": 5}])");
+}
+
+TEST_F(ChatTemplates, ResponsesItemsBecomeMessagesWithFieldsInTheItemsOrder) {
+  const Json body = Json::parse(R"({"instructions": "s", "input": [
+      {"type": "function_call", "name": "f", "arguments": "{\"a\": 1}", "call_id": "c1"},
+      {"type": "reasoning", "summary": [{"text": "why"}]}, {"role": "assistant", "content": "so"},
+      {"type": "function_call_output", "output": "7"}]})");
+  EXPECT_EQ(rendered("{{ messages|tojson }}", {server::ResponsesInput(server::Fields(body)).messages()}),
+            R"([{"role": "system", "content": "s"}, {"role": "assistant", "content": "so", "tool_calls": [)"
+            R"({"id": "c1", "type": "function", "function": {"name": "f", "arguments": {"a": 1}}}], )"
+            R"("reasoning_content": "why"}, {"role": "tool", "content": "7", "tool_call_id": null}])");
 }
 
 TEST_F(ChatTemplates, ToolsAreExplainedWhereTheTemplateIgnoresThem) {

@@ -61,7 +61,7 @@ class Replies : public testing::Test {
   Loaded mame_{builtin("mame-Q1_0.gguf")};
   InputProcessor own_{mame_.model.file(), 1024};
   InputProcessor with_json_calls_{mame_.model.file(), 1024, kJsonTemplate};
-  Chat hello_{Json::parse(R"([{"role": "user", "content": "Hi"}])")};
+  Chat hello_{{ChatMessage::from_text(Role::kUser, "Hi")}};
 };
 
 TEST_F(Replies, TheReferenceCanStandUnderAConversationWithMame) {
@@ -87,6 +87,15 @@ TEST_F(Replies, ReasoningEndsAtItsBudgetAndLeavesRoomForAnAnswer) {
   EXPECT_EQ(reasoning_tokens({.max_tokens = 256, .reasoning_budget = 20}), 20);
   EXPECT_EQ(reasoning_tokens({.max_tokens = 256, .reasoning_budget = 200, .exact_budget = true}), 200);
   EXPECT_EQ(reasoning_tokens({.max_tokens = 256, .exact_budget = true}), 256);
+}
+
+TEST_F(Replies, ThinkingOffClosesTheReasoningThatATemplateAlwaysOpens) {
+  const InputProcessor always_thinking(mame_.model.file(), 1024, "{{ messages[0].content }}<think>");
+  EXPECT_EQ(run(always_thinking, {}, {}, saying("why</think>so")).text, (ReplyText{"why", "so"}));
+  hello_.thinking = false;
+  // The first step closes the reasoning instead of sampling, so the script's first token is dropped.
+  const ReplyText text = run(always_thinking, {}, {.reasoning_budget = 50, .exact_budget = true}, saying("1so")).text;
+  EXPECT_EQ(text, (ReplyText{"", "so"}));
 }
 
 TEST_F(Replies, AModelThatStopsWhileReasoningIsMadeToAnswer) {
