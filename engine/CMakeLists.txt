@@ -23,7 +23,7 @@ shohin_library(cpu
   SOURCES cpu/attention.cpp cpu/bandwidth.cpp cpu/cpu_backend.cpp cpu/deltanet.cpp cpu/kernels.cpp cpu/kv_head.cpp
           cpu/matrix.cpp cpu/matmul.cpp cpu/tier_portable.cpp
   USES shohin_model)
-# What is inlined into a kernel must not depend on its neighbours.
+# In a unity build, what the compiler inlines into a kernel would depend on the other files of the batch.
 set_target_properties(shohin_cpu PROPERTIES UNITY_BUILD OFF)
 function(shohin_tier name)
   target_sources(shohin_cpu PRIVATE cpu/tier_${name}.cpp)
@@ -31,17 +31,17 @@ function(shohin_tier name)
 endfunction()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2 -mavx2 -mfma -mf16c)
-  # GCC 12 takes the undefined registers in its own intrinsics for mistakes.
+  # GCC 12 warns about the deliberately undefined registers in its own intrinsics.
   set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vbmi -mavx512vnni
              $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>)
   shohin_tier(avx2 ${avx2})
   shohin_tier(avx512 ${avx512})
   shohin_tier(amx ${avx512} -mavx512bf16 -mamx-tile -mamx-bf16)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  # GCC orders instructions before it has given out registers, and then has too few. These cores reorder anyway.
+  # Scheduling before register allocation makes GCC spill registers, and these cores execute out of order anyway.
   set(neon $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
   shohin_tier(neon ${neon})
-  # For Clang, -march would also take away what the target has beyond that, as every Mac does.
+  # With Clang, -march would also disable the target's newer features, which every Mac has.
   if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
     shohin_tier(dotprod -Xclang -target-feature -Xclang +dotprod)
   else()
@@ -101,7 +101,7 @@ if(NOT SHOHIN_ENGINE_ONLY)
   target_include_directories(shohin_api INTERFACE "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
   target_compile_features(shohin_api INTERFACE cxx_std_20)
   target_link_options(shohin_api PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,libxgrammar.a>)
-  # Later releases may add fields, so a program has to be compiled again for each.
+  # A release may add fields to the public structs, so programs must be recompiled for each release.
   set_target_properties(shohin_api PROPERTIES OUTPUT_NAME shohin EXPORT_NAME shohin SOVERSION "${PROJECT_VERSION}")
   shohin_warnings(shohin_api)
   shohin_cold(shohin_api)

@@ -1,4 +1,12 @@
-// The attention mixer of all three architectures.
+// Causal grouped-query attention, for all three architectures. With D = head_dim, for the token at position t:
+//   x        = RMSNorm(residual)                                   [hidden_size]
+//   q        = RoPE(norm(W_q x), t)                                [num_heads][D]
+//   k_t      = RoPE(norm(W_k x), t)                                [num_kv_heads][D]
+//   v_t      = W_v x                                               [num_kv_heads][D]
+//   a[n]     = sum over p <= t of softmax_p(q[n] . k_p[m] / sqrt(D)) v_p[m]
+//   output   = W_o (a * sigmoid(gate))                             [hidden_size]
+// Query head n uses KV head m = n / (num_heads / num_kv_heads). `norm` is an RMSNorm of each head, which llama omits.
+// Only qwen35 has the gate, which W_q produces together with q.
 #include <algorithm>
 #include <numbers>
 
@@ -8,9 +16,11 @@
 namespace shohin::reference {
 namespace {
 
-// How far YaRN slows pair i down.
+// YaRN's factor on the frequency of pair i. Pairs that turn at least 32 times within the original context keep their
+// frequency, pairs that turn at most once are slowed by yarn_factor, and a linear ramp joins the two.
 double yarn_scale(const Hyperparameters& h, double i) {
   const auto size = static_cast<double>(h.rope_dim);
+  // The index of the pair that turns b times within the original context.
   const auto dim = [&](double b) {
     return size * std::log(h.yarn_context / (2 * std::numbers::pi * b)) / (2 * std::log(h.rope_theta));
   };
@@ -20,6 +30,9 @@ double yarn_scale(const Hyperparameters& h, double i) {
   return (1 - ramp) + ramp / h.yarn_factor;
 }
 
+// Rotates each pair (a, b) of the first rope_dim elements by theta = position * rope_theta^(-2i / rope_dim):
+//   (a, b) = gain * (a cos(theta) - b sin(theta), a sin(theta) + b cos(theta))
+// Pair i is elements (2i, 2i + 1) in llama, and (i, i + rope_dim / 2) in the others.
 Vector rope(Vector x, size_t position, const Hyperparameters& h) {
   const bool yarn = h.yarn_factor != 0;
   const double gain = yarn ? 1 + 0.1 * std::log(h.yarn_factor) : 1;
@@ -38,19 +51,23 @@ Vector rope(Vector x, size_t position, const Hyperparameters& h) {
   return x;
 }
 
-// softmax(q . k / sqrt(D)) applied to v, over positions 0 to `position`: first those of `past`, then those of `fresh`.
+// Attention for one query head, q: [D], over positions 0 to `position`. The keys and values of earlier calls are in
+// `past`, and those of the current tokens are in `fresh`.
 Vector attend(const Vector& q, size_t kv_head, size_t position, const Memory& past, const Memory& fresh) {
   const size_t size = q.size();
   const size_t before = past.keys.size();
+  // scores[p] = q . k_p / sqrt(D)
   Vector scores(position + 1);
   for (size_t p = 0; p <= position; ++p) {
     const Vector& k = p < before ? past.keys[p] : fresh.keys[p - before];
     for (size_t i = 0; i < size; ++i) scores[p] += q[i] * k[kv_head * size + i];
     scores[p] /= std::sqrt(static_cast<double>(size));
   }
+  // softmax(scores)[p] = exp(scores[p] - top) / total
   const double top = *std::max_element(scores.begin(), scores.end());
   double total = 0;
   for (double& score : scores) total += score = std::exp(score - top);
+  // result = sum over p of softmax(scores)[p] * v_p
   Vector result(size);
   for (size_t p = 0; p <= position; ++p) {
     const Vector& v = p < before ? past.values[p] : fresh.values[p - before];
@@ -72,9 +89,10 @@ Rows attention(const Sublayer& sublayer) {
     return rope(normed ? sublayer.rms(head, norm) : head, position, h);
   };
 
-  const Rows x = sublayer.normed_input("attn_norm.weight");
-  const Rows k = sublayer.matmul("attn_k.weight", x);
-  const Rows v = sublayer.matmul("attn_v.weight", x);
+  const Rows x = sublayer.normed_input("attn_norm.weight");  // [tokens][hidden_size]
+  const Rows k = sublayer.matmul("attn_k.weight", x);        // [tokens][num_kv_heads * D]
+  const Rows v = sublayer.matmul("attn_v.weight", x);        // [tokens][num_kv_heads * D]
+  // Append k_t and v_t to the KV cache, rounded if the trial models a quantized cache.
   for (size_t t = 0; t < x.size(); ++t) {
     Trial& trial = sublayer.trials[t / sublayer.tokens()];
     Memory& fresh = trial.written;
@@ -89,6 +107,7 @@ Rows attention(const Sublayer& sublayer) {
     if (trial.value_bits != 0) fresh.values.back() = round_to_bits(fresh.values.back(), trial.value_bits, 32);
   }
 
+  // q is [wanted tokens][num_heads * D], or twice as wide with the gate. y is [wanted tokens][num_heads * D].
   const Rows q = sublayer.matmul("attn_q.weight", sublayer.only_wanted(x));
   Rows y(q.size(), Vector(h.num_heads * size));
   spread_over(sublayer.threads, q.size() * h.num_heads, [&](size_t first_item, size_t end) {
@@ -97,7 +116,7 @@ Rows attention(const Sublayer& sublayer) {
       const size_t n = item % h.num_heads;
       const Memory& fresh = sublayer.trials[t / sublayer.wanted.size()].written;
       const size_t position = sublayer.past.keys.size() + sublayer.wanted[t % sublayer.wanted.size()];
-      // With a gate, each head is D values of q and then D values of gate.
+      // In a gated model, each head is D elements of q followed by D elements of the gate.
       const size_t first = n * (gated ? 2 * size : size);
       const Vector query = positioned(slice(q[t], first, size), q_norm, position);
       const Vector a = attend(query, n / (h.num_heads / h.num_kv_heads), position, sublayer.past, fresh);

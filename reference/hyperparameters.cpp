@@ -11,7 +11,7 @@ void read_hadamard(const gguf::File& file, Hyperparameters& h) {
   for (const std::string_view name : file.value("prism.hadamard.weight_names").strings()) {
     h.rotated_weights.emplace(name);
   }
-  // In version 2 the tied head takes a rotated input, although its name is not in that list.
+  // In version 2 the tied LM head takes a rotated input, although its name is not in that list.
   if (file.value("prism.hadamard.version").integer() == 2) h.rotated_weights.emplace("token_embd.weight");
   const gguf::Value* inverse = file.find("prism.hadamard.inverse_weight_names");
   h.rotated_embedding = inverse != nullptr && inverse->count() > 0;

@@ -10,7 +10,8 @@
 
 namespace shohin::reference {
 
-// Read apart from the engine's, so that one misreading cannot be on both sides of a parity check.
+// The reference reads these itself instead of using the engine's Config. A shared misreading would pass the parity
+// checks.
 struct Hyperparameters {
   explicit Hyperparameters(const gguf::File& file);
 
@@ -26,7 +27,7 @@ struct Hyperparameters {
   double yarn_factor = 0;  // 0 without YaRN.
   double yarn_context = 0;
 
-  std::vector<bool> is_deltanet;  // For each layer.
+  std::vector<bool> is_deltanet;  // One entry per layer.
   size_t state_size = 0;
   size_t num_key_heads = 0;
   size_t num_value_heads = 0;
@@ -35,7 +36,7 @@ struct Hyperparameters {
   std::set<std::string, std::less<>> rotated_weights;
   bool rotated_embedding = false;
   bool grouped_value_heads = false;
-  std::map<size_t, Vector> signs;  // By width. Where there are none, all are +1.
+  std::map<size_t, Vector> signs;  // The Hadamard sign vector for each width. If the map is empty, all signs are +1.
 };
 
 }  // namespace shohin::reference

@@ -14,7 +14,8 @@ using Column = std::array<double, kPositionsAtOnce>;
 constexpr size_t kRowsAtOnce = 3;
 using Sums = std::array<Column, kRowsAtOnce>;
 
-// Each sum runs in plain column order. Several go side by side only to share loads and hide the adder's latency.
+// sums[n][p] = sum over k of weights[n][k] * x[k][p]. Each sum is accumulated in plain column order. Several are
+// computed side by side only to share loads and to hide the latency of the additions.
 Sums dot(const Rows& weights, const std::vector<Column>& x) {
   Sums sums{};
   for (size_t k = 0; k < x.size(); ++k) {
@@ -25,6 +26,8 @@ Sums dot(const Rows& weights, const std::vector<Column>& x) {
   return sums;
 }
 
+// Computes y[p][n] for the rows n from `first` to `end`. x is [position / kPositionsAtOnce][column][position %
+// kPositionsAtOnce].
 void multiply_rows(const gguf::Tensor& matrix, size_t first, size_t end, const std::vector<std::vector<Column>>& x,
                    Rows& y) {
   Rows weights(kRowsAtOnce, Vector(matrix.columns()));
@@ -70,6 +73,8 @@ Rows multiply(const gguf::Tensor& matrix, const Rows& x, size_t threads, const s
 }
 
 Vector hadamard(Vector x, size_t block) {
+  // For each bit of the index, replace the pairs (low, high) that differ only in that bit with (low + high, low -
+  // high).
   for (size_t bit = 1; bit < block; bit *= 2) {
     for (size_t i = 0; i < x.size(); ++i) {
       if ((i & bit) != 0) continue;
@@ -84,7 +89,8 @@ Vector hadamard(Vector x, size_t block) {
 }
 
 Vector round_to_bits(Vector x, size_t bits, size_t group) {
-  constexpr double kBellPeak = 2.2;  // The largest of 32 bell-shaped values, over their root mean square.
+  // The typical ratio of the largest of 32 Gaussian values to their root mean square.
+  constexpr double kBellPeak = 2.2;
   const double steps = std::exp2(bits - 1) - 1;
   for (size_t first = 0; first < x.size(); first += group) {
     const std::span<double> values = std::span(x).subspan(first, std::min(group, x.size() - first));

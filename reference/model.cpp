@@ -8,17 +8,19 @@
 namespace shohin::reference {
 namespace {
 
+// The SwiGLU feed-forward network: output = W_down (silu(W_gate u) * (W_up u)), where u = RMSNorm(residual).
 Rows feed_forward(const Sublayer& sublayer) {
   const char* norm = sublayer.h.architecture == "qwen35" ? "post_attention_norm.weight" : "ffn_norm.weight";
-  const Rows u = sublayer.only_wanted(sublayer.normed_input(norm));
-  const Rows gate = sublayer.matmul("ffn_gate.weight", u);
-  Rows hidden = sublayer.matmul("ffn_up.weight", u);
+  const Rows u = sublayer.only_wanted(sublayer.normed_input(norm));  // [tokens][hidden_size]
+  const Rows gate = sublayer.matmul("ffn_gate.weight", u);           // [tokens][intermediate_size]
+  Rows hidden = sublayer.matmul("ffn_up.weight", u);                 // [tokens][intermediate_size]
   for (size_t t = 0; t < hidden.size(); ++t) {
     for (size_t i = 0; i < hidden[t].size(); ++i) hidden[t][i] *= silu(gate[t].at(i));
   }
-  return sublayer.matmul("ffn_down.weight", hidden);
+  return sublayer.matmul("ffn_down.weight", hidden);  // [tokens][hidden_size]
 }
 
+// The LM head: logits = W RMSNorm(residual), shaped [tokens][vocab_size]. With tied weights, W is the embedding table.
 Rows head(const Sublayer& sublayer) {
   const bool tied = sublayer.file.find_tensor("output.weight") == nullptr;
   return sublayer.matmul(tied ? "token_embd.weight" : "output.weight",
@@ -36,6 +38,7 @@ Vector Model::embed(int32_t token) const {
   }
   Vector row;
   dequantize_row(table, static_cast<size_t>(token), row);
+  // A rotated row is stored as H(signs * e). H is its own inverse, so e = signs * H(row).
   return h_.rotated_embedding ? times_signs(hadamard(row, h_.hadamard_block), h_) : row;
 }
 
@@ -67,6 +70,7 @@ void Model::forward(std::span<const int32_t> tokens, std::span<Trial> trials,
   std::vector<size_t> all(tokens.size());
   std::iota(all.begin(), all.end(), 0);
 
+  // residual = residual + sublayer(residual), for each sublayer before the LM head.
   for (size_t sublayer = 0; sublayer <= head_sublayer(); ++sublayer) {
     run_sublayer(sublayer, {}, all, trials);
     if (after_sublayer) after_sublayer(sublayer, trials);

@@ -5,41 +5,45 @@
 
 #include "reference/hyperparameters.h"
 
-// The forward pass in plain loops and double precision, straight from the packed weights.
+// The forward pass in plain loops and double precision, computed directly from the file's packed weights. The engine is
+// checked against it, so it shares no arithmetic with the engine.
 namespace shohin::reference {
 
-// What a mixer remembers. Empty members stand for the start of a sequence.
+// What a mixer keeps from earlier tokens. Empty members mean the start of a sequence.
 struct Memory {
-  Rows convolution;  // DeltaNet: the last three inputs, oldest first.
-  Rows matrices;     // DeltaNet: for each value head, [key index][value index].
-  Rows keys;         // Attention: for each position, all KV heads.
+  Rows convolution;  // DeltaNet: the last three inputs, [3][channels], oldest first.
+  Rows matrices;     // DeltaNet: the state S of each value head, [num_value_heads][key index * D + value index].
+  Rows keys;         // Attention: [position][num_kv_heads * head_dim], like `values`.
   Rows values;
 };
 
-// One way of computing the same tokens. Several go through a block together, so that its weights are decoded once.
+// One variant of a computation on the same tokens, such as an exact one and a rounded one. Several trials go through a
+// sublayer together, so that its weights are dequantized only once.
 struct Trial {
-  size_t rounding_group = 0;  // If not 0, the input of every product is first rounded to 8 bits in such groups.
-  Rows input;                 // The residual stream at each token.
-  Rows output;                // At each wanted token, what the block adds to it. From the head, the logits.
-  Memory written;             // The DeltaNet state afterwards, or these tokens' keys and values.
-  size_t key_bits = 0;        // If not 0, keys are stored in so many bits, in groups of 32,
-  size_t value_bits = 0;      // and so are values.
+  size_t rounding_group = 0;  // If not 0, every matmul input is first rounded to 8 bits, in groups of this size.
+  Rows input;                 // The residual stream, [tokens][hidden_size].
+  Rows output;                // For each wanted token, what the sublayer adds to the stream, or the logits.
+  Memory written;             // The new DeltaNet state, or the keys and values of these tokens.
+  size_t key_bits = 0;        // If not 0, cached keys are rounded to this many bits, in groups of 32.
+  size_t value_bits = 0;      // The same for cached values.
 };
 
-// Blocks are numbered as they run: mixer and feed-forward of layer 0, of layer 1 and so on, and last the head.
+// Sublayers are numbered in the order in which they run. Layer i has its mixer (attention or DeltaNet) at 2i and its
+// feed-forward network at 2i + 1, and the LM head comes last.
 class Model {
  public:
-  // The file outlives the model.
+  // The file must outlive the model.
   Model(const gguf::File& file, size_t threads);
 
   size_t head_sublayer() const { return 2 * h_.num_layers; }
 
   Vector embed(int32_t token) const;
-  // The tokens follow `past`. All of them move the state on; only the wanted ones get an output.
+  // Runs one sublayer on tokens that follow `past`. All tokens update the state, but only the wanted ones get an
+  // output.
   void run_sublayer(size_t sublayer, const Memory& past, std::span<const size_t> wanted, std::span<Trial> trials) const;
 
-  // A whole sequence. Each trial's output becomes the logits of every position. `after_sublayer` sees each block's
-  // outputs.
+  // Runs a whole sequence. Each trial's output ends up as the logits, [tokens][vocab_size]. `after_sublayer` is called
+  // with the outputs of each sublayer.
   using AfterSublayer = std::function<void(size_t sublayer, std::span<const Trial> trials)>;
   void forward(std::span<const int32_t> tokens, std::span<Trial> trials,
                const AfterSublayer& after_sublayer = {}) const;

@@ -4,17 +4,17 @@
 
 namespace shohin::reference {
 
-// A sequence that grows, for generating with the reference.
+// A sequence that keeps its KV cache and recurrent state between calls, for generating text with the reference.
 class Sequence {
  public:
   explicit Sequence(const Model& model) : model_(model), memories_(model.head_sublayer()) {}
 
-  // The logits after the last of them.
+  // Appends the tokens, and returns the logits that follow the last one.
   Vector append(std::span<const int32_t> tokens);
 
  private:
   const Model& model_;
-  std::vector<Memory> memories_;  // For each block.
+  std::vector<Memory> memories_;  // One per sublayer.
 };
 
 }  // namespace shohin::reference

@@ -9,16 +9,18 @@ namespace shohin::reference {
 inline double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 inline double silu(double x) { return x * sigmoid(x); }
 
-// Values first to first + count.
+// Returns `count` elements of x, starting at `first`.
 Vector slice(const Vector& x, size_t first, size_t count);
+// Multiplies x element by element by the Hadamard sign vector of its width.
 Vector times_signs(Vector x, const Hyperparameters& h);
 
-// One block at work. Rows hold the tokens of the first trial, then as many of the second, and so on.
+// The inputs and shared operations of one sublayer's computation. A Rows value holds the tokens of the first trial,
+// then those of the second, and so on.
 struct Sublayer {
   const gguf::File& file;
   const Hyperparameters& h;
   size_t threads;
-  std::string prefix;  // Of its tensors' names.
+  std::string prefix;  // The prefix of its tensors' names, such as "blk.3.".
   const Memory& past;
   std::span<const size_t> wanted;
   std::span<Trial> trials;
@@ -27,12 +29,12 @@ struct Sublayer {
   Vector weights(const std::string& name) const;
   bool is_rotated(const std::string& name) const { return h.rotated_weights.contains(prefix + name); }
 
-  // weight * x / sqrt(mean(x^2) + epsilon)
+  // RMSNorm(x) = weight * x / sqrt(mean(x^2) + epsilon)
   Vector rms(Vector x, const Vector& weight) const;
-  // The trials' inputs under this norm.
+  // Applies RMSNorm, with the named weights, to the inputs of all trials.
   Rows normed_input(const std::string& norm) const;
   Rows only_wanted(const Rows& rows) const;
-  // W . x, or W . H(signs * x) if the file stores W rotated.
+  // Computes W x for each row x, or W H(signs * x) if the file stores W rotated.
   Rows matmul(const std::string& name, Rows x) const;
 };
 

@@ -10,9 +10,9 @@ namespace shohin::reference {
 using Vector = std::vector<double>;
 using Rows = std::vector<Vector>;
 
-// Decodes one row of a tensor, weight by weight as its format defines it.
+// Dequantizes one row of a tensor, weight by weight, as its format defines it.
 void dequantize_row(const gguf::Tensor& tensor, size_t row, Vector& weights);
-// All its rows, one after another.
+// Dequantizes all rows, one after another.
 Vector decode_tensor(const gguf::Tensor& tensor);
 
 }  // namespace shohin::reference

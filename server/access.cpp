@@ -15,7 +15,7 @@ namespace {
 
 constexpr size_t kMaxKeyFileBytes = size_t{1} << 20;
 
-// A byte order mark or a typographic quote would make a key that no client can send.
+// A byte order mark or a typographic quote in a key would make it impossible for any client to send.
 bool fits_in_a_header(std::string_view key) {
   return !key.empty() && std::ranges::all_of(key, [](char c) { return c >= ' ' && c <= '~'; });
 }
@@ -36,7 +36,7 @@ Access::Digest Access::digest_of(std::string_view key) {
   return digest;
 }
 
-// Digests have one length and all are compared, so the time says nothing of any key.
+// All digests have the same length and every one is compared, so the response time reveals nothing about any key.
 void Access::require_key(const HttpRequest& request) const {
   constexpr std::string_view kScheme = "bearer ";
   const std::string authorization = request.header("Authorization");

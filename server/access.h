@@ -7,14 +7,14 @@
 
 namespace shohin::server {
 
-// Who may call: API keys, and the origins whose pages a browser lets read our replies.
+// Access control: API keys, and the CORS origins that browsers may call from.
 class Access {
  public:
-  // No keys leaves the server open. An origin may be "*".
+  // With no keys, the server is open to everyone. An origin may be "*".
   Access(const std::vector<std::string>& keys, std::vector<std::string> origins);
 
   bool has_keys() const { return !digests_.empty(); }
-  // Throws a 401.
+  // Throws an ApiError with status 401 if the request has no valid key.
   void require_key(const HttpRequest& request) const;
   void add_cors_headers(const HttpRequest& request, HttpResponse& response) const;
 
@@ -26,7 +26,7 @@ class Access {
   std::vector<std::string> origins_;
 };
 
-// One key a line. Empty lines and lines that start with # are passed over.
+// Reads one key per line, and skips empty lines and lines that start with #.
 std::vector<std::string> read_key_file(const std::filesystem::path& path);
 
 }  // namespace shohin::server

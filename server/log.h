@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-// Lines on standard error, from any thread. No caller passes text from a request.
+// Thread-safe logging to standard error. Callers must not log text from a request.
 namespace shohin::server::log {
 
 void info(std::string_view line);

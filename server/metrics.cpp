@@ -70,30 +70,31 @@ bool Metrics::failing() const {
   return since_fault_ && since_fault_->seconds() < kFailingSeconds;
 }
 
-// The llamacpp: names keep dashboards working that were made for llama-server.
+// The names that start with "llamacpp:" keep dashboards that were built for llama-server working.
 std::string Metrics::text(const Scheduler::Load& load, size_t pages) const {
   const std::scoped_lock lock(mutex_);
   std::string lines =
       single("llamacpp:prompt_tokens_total", "Prompt tokens computed.", sums_.prefilled - sums_.cached) +
-      single("llamacpp:prompt_seconds_total", "Time that replies spent in prefill.", prefill_seconds_) +
+      single("llamacpp:prompt_seconds_total", "Time that requests spent in prefill.", prefill_seconds_) +
       single("llamacpp:tokens_predicted_total", "Tokens generated.", sums_.generated) +
-      single("llamacpp:tokens_predicted_seconds_total", "Time that replies spent after their first token.",
+      single("llamacpp:tokens_predicted_seconds_total", "Time that requests spent decoding, after their first token.",
              decode_seconds_) +
-      single("llamacpp:requests_processing", "Replies that have a slot.", load.running) +
-      single("llamacpp:requests_deferred", "Replies that wait for a slot.", load.waiting) +
+      single("llamacpp:requests_processing", "Requests that are running.", load.running) +
+      single("llamacpp:requests_deferred", "Requests that are waiting for a slot.", load.waiting) +
       single("shohin_cached_tokens_total", "Prompt tokens taken from the prefix cache.", sums_.cached) +
       single("shohin_reasoning_tokens_total", "Generated tokens that were reasoning.", sums_.reasoning) +
-      single("shohin_drafted_tokens_total", "Guessed tokens that were run.", sums_.drafted) +
-      single("shohin_accepted_tokens_total", "Guessed tokens that were right.", sums_.accepted) +
-      single("shohin_non_finite_logits_total", "Requests that failed on logits that were not finite.", non_finite_) +
-      single("shohin_preemptions_total", "Replies that gave up their slot for want of KV pages.", load.preemptions) +
-      single("shohin_cached_prefixes", "Entries of the prefix cache.", load.cached_prefixes) +
-      single("shohin_kv_pages", "KV pages of 64 tokens in the plan.", pages) +
-      single("shohin_kv_pages_used", "KV pages held by replies and by the cache.", pages - load.free_pages) +
-      queue_.text("shohin_queue_seconds", "From a request's arrival to its slot.") +
-      first_token_.text("shohin_time_to_first_token_seconds", "From a request's arrival to its first token.") +
-      between_tokens_.text("shohin_inter_token_seconds", "Between the tokens of a reply.") +
-      heading("shohin_requests_total", "counter", "Requests by route and status; 499 is a client that left.");
+      single("shohin_drafted_tokens_total", "Draft tokens proposed.", sums_.drafted) +
+      single("shohin_accepted_tokens_total", "Draft tokens accepted.", sums_.accepted) +
+      single("shohin_non_finite_logits_total", "Requests that failed because of non-finite logits.", non_finite_) +
+      single("shohin_preemptions_total", "Requests preempted because KV pages ran out.", load.preemptions) +
+      single("shohin_cached_prefixes", "Entries in the prefix cache.", load.cached_prefixes) +
+      single("shohin_kv_pages", "Total KV pages, of 64 tokens each.", pages) +
+      single("shohin_kv_pages_used", "KV pages held by requests and by the prefix cache.", pages - load.free_pages) +
+      queue_.text("shohin_queue_seconds", "Time from a request's arrival until it gets a slot.") +
+      first_token_.text("shohin_time_to_first_token_seconds", "Time from a request's arrival to its first token.") +
+      between_tokens_.text("shohin_inter_token_seconds", "Time between consecutive tokens of a reply.") +
+      heading("shohin_requests_total", "counter",
+              "Requests by route and status; 499 means that the client disconnected.");
   for (const auto& [key, count] : requests_) {
     lines += fmt::format("shohin_requests_total{{route=\"{}\",status=\"{}\"}} {}\n", key.first, key.second, count);
   }

@@ -6,18 +6,19 @@
 
 namespace shohin::server {
 
-// What /metrics and /health report. It may be shared by threads.
+// The figures that /metrics and /health report. It is thread-safe.
 class Metrics {
  public:
   void count_request(std::string_view route, int status);
-  // `before` is the same reply's previous tally.
+  // `before` holds the same reply's statistics from its previous update.
   void observe(const RequestStats& before, const Update& update);
   void count_non_finite();
 
   size_t non_finite() const;
-  // From non-finite logits until a reply succeeds, or for a minute: a load balancer may send nothing that could.
+  // True from a request with non-finite logits until another request succeeds. It also clears after a minute, because a
+  // load balancer may send no requests to an unhealthy server.
   bool failing() const;
-  // In Prometheus's text format.
+  // Returns the metrics in Prometheus's text format.
   std::string text(const Scheduler::Load& load, size_t pages) const;
 
  private:

@@ -5,8 +5,10 @@
 namespace shohin::server {
 namespace {
 
+// How often to check whether the client has disconnected.
 constexpr double kLookSeconds = 0.02;
-// A stream's headers wait this long for a first token, so that an early failure still gets a status of its own.
+// A stream's headers are held back this long for the first token, so that an early failure can still set the HTTP
+// status.
 constexpr double kHeaderSeconds = 0.5;
 
 }  // namespace

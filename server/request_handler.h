@@ -9,7 +9,8 @@ namespace shohin::server {
 HttpResponse json_response(const Json& body, int status = 200);
 HttpResponse error_response(const ApiError& error);
 
-// Carries one order from the scheduler to its client. When it goes, it cancels what is left and logs the request.
+// Submits one parsed request to the engine loop and sends its reply to the client. Destroying the handler cancels any
+// unfinished choices and logs the request.
 class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
  public:
   struct Context {
@@ -25,14 +26,14 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
   RequestHandler& operator=(const RequestHandler&) = delete;
   ~RequestHandler();
 
-  // Waits for the whole reply, unless it is streamed.
+  // Waits for the whole reply. For a stream, it waits briefly for the first token, and returns a streaming response.
   HttpResponse respond();
 
  private:
   static constexpr int kClientLeft = 499;
 
   bool over() const { return failure_ || client_left_ || result_stream_.done(); }
-  // Waits a moment for updates, and adds their events to unsent_.
+  // Waits briefly for updates, and appends their server-sent events to unsent_.
   void collect();
   void record(const Update& update);
   void stream(const HttpResponse::Send& send);
@@ -46,7 +47,7 @@ class RequestHandler : public std::enable_shared_from_this<RequestHandler> {
   std::string unsent_;
   std::optional<ApiError> failure_;
   bool client_left_ = false;
-  Stopwatch since_look_;  // At the connection.
+  Stopwatch since_look_;  // The time since the last check for a disconnected client.
 };
 
 }  // namespace shohin::server

@@ -6,8 +6,10 @@
 namespace shohin::server {
 namespace {
 
-// Beside those that wait for replies: for /health, for refusals, and for idle connections that clients keep.
+// Connections in addition to those of running and queued requests: for /health, for rejecting requests, and for
+// clients that keep idle connections open.
 constexpr size_t kSpareConnections = 64;
+// At shutdown, how long the handlers get to send their final errors.
 constexpr double kLastWordsSeconds = 2;
 
 void wait_until(const std::function<bool()>& happened) {

@@ -15,10 +15,11 @@ struct ServerOptions {
   SchedulerOptions scheduler;
 };
 
-// Listens from the start, so that a port in use shows before a model is loaded and /health can say "loading".
+// The server starts listening before the model is loaded, so that a port that is in use is reported at once, and so
+// that /health can answer "loading".
 class Server {
  public:
-  // Opens the API for as long as it lives, and closes the server for good when it goes.
+  // Serves the API while this object exists. Destroying it shuts the server down permanently.
   class Service {
    public:
     Service(Server& server, const ServedModel& model, Engine& engine);
@@ -38,8 +39,8 @@ class Server {
 
   std::string url() const { return http_->url(); }
 
-  // Serves until SIGTERM or SIGINT, and then lets the replies that it has accepted finish; a second signal cuts them
-  // short. It throws if the engine is lost. Either way the server is closed afterwards.
+  // Serves until SIGTERM or SIGINT, and then lets the accepted requests finish, unless a second signal arrives. Throws
+  // if the engine becomes unusable. In both cases the server is shut down afterwards.
   void run(const ServedModel& model, Engine& engine, const std::function<void()>& on_ready);
 
  private:

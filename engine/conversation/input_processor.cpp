@@ -8,6 +8,8 @@
 namespace shohin {
 namespace {
 
+// Unless the client set an exact budget, part of max_tokens is reserved for the answer: a quarter, kept between 128 and
+// 2,048 tokens, and never more than half.
 size_t reasoning_budget(const ReplyOptions& options) {
   const size_t limit = options.max_tokens;
   const size_t asked = options.reasoning_budget;
@@ -18,7 +20,7 @@ size_t reasoning_budget(const ReplyOptions& options) {
 
 }  // namespace
 
-// Agents know the overflow by OpenAI's words or by llama-server's, so the message has both.
+// Agents detect a context overflow by matching either OpenAI's wording or llama-server's, so the message contains both.
 PromptTooLong::PromptTooLong(size_t given_tokens, size_t given_context)
     : Error(fmt::format("the prompt of {} tokens exceeds the available context size: the maximum context length is {} "
                         "tokens, the reply included; shorten the prompt or raise -c",
@@ -79,8 +81,11 @@ ReplyParser::Start InputProcessor::start_after(std::string_view prompt) const {
                                                              : ReplyParser::Start::kAnswer;
 }
 
-// After the system prompt, which other conversations share; before the last query, which may be edited; after it, from
-// where a template drops reasoning once the next query comes; and before the reply.
+// Returns the message boundaries at which a later prompt is likely to diverge from this one, which are worth caching:
+//   - after the system prompt, which other conversations share;
+//   - before the last user message, which may be edited;
+//   - after that message, because templates drop the reasoning that follows it once there is another user message;
+//   - before the reply.
 std::vector<size_t> InputProcessor::message_boundaries(std::span<const Token> prompt) const {
   std::vector<size_t> starts;
   std::optional<size_t> after_system;

@@ -14,22 +14,21 @@ class PromptTooLong : public Error {
   size_t context;
 };
 
-// Turns requests into prompts and rules, by a model's template and tokenizer. It may be shared by threads.
-// It knows nothing of where logits come from: an OutputProcessor takes them from the engine or from the reference
-// alike.
+// Turns a request into prompt tokens and a grammar, using the model's chat template and tokenizer. It is thread-safe.
+// It does not depend on the engine, so the reference model can be driven by the same requests.
 class InputProcessor {
  public:
-  // A request may have `context` tokens in all.
+  // `context` is the most tokens that a request's prompt and reply may have together.
   InputProcessor(const gguf::File& file, size_t context, std::string_view template_source = {});
 
   const Tokenizer& tokenizer() const { return tokenizer_; }
   size_t context() const { return context_; }
-  // Empty if the model has none.
+  // Returns an empty string if the model has no chat template.
   std::string_view template_source() const { return template_ ? template_->source() : ""; }
 
   MarkedText render(const Chat& chat) const;
   TokenizedRequest process_chat(const Chat& chat, const OutputRules& rules, const ReplyOptions& options) const;
-  // With no template, no reasoning and no tools.
+  // Processes a raw prompt, without a chat template, reasoning or tools.
   TokenizedRequest process_prompt(std::vector<Token> prompt, const OutputRules& rules,
                                   const ReplyOptions& options) const;
 

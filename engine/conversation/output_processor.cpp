@@ -54,9 +54,10 @@ LogitsRequest OutputProcessor::logits_request() {
       .with_log_sum_exp = options_.top_logprobs && !parser_.reasoning()};
   if (!matcher_ || parser_.reasoning()) return logits_request;
   const std::span<uint32_t> allowed = matcher_->allowed();
+  // The grammar covers only the answer, so the model must still be allowed to start with <think>.
   if (parser_.may_open_reasoning()) {
     const auto opening = static_cast<size_t>(tokenizer_.find(kThinkOpen).value());
-    allowed[opening / 32] |= 1U << opening % 32;
+    allowed[opening / 32] |= 1U << (opening % 32);
   }
   logits_request.allowed = allowed;
   return logits_request;
@@ -74,12 +75,12 @@ std::vector<Token> OutputProcessor::take(const LogitsOutput& logits_output) {
     end(Finish::kLength);
   } else if (!closes) {
     choose(logits_output);
-    // The model wanted to stop without an answer.
+    // If no token was added, the model tried to stop while reasoning. Close the reasoning so that it answers.
     closes = tokens_.size() == before;
   }
   if (closes) force(closing_);
   if (was_reasoning && !parser_.reasoning()) {
-    // A grammar starts after the blank line.
+    // The grammar applies only after the blank line that follows the reasoning.
     if (parser_.in_gap() && (closes || matcher_)) force(gap_);
     if (matcher_) matcher_->restart();
   }

@@ -4,7 +4,7 @@
 
 namespace shohin {
 
-// Logits here are logs of probabilities.
+// A token and its top alternatives. The `logit` fields hold log-probabilities.
 struct ScoredToken {
   Candidate chosen;
   std::vector<Candidate> top;
@@ -12,7 +12,7 @@ struct ScoredToken {
 
 ScoredToken score_token(Candidate chosen, const LogitsOutput& logits_output, size_t top);
 
-// What a reply has added. Joined, the pieces are the whole.
+// An increment of a reply. Concatenating all the deltas gives the whole reply.
 struct Delta {
   ReplyText text;
   std::vector<ScoredToken> scores;
@@ -21,22 +21,22 @@ struct Delta {
 };
 
 enum class Finish : uint8_t { kNotYet, kStop, kLength, kToolCalls };
-// As OpenAI spells it.
+// Returns OpenAI's finish_reason.
 std::string_view name_of(Finish finish);
 
-// One reply in the making: it samples, obeys the grammar, closes the reasoning at its budget and parses the result.
-// Whoever has logits drives it, by logits_request() and take() in turn.
+// Generates one reply from logits. It samples tokens, enforces the grammar and the reasoning budget, and parses the
+// text. The caller alternates between logits_request() and take().
 class OutputProcessor {
  public:
-  // Choices of one turn differ in their seeds. The tokenizer outlives the reply.
+  // Each choice of a request uses a different seed. The tokenizer must outlive this object.
   OutputProcessor(const Tokenizer& tokenizer, std::shared_ptr<const TokenizedRequest> tokenized, size_t choice = 0);
 
   const TokenizedRequest& tokenized() const { return *tokenized_; }
   LogitsRequest logits_request();
-  // Gives the tokens that follow, or none once the reply is finished.
+  // Returns the next tokens to run, usually one, or none if the reply is finished.
   std::vector<Token> take(const LogitsOutput& logits_output);
 
-  // What is new since the last call.
+  // Returns the output produced since the last call.
   Delta drain() { return std::exchange(delta_, {}); }
   Finish finish() const { return finish_; }
   size_t tokens() const { return tokens_.size(); }
@@ -55,8 +55,8 @@ class OutputProcessor {
   Sampler sampler_;
   ReplyParser parser_;
   std::optional<GrammarMatcher> matcher_;
-  std::vector<Token> closing_;  // Ends the reasoning,
-  std::vector<Token> gap_;      // and this blank line follows.
+  std::vector<Token> closing_;  // The tokens that close the reasoning.
+  std::vector<Token> gap_;      // The blank line that follows them.
   std::vector<Adjustment> adjustments_;
   std::vector<Token> tokens_;
   size_t reasoning_tokens_ = 0;

@@ -9,6 +9,7 @@ struct ResultStream::UpdateQueue {
   std::vector<Update> updates;
 };
 
+// The scheduler's side of one choice. It runs on the engine thread and posts updates to the client's thread.
 class ResultStream::StreamedRequest final : public Request {
  public:
   StreamedRequest(const Tokenizer& tokenizer, std::shared_ptr<const TokenizedRequest> tokenized,

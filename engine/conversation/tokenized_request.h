@@ -15,21 +15,21 @@ struct ReplyOptions {
   SamplingOptions sampling;
   Penalties penalties;
   std::vector<Adjustment> biases;
-  size_t max_tokens = kUnlimited;  // Reasoning included.
+  size_t max_tokens = kUnlimited;  // Includes the reasoning tokens.
   std::vector<std::string> stops;
   bool ignore_eos = false;
-  std::optional<size_t> top_logprobs;  // If set, the answer's tokens are scored.
+  std::optional<size_t> top_logprobs;  // If set, the answer's tokens get log-probabilities and this many alternatives.
   size_t reasoning_budget = kUnlimited;
-  // Otherwise the reasoning also leaves a share of max_tokens to the answer.
+  // If this is false, the budget is lowered where necessary to leave part of max_tokens for the answer.
   bool exact_budget = false;
 };
 
-// A prompt and all that governs the replies to it. Its limits already allow for the context.
+// A tokenized prompt and everything that controls its replies. The limits already take the context size into account.
 struct TokenizedRequest {
   Prompt prompt;
   ReplyOptions options;
   ReplyParser::Start start = ReplyParser::Start::kAnswer;
-  std::vector<Tool> tools;  // Those that a reply may call.
+  std::vector<Tool> tools;  // The tools that a reply may call.
   std::shared_ptr<const Grammar> grammar;
 };
 

@@ -1,3 +1,10 @@
+// Causal grouped-query attention over the paged KV cache. For each token and query head it computes
+//   out = softmax(q . K^T / sqrt(head_dim)) . V
+// where q is [head_dim], and K and V are [positions][head_dim].
+//
+// It runs as three parallel loops. `store` applies the head norms and RoPE, and writes the new keys and values to the
+// cache. `attend` goes through the KV pages with an online softmax, as FlashAttention does, so that only one page's
+// scores exist at a time. `merge` combines the partial results of different ranges of pages, as in Flash-Decoding.
 #include <algorithm>
 #include <array>
 #include <limits>
@@ -8,13 +15,14 @@
 namespace shohin::cpu {
 namespace {
 
-// A decode step has too few heads to occupy the cores, so small batches also split each row's pages among tasks.
-// The split depends on the batch alone, which keeps results independent of the number of threads.
+// A decode step has too few heads to keep all cores busy, so small batches also split each token's KV pages among
+// tasks. The number of splits depends only on the batch, which keeps the results independent of the number of threads.
 constexpr size_t kMaxSplitRows = 8;
 constexpr size_t kMaxSplits = 16;
 constexpr size_t kPagesPerSplit = 4;
 constexpr size_t kHeadsAtOnce = KvHead::kMaxQueries;
-// A partial result is a head's weighted values, then the top score and the sum of the weights.
+// A partial result holds head_dim weighted values, then the maximum score and the sum of the softmax weights, then
+// padding up to a cache line.
 constexpr size_t kPartialExtra = 16;
 
 class Attention {
@@ -49,6 +57,7 @@ class Attention {
   }
 
  private:
+  // Where a token of the batch is: its sequence's page table and its position in that sequence.
   struct Place {
     std::span<const uint32_t> pages;
     size_t position;
@@ -70,6 +79,7 @@ class Attention {
     return partials_ + ((row * splits_ + split) * shape_.num_heads + head) * (size_ + kPartialExtra);
   }
 
+  // Applies the optional RMSNorm and then RoPE to one query or key head, in place.
   void position_head(float* x, std::span<const float> norm, size_t row) const {
     if (!norm.empty()) rms_norm(job_.kernels, x, norm, job_.config.rms_norm_eps, x);
     const size_t pairs = shape_.rope.dimensions / 2;
@@ -84,6 +94,7 @@ class Attention {
     }
   }
 
+  // Prepares the queries that share one KV head, and appends the token's key and value to the cache.
   void store(size_t row, size_t kv_head) const {
     for (size_t head = kv_head * group_; head < (kv_head + 1) * group_; ++head) {
       position_head(query(row, head), job_.sublayer.query_norm, row);
@@ -96,7 +107,8 @@ class Attention {
     head_.write(kv_page(place.pages[place.position / kPageTokens], kv_head), place.position % kPageTokens, key, value);
   }
 
-  // An online softmax over this split's pages, for heads that share a KV head.
+  // Attends over one split's pages, for query heads that share a KV head, so that each page is read once for all of
+  // them. Whenever a page raises the running maximum, the sums so far are scaled by exp(old maximum - new maximum).
   void attend(size_t row, size_t first_head, size_t num_heads, size_t split) const {
     const Kernels& kernels = job_.kernels;
     const Strided<float> out{partial(row, split, first_head), size_ + kPartialExtra};
@@ -128,6 +140,8 @@ class Attention {
     }
   }
 
+  // Weights each split by exp(its maximum - the overall maximum), divides by the total weight, and applies the output
+  // gate if the model has one.
   void merge(size_t row, size_t head) const {
     std::array<float, kMaxSplits> weights{};
     for (size_t split = 0; split < splits_; ++split) weights[split] = partial(row, split, head)[size_];

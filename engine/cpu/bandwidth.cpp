@@ -14,7 +14,7 @@ std::vector<double> measure_read_bandwidth(const Kernels& kernels, size_t thread
   const size_t tasks = ceil_div(bytes, kTaskBytes);
   const Pages memory(tasks * kTaskBytes, Pages::Use::kStreamed);
   ThreadPool pool(threads);
-  // Untouched pages would all be the one zero page, which stays in the cache.
+  // Untouched pages would all map to the kernel's single zero page, which stays in the cache, so write to each one.
   pool.for_each(tasks, [&](size_t task, size_t) { std::memset(memory.data() + task * kTaskBytes, 1, kTaskBytes); });
 
   std::vector<double> rates;

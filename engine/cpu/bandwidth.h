@@ -6,7 +6,7 @@
 
 namespace shohin::cpu {
 
-// Bytes a second in each of several passes over `bytes` of memory, with different prefetching.
+// Reads `bytes` of memory several times with different prefetch distances, and returns each pass's bytes per second.
 std::vector<double> measure_read_bandwidth(const Kernels& kernels, size_t threads, size_t bytes);
 
 }  // namespace shohin::cpu

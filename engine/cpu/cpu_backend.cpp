@@ -1,3 +1,5 @@
+// The forward pass on the CPU. Each sublayer runs RMSNorm, its input matmuls, its own operation (DeltaNet, attention or
+// SwiGLU), and an output matmul that adds to the residual stream. Activations are FP32, shaped [num_tokens][width].
 #include "cpu/cpu_backend.h"
 
 #include <algorithm>
@@ -11,7 +13,7 @@
 namespace shohin::cpu {
 namespace {
 
-// In floats.
+// The sizes of the activation buffers, counted in floats.
 struct ScratchSizes {
   size_t normed;
   size_t projected;
@@ -109,7 +111,7 @@ class CpuBackend final : public Backend {
 
  private:
   struct Loaded {
-    std::vector<Matrix> matrices;  // As Sublayer::fused_linears lists them.
+    std::vector<Matrix> matrices;  // In the order of Sublayer::fused_linears().
     Pages cache;
     size_t cache_entry_bytes = 0;
 
@@ -149,6 +151,7 @@ class CpuBackend final : public Backend {
                      {residual.data(), config_.hidden_size}, MatMul::Write::kAdd);
   }
 
+  // Computes mixed = silu(gate) * up, where each row of `projected_` is [gate | up].
   void swiglu(size_t rows) const {
     constexpr size_t kStep = 2048;
     const size_t width = config_.intermediate_size;
@@ -162,6 +165,7 @@ class CpuBackend final : public Backend {
     });
   }
 
+  // Computes the logits of the wanted tokens only, because the LM head is the largest matrix of the model.
   void run_head(const Batch& batch, std::span<const float> residual) {
     const size_t rows = batch.logits_indices.size();
     for (size_t row = 0; row < rows; ++row)

@@ -11,13 +11,15 @@ namespace shohin::cpu {
 MemoryUse plan_memory(const Model& model, std::span<const size_t> sublayers, const CacheConfig& cache_config,
                       size_t threads);
 
-// Loads these blocks. The model and the pool outlive the backend.
+// Loads the weights of these sublayers. The model and the pool must outlive the backend.
 std::unique_ptr<Backend> make_backend(const Model& model, std::span<const size_t> sublayers,
                                       const CacheConfig& cache_config, const Kernels& kernels, ThreadPool& pool);
 
-// The residual stream's start. Embedding rows stay in the file whatever the placement, and are decoded on demand.
+// Looks up a token's embedding, which starts the residual stream. The embedding table stays in the file under every
+// placement, and each row is dequantized when it is needed.
 void embed(const Model& model, const Kernels& kernels, Token token, std::span<float> row);
 
+// Computes the maximum and the softmax denominator of each run of kLogitRun logits.
 std::vector<RunSummary> summarize(const Kernels& kernels, std::span<const float> logits);
 
 }  // namespace shohin::cpu

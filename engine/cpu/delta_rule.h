@@ -5,8 +5,15 @@
 
 namespace shohin::cpu {
 
-// The gated delta rule over a few tokens. The state's columns are independent, so a band of them goes through all the
-// tokens while it is in the first-level cache.
+// The gated delta rule, for one head and a few consecutive tokens. The state S is [size][size], with the key index
+// first, and q, k, v and out are [size]. For each token:
+//   S     = decay * S
+//   error = beta * (v - S^T k)
+//   S     = S + k error^T
+//   out   = S^T q
+//
+// The columns of S are independent of each other, so a band of columns goes through all the tokens while it is in the
+// L1 cache. Computing the next token's S^T k during the update leaves one pass over the band per token instead of two.
 template <class Isa>
 class DeltaRule {
   using L = Lanes<Isa>;
@@ -23,9 +30,11 @@ class DeltaRule {
   }
 
  private:
+  // Scans kVectors registers' worth of columns. `recalled` holds S^T k for the token that comes next.
   template <size_t kVectors>
   static void scan_band(const DeltaScan& scan, size_t column) {
-    // In the matrix, a band's rows are a power of two apart and would share a few sets of the cache.
+    // In the state matrix, a band's rows are a power of two apart and would compete for a few cache sets. Between the
+    // first token and the last, the band is therefore kept in this contiguous buffer.
     alignas(64) float packed[kMaxDeltaSize * kVectors * kLanes];
     const Strided<float> home{scan.matrix + column, scan.size};
     Floats recalled[kVectors] = {};
@@ -43,7 +52,7 @@ class DeltaRule {
     update<false>(scan, scan.count - 1, column, from, home, recalled);
   }
 
-  // One pass writes a token into the band, reads it with the query, and recalls it with the next token's key.
+  // In one pass over the band, this applies token t's update, computes its output, and computes S^T k for token t + 1.
   template <bool kRecallsNext, size_t kVectors>
   [[gnu::always_inline]] static void update(const DeltaScan& scan, size_t t, size_t column, Strided<float> from,
                                             Strided<float> to, Floats (&recalled)[kVectors]) {
@@ -60,7 +69,8 @@ class DeltaRule {
       const float query = token->query[a];
       const float next_key = kRecallsNext ? token[1].key[a] : 0;
       for (size_t v = 0; v < kVectors; ++v) {
-        // Left to choose, Clang fuses one product here and the other in this function's twin, and their bits differ.
+        // The FMA is explicit because Clang would otherwise fuse a different multiplication in each instantiation of
+        // this function, and the result would depend on how the tokens are split into batches.
         const Floats updated = Isa::multiply_add(L::load(from.data + v * kLanes), L::all(decay), error[v] * key);
         L::store(to.data + v * kLanes, updated);
         read[v] += updated * query;

@@ -1,3 +1,11 @@
+// The Gated DeltaNet mixer, between its input and output matmuls. Each row of the input is [q k v | z | alpha | beta],
+// and each row of the output is [num_value_heads][head_dim]. For each token and value head:
+//   q, k, v = silu(causal convolution of q, k, v over 4 tokens), with q and k then L2-normalized
+//   decay   = exp(decay_rate * softplus(alpha + decay_bias))
+//   o       = the delta rule (delta_rule.h) of q / sqrt(head_dim), k, v, decay and sigmoid(beta)
+//   out     = RMSNorm(o) * silu(z)
+//
+// The recurrence is sequential in tokens, so the work is divided among threads by sequence and head instead.
 #include <algorithm>
 #include <array>
 
@@ -15,7 +23,7 @@ void prefetch_floats(const float* x, size_t count) {
   for (size_t i = 0; i < count; i += 16) __builtin_prefetch(x + i, 0, 2);
 }
 
-// One value head of one sequence, a few tokens at a time, while its state stays in this core's cache.
+// Runs one value head of one sequence, kScanTokens tokens at a time, while its state stays in this core's cache.
 class DeltaHead {
  public:
   DeltaHead(const MixerJob& job, const Segment& segment, size_t head)
@@ -31,8 +39,9 @@ class DeltaHead {
 
   void run() const {
     if (segment_.first_position == 0) std::fill_n(matrix_, shape_.head_state_floats(), 0.0F);
-    // The scan goes by columns, a pattern that the hardware prefetches badly.
+    // The scan reads the state by columns, a pattern that hardware prefetchers handle badly.
     prefetch_floats(matrix_, shape_.head_state_floats());
+    // GGUF interleaves the value heads of different key heads, but a rotated output matrix may expect them grouped.
     const size_t grouped =
         head_ % shape_.num_key_heads * (shape_.num_value_heads / shape_.num_key_heads) + head_ / shape_.num_key_heads;
     const size_t end = segment_.first_row + segment_.num_tokens;
@@ -59,9 +68,10 @@ class DeltaHead {
                        x);
   }
 
+  // Runs the convolution for one token, and computes everything else that the delta rule needs from it.
   void read_token(size_t row, DeltaToken& token) const {
     const Sublayer& sublayer = job_.sublayer;
-    // Rows are too far apart for the hardware to foresee the next.
+    // The rows of consecutive tokens are too far apart for the hardware prefetcher.
     const size_t later = std::min(row + 3, job_.batch.num_tokens - 1);
     prefetch_floats(gates(row) + head_ * size_, size_);
     prefetch_floats(alpha(later), 1);
@@ -75,7 +85,7 @@ class DeltaHead {
     }
     normalize_length(token.query, 1 / std::sqrt(static_cast<float>(size_)));
     normalize_length(token.key, 1);
-    // Below e^-60 nothing is left of the state, and the product would be a slow denormal.
+    // A decay below e^-60 leaves nothing of the state, and multiplying by it could produce slow subnormal numbers.
     const float log_decay = sublayer.decay_rate[head_] * softplus(*alpha(row) + sublayer.decay_bias[head_]);
     token.decay = log_decay < -60 ? 0 : std::exp(log_decay);
     token.beta = 1 / (1 + std::exp(-alpha(row)[shape_.num_value_heads]));
@@ -86,8 +96,8 @@ class DeltaHead {
   const Segment& segment_;
   size_t head_;
   size_t size_;
-  std::array<size_t, 3> channels_;  // Of the query, key and value.
-  float* matrix_;                   // The convolution's history follows it.
+  std::array<size_t, 3> channels_;  // The first channel of this head's query, key and value.
+  float* matrix_;                   // The head's state matrix, followed by its convolution history.
 };
 
 }  // namespace

@@ -5,7 +5,8 @@
 
 namespace shohin::cpu {
 
-// Products in f32: unquantized weights, attention, and all weights in exact mode. Kernels documents each.
+// FP32 matmul kernels, for unquantized weights, for attention, and for all weights in exact mode. Each keeps a small
+// tile of outputs in registers, so that every value that it loads is used several times.
 template <class Isa>
 struct FloatMatmul {
   using L = Lanes<Isa>;
@@ -13,15 +14,19 @@ struct FloatMatmul {
   using Ints = typename L::Ints;
   static constexpr size_t kLanes = L::kCount;
 
+  // Computes out[token][r] = dot(rows[r], x[token]), where `rows` is [kDenseRows][columns]. The lanes run along the
+  // columns, and three tokens share each load of the weights.
   static void dot_rows(const float* rows, size_t columns, Strided<const float> x, size_t tokens, float* out) {
     size_t t = 0;
     for (; t + 3 <= tokens; t += 3) dot_tile<3>(rows, columns, {x.data + t * x.stride, x.stride}, out + t * kDenseRows);
     for (; t < tokens; ++t) dot_tile<1>(rows, columns, {x.data + t * x.stride, x.stride}, out + t * kDenseRows);
   }
 
+  // Computes out[rows][columns] += a[rows][depth] . b[depth][columns], where b is FP32 or FP16. The lanes run along the
+  // columns of b and each element of a is broadcast, so no sum across lanes is needed.
   template <class Element>
   static void accumulate(const Accumulation& op) {
-    // Six rows fill the registers.
+    // Six rows of sums and one row of b fill the registers.
     constexpr decltype(&accumulate_rows<Element, 1>) kByRows[] = {
         accumulate_rows<Element, 1>, accumulate_rows<Element, 2>, accumulate_rows<Element, 3>,
         accumulate_rows<Element, 4>, accumulate_rows<Element, 5>, accumulate_rows<Element, 6>};
@@ -30,6 +35,8 @@ struct FloatMatmul {
     }
   }
 
+  // Expands one low-bit tile (see kernels.h) into weights[group][kStripRows], with one row in each lane. The weight is
+  // (2 * high + low - 1) * scale, which also covers 1-bit types when the missing low plane is read as zero.
   static void unpack_tile(const uint8_t* tile, size_t planes, size_t group, float* weights) {
     using Word = typename Isa::Word;
     constexpr size_t kWordColumns = 8 * sizeof(Word);
@@ -46,7 +53,7 @@ struct FloatMatmul {
       float* to = weights + (at - row) * kWordColumns + row;
       for (size_t column = 0; column < kWordColumns; ++column) {
         const auto bit = static_cast<int>(bit_of_column(column, sizeof(Word)));
-        L::store(to + column * kStripRows, L::to_floats(2 * (high >> bit & 1) + (low >> bit & 1) - 1) * scale);
+        L::store(to + column * kStripRows, L::to_floats(2 * ((high >> bit) & 1) + ((low >> bit) & 1) - 1) * scale);
       }
     }
   }
@@ -81,7 +88,8 @@ struct FloatMatmul {
     }
   }
 
-  // The tiles go down the columns of `b`, which no hardware prefetcher follows. What they prefetch is in plain order.
+  // A tile walks down the columns of b, a pattern that hardware prefetchers do not follow. To make up for that, the
+  // tiles together prefetch the next operand (or b itself) in address order.
   template <class Element, size_t kRows, size_t kVectors>
   static void accumulate_tile(const Accumulation& op, size_t row, size_t column) {
     constexpr size_t kStepBytes = kVectors * kLanes * sizeof(Element);

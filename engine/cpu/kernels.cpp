@@ -1,3 +1,5 @@
+// Chooses among the kernel tiers. Each tier is compiled in its own file with its own instruction set, and is offered
+// only if this CPU supports that set.
 #include "cpu/kernels.h"
 
 #include <string>
@@ -9,6 +11,7 @@
 namespace shohin::cpu {
 namespace {
 
+// Makes a tier that is a copy of another with one matmul kernel added.
 [[maybe_unused]] Kernels extended(Kernels tier, const char* name, MatmulKernel Kernels::* member, MatmulKernel kernel) {
   tier.name = name;
   tier.*member = kernel;

@@ -6,7 +6,7 @@
 namespace shohin::cpu {
 namespace {
 
-// Dequantized rows that stay in the first-level cache.
+// This many dequantized rows fit in the L1 cache.
 constexpr size_t kRowsAtOnce = 16;
 using Rows = std::array<float, kRowsAtOnce * kMaxAttentionHeadDim>;
 
@@ -28,7 +28,8 @@ void KvHead::write(uint8_t* kv_page, size_t position, const float* key, const fl
   write_row(cache_config_.values, value, kv_page + key_bytes_ + position * kv_row_bytes(cache_config_.values, size_));
   const KvType type = cache_config_.keys;
   if (is_quantized(type)) return write_row(type, key, kv_page + position * kv_row_bytes(type, size_));
-  // Transposed, so that scores and weighted values are the same small product.
+  // Unquantized keys are stored transposed, as [head_dim][kPageTokens]. Then q . K^T and weights . V are both the
+  // `accumulate` kernel, and neither needs a sum across lanes.
   if (type == KvType::kF32) return write_column<float>(key, size_, kv_page, position);
   std::array<uint16_t, kMaxAttentionHeadDim> fp16{};
   kernels_.floats_to_fp16(key, size_, fp16.data());

@@ -5,7 +5,9 @@
 
 namespace shohin::cpu {
 
-// Writes and multiplies one KV head's part of a page, in whichever types the keys and values have.
+// Writes to and multiplies by one KV head's part of a KV page: kPageTokens keys and then kPageTokens values, each of
+// head_dim elements. FP16 and FP32 pages are multiplied in place. Quantized pages are dequantized a few rows at a time
+// into a buffer that stays in the L1 cache, and all query heads of the group share that work.
 class KvHead {
  public:
   static constexpr size_t kMaxQueries = 6;
@@ -17,9 +19,11 @@ class KvHead {
         key_bytes_(cache_config.key_bytes(shape)) {}
 
   void write(uint8_t* kv_page, size_t position, const float* key, const float* value) const;
-  // Into scores[query][kPageTokens], which start at zero. Those of later positions have no meaning.
+  // Computes scores[query][position] = dot(queries[query], key[position]) for `count` queries. `scores` is
+  // [count][kPageTokens] and must start as zero. Scores from `positions` onward are undefined.
   void score(const uint8_t* kv_page, size_t positions, Strided<const float> queries, size_t count, float* scores) const;
-  // out[query] += weights[query][kPageTokens] . values. Meanwhile it prefetches the keys of `next_kv_page`.
+  // Computes out[query] += weights[query][positions] . values, and meanwhile prefetches the keys of `next_kv_page`. The
+  // rows of `weights` are kPageTokens apart.
   void add_values(const uint8_t* kv_page, const uint8_t* next_kv_page, size_t positions, const float* weights,
                   size_t count, Strided<float> out) const;
 

@@ -1,3 +1,8 @@
+// The driver of the CPU matmuls: it prepares the activations once, divides the rows among threads, and calls the
+// kernels.
+//
+// A few tokens are limited by memory bandwidth, so `gemv` streams each row's weights once, in address order. More
+// tokens are limited by arithmetic, so `gemm` works in blocks of rows and tokens that stay in the cache.
 #include "cpu/matmul.h"
 
 #include <algorithm>
@@ -7,17 +12,17 @@
 namespace shohin::cpu {
 namespace {
 
-// A longer batch is taken in turns, which bounds the prepared activations.
+// A longer batch is processed in chunks of this many tokens, which bounds the memory for prepared activations.
 constexpr size_t kChunkTokens = 256;
-// Columns of one token that one task prepares.
+// One task prepares this many columns of one token.
 constexpr size_t kPrepareColumns = kLongPieceColumns;
 
-// Up to this many tokens, the time goes on reading the weights, and so they are read in the order in which they lie.
+// Batches up to this size use gemv.
 constexpr size_t kMaxGemvTokens = 4;
-// Small, so that the threads end together.
+// Tasks are small so that the threads finish at about the same time.
 constexpr size_t kGemvTaskBytes = size_t{16} << 10;
 
-// A block's results, and one piece of its weights, stay in the second-level cache.
+// These sizes keep a gemm block's results and one piece of its weights in the L2 cache.
 constexpr size_t kBlockStrips = 16;
 constexpr size_t kBlockTokens = 64;
 
@@ -31,7 +36,7 @@ size_t prepared_bytes(MatMul::Limits limits) {
   return chunk_tokens(limits) * round_up(limits.columns, kLongPieceColumns) / kPieceColumns * kMaxPieceBytes;
 }
 
-// Room for the results of a block, or for those of a panel and its decoded weights.
+// Each worker needs room for the results of a gemm block, or for a panel's results and its dequantized weights.
 size_t worker_floats(MatMul::Limits limits) {
   const size_t strip = chunk_tokens(limits) * kStripRows;
   return std::max(kBlockStrips * strip, strip + std::max(kDenseRows * limits.columns, kMaxGroup * kStripRows));
@@ -42,13 +47,14 @@ struct Range {
   size_t count;
 };
 
-// One of `parts` that are as equal as they can be.
+// Divides `total` items into `parts` nearly equal ranges, and returns one of them.
 Range part_of(size_t total, size_t parts, size_t index) {
   return {total * index / parts, total * (index + 1) / parts - total * index / parts};
 }
 
 }  // namespace
 
+// One chunk of tokens times one matrix. `kernel` is null if the matrix is multiplied in FP32.
 struct MatMul::Job {
   const Kernels& kernels;
   const Matrix& matrix;
@@ -67,6 +73,7 @@ struct MatMul::Job {
     return matrix.piece(strip, index * kernel->piece_columns, kernel->piece_columns);
   }
 
+  // Stores or adds one token's results for one panel, leaving out the rows that only pad the last panel.
   void deliver(size_t panel, size_t token, const float* __restrict results) const {
     const size_t first_row = panel * matrix.panel_rows();
     const size_t rows = std::min(matrix.panel_rows(), matrix.fused().rows - first_row);
@@ -74,7 +81,8 @@ struct MatMul::Job {
     for (size_t r = 0; r < rows; ++r) to[r] = write == Write::kAdd ? to[r] + results[r] : results[r];
   }
 
-  // Each of these three makes results[token][panel rows], and may use what lies after that.
+  // The next three functions each compute results[token][panel rows]: with a matmul kernel, from a low-bit strip in
+  // FP32, and from the file's own rows in FP32. They may use the memory after the results as scratch.
   void gemv_strip(size_t strip, float* results) const {
     for (size_t index = 0; index < pieces(); ++index) {
       StripPiece piece = piece_of(strip, index);
@@ -100,7 +108,8 @@ struct MatMul::Job {
     kernels.dot_rows(weights, fused.columns, {x, fused.columns}, tokens, results);
   }
 
-  // A few tokens' piece stays in the cache while all strips pass over it, and the next is fetched meanwhile.
+  // Multiplies a range of strips by a block of tokens. One piece of a few tokens' activations stays in the L1 cache
+  // while all the strips pass over it, and meanwhile the next piece is prefetched.
   void gemm_block(Range strips, Range block, float* results) const {
     const size_t strip_floats = round_up(block.count, kTokenPadding) * kStripRows;
     std::fill_n(results, strips.count * strip_floats, 0.0F);
@@ -109,7 +118,7 @@ struct MatMul::Job {
         const size_t count = std::min(kernel->best_tokens, block.count - t);
         const bool last = t + count == block.count;
         const uint8_t* next = last ? prepared(index + 1, block.first) : prepared(index, block.first + t + count);
-        // A long piece would be a burst that stalls, and its product prefetches for itself.
+        // Prefetching a long piece here would stall, and the kernel that uses long pieces prefetches them itself.
         const bool fetches = kernel->piece_columns == kPieceColumns;
         const size_t lines = fetches ? ceil_div(count * kernel->piece_bytes / 64, strips.count) : 0;
         for (size_t s = 0; s < strips.count; ++s) {
@@ -169,7 +178,8 @@ void MatMul::multiply(const Matrix& matrix, const float* x, size_t tokens, Strid
   }
 }
 
-// Rotates the input and puts it in the product's form, as far as the matrix needs either.
+// Applies the Hadamard rotation if the matrix is rotated, and converts the activations to the kernel's form if there is
+// a kernel.
 void MatMul::prepare(Job& job) {
   const FusedLinear& fused = job.matrix.fused();
   if (job.kernel == nullptr && !fused.rotated) return;
@@ -214,10 +224,10 @@ void MatMul::gemv(const Job& job) const {
 
 void MatMul::gemm(const Job& job) const {
   const size_t strips = job.matrix.panels();
-  // A long piece of more tokens would not stay in the cache.
+  // With long pieces, the activations of more tokens would not stay in the cache.
   const size_t block_tokens = job.kernel->piece_columns == kPieceColumns ? kBlockTokens : job.kernel->best_tokens;
   const size_t token_parts = ceil_div(job.tokens, block_tokens);
-  // As many blocks for each thread.
+  // The number of blocks is rounded up to a multiple of the number of threads, to balance the load.
   const size_t multiple = pool_.size() / std::gcd(pool_.size(), token_parts);
   const size_t strip_parts = std::min(strips, round_up(ceil_div(strips, kBlockStrips), multiple));
   pool_.for_each(strip_parts * token_parts, [&](size_t task, size_t worker) {

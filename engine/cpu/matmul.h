@@ -7,12 +7,14 @@
 
 namespace shohin::cpu {
 
-// Matrix products over a batch, spread over the pool. A result does not depend on the threads. Nor does it depend on
-// the batch, unless the tier has a matrix unit.
+// Multiplies a weight matrix by a batch of activations on the thread pool. The result does not depend on the number of
+// threads. It does not depend on the batch size either, except on the amx tier, which switches kernels for large
+// batches.
 class MatMul {
  public:
   enum class Write : uint8_t { kStore, kAdd };
 
+  // The largest batch and the widest input that multiply() will be given.
   struct Limits {
     size_t tokens = 0;
     size_t columns = 0;
@@ -21,7 +23,7 @@ class MatMul {
   MatMul(const Kernels& kernels, ThreadPool& pool, const Hadamard& hadamard, Limits limits);
   static size_t scratch_bytes(const Hadamard& hadamard, Limits limits, size_t threads);
 
-  // out[token][first_output + row], from x[token][column].
+  // Computes out[token][first_output + row] = dot(matrix[row], x[token]), where x is [tokens][columns].
   void multiply(const Matrix& matrix, const float* x, size_t tokens, Strided<float> out, Write write);
 
  private:
@@ -41,7 +43,7 @@ class MatMul {
   Pages worker_scratch_;
 };
 
-// out = H(signs * x), over as many values as there are signs.
+// Computes out = H(signs * x) over signs.size() values, where H is the normalized block-wise Hadamard transform.
 void rotate(const Kernels& kernels, const Hadamard& hadamard, std::span<const float> signs, const float* x, float* out);
 
 }  // namespace shohin::cpu

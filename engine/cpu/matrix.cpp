@@ -1,3 +1,5 @@
+// Repacks weights from the GGUF file into the strips that kernels.h describes. This happens once, at load time, and the
+// same copy then serves both decode and prefill.
 #include "cpu/matrix.h"
 
 #include <algorithm>
@@ -6,7 +8,8 @@
 namespace shohin::cpu {
 namespace {
 
-// Below this, a matrix unit spends its time on unpacking the weights. Look-up takes twice as long for two planes.
+// Below this many tokens, AMX spends most of its time unpacking weights, and table lookup is faster. The threshold is
+// lower for 2-bit weights because their lookup takes twice as long.
 constexpr size_t min_tile_tokens(LowBitFormat format) { return format.bits == 1 ? 32 : 24; }
 
 bool is_quantized(gguf::Type type) { return gguf::info(type).block_weights > 1; }
@@ -17,28 +20,37 @@ size_t row_bytes(gguf::Type type, size_t columns) {
   return columns / format->group * tile_bytes(format->bits, format->group) / kStripRows;
 }
 
-// Bits 0, 2, 4 and so on, gathered.
+// Gathers bits 0, 2, 4 and so on into 32 adjacent bits, which extracts one bit plane from 2-bit codes. Each step closes
+// the gaps between runs of bits, and so doubles their length.
 uint32_t even_bits(uint64_t bits) {
-  bits &= 0x5555555555555555;
-  bits = (bits | bits >> 1) & 0x3333333333333333;
-  bits = (bits | bits >> 2) & 0x0f0f0f0f0f0f0f0f;
-  bits = (bits | bits >> 4) & 0x00ff00ff00ff00ff;
-  bits = (bits | bits >> 8) & 0x0000ffff0000ffff;
-  return static_cast<uint32_t>(bits | bits >> 16);
+  constexpr uint64_t kRunsOf1 = 0x5555555555555555;
+  constexpr uint64_t kRunsOf2 = 0x3333333333333333;
+  constexpr uint64_t kRunsOf4 = 0x0f0f0f0f0f0f0f0f;
+  constexpr uint64_t kRunsOf8 = 0x00ff00ff00ff00ff;
+  constexpr uint64_t kRunsOf16 = 0x0000ffff0000ffff;
+  bits &= kRunsOf1;
+  bits = (bits | (bits >> 1)) & kRunsOf2;
+  bits = (bits | (bits >> 2)) & kRunsOf4;
+  bits = (bits | (bits >> 4)) & kRunsOf8;
+  bits = (bits | (bits >> 8)) & kRunsOf16;
+  return static_cast<uint32_t>(bits | (bits >> 16));
 }
 
+// Exchanges the bits under the mask `lower` with those `distance` places above them.
 uint32_t swap_bits(uint32_t bits, uint32_t lower, int distance) {
-  const uint32_t differing = (bits ^ bits >> distance) & lower;
-  return bits ^ differing ^ differing << distance;
+  const uint32_t differing = (bits ^ (bits >> distance)) & lower;
+  return bits ^ differing ^ (differing << distance);
 }
 
-// Writes 32 columns of one row and plane as words, and returns the place of the next.
+// Writes 32 columns of one row and plane as words in the order of bit_of_column(), and returns where the next 32 go.
 template <size_t kWordBytes>
 uint8_t* write_words(uint32_t columns, uint8_t* to) {
-  if constexpr (kWordBytes >= 4) columns = swap_bits(columns, 0x0000ff00, 8);
-  if constexpr (kWordBytes >= 2) columns = swap_bits(columns, 0x00f000f0, 4);
+  constexpr uint32_t kSecondByte = 0x0000ff00;
+  constexpr uint32_t kSecondNibbles = 0x00f000f0;  // Of each 16 bits.
+  if constexpr (kWordBytes >= 4) columns = swap_bits(columns, kSecondByte, 8);
+  if constexpr (kWordBytes >= 2) columns = swap_bits(columns, kSecondNibbles, 4);
   for (size_t byte = 0; byte < 4; byte += kWordBytes, to += kStripRows * kWordBytes) {
-    const uint32_t word = columns >> 8 * byte;
+    const uint32_t word = columns >> (8 * byte);
     std::memcpy(to, &word, kWordBytes);
   }
   return to;
@@ -62,13 +74,14 @@ void pack_low_bit_row(const FoldedRow& folded, LowBitFormat format, size_t row, 
   }
 }
 
-// Where a conventional block has its halves, as the first byte and the end.
+// Returns the range of bytes [first, end) in which a block of this type has its FP16 fields.
 std::array<size_t, 2> fp16_fields_of(gguf::Type type) {
   using gguf::Type;
   if (type == Type::kQ6_K) return {208, 210};
   return {0, type == Type::kQ4_1 || type == Type::kQ4_K || type == Type::kQ5_K ? 4U : 2U};
 }
 
+// Copies one row of a block-quantized type into its lane of a strip.
 void interleave_row(const FusedLinear& fused, const uint8_t* from, size_t lanes, size_t row, uint8_t* strip) {
   const gguf::TypeInfo& type = gguf::info(fused.type);
   const size_t bytes = type.block_bytes;
@@ -123,7 +136,7 @@ void Matrix::pack_panel(size_t index, FoldedRow& scratch, uint8_t* panel) const 
 }
 
 void Matrix::load(const Model& model, ThreadPool& pool, uint8_t* home) {
-  // The file's pages are dropped after each portion, so that no more than one portion is in memory twice.
+  // The file's pages are released after each portion, so at most one portion of the weights is in memory twice.
   constexpr size_t kPortionBytes = size_t{32} << 20;
   constexpr size_t kTaskBytes = size_t{256} << 10;
   const size_t task_panels = ceil_div(kTaskBytes, panel_bytes());

@@ -10,28 +10,29 @@
 
 namespace shohin::cpu {
 
-// A stack in a tier's layout: strips (see kernels.h), or the file's own rows where they are multiplied as floats.
+// The weights of a FusedLinear in the layout of one tier. That is strips (see kernels.h) for low-bit types and for
+// types that have an int8 kernel, and the file's own rows for everything else.
 class Matrix {
  public:
   Matrix(const FusedLinear& fused, const Kernels& kernels, bool exact);
-  // The same for every tier.
+  // The size in memory, which is the same on every tier.
   static size_t bytes(const FusedLinear& fused);
 
-  // Copies the weights from the file into `home`, which holds bytes() and outlives the matrix.
+  // Repacks the weights from the file into `home`, which must have bytes() bytes and outlive the matrix.
   void load(const Model& model, ThreadPool& pool, uint8_t* home);
 
   const FusedLinear& fused() const { return *fused_; }
   const std::optional<LowBitFormat>& format() const { return format_; }
-  // The fastest way to multiply this many tokens, or null if that is done in floats.
+  // Returns the fastest kernel for this many tokens, or null if the matrix is multiplied in FP32.
   const MatmulKernel* matmul_kernel(size_t tokens) const;
 
-  // The rows that a kernel takes at once: a strip, or kDenseRows.
+  // A panel is the rows that a kernel processes together: a strip, or kDenseRows of the file's rows.
   size_t panel_rows() const { return panel_rows_; }
   size_t panels() const { return ceil_div(fused_->rows, panel_rows_); }
   size_t panel_bytes() const { return panel_bytes_; }
   const uint8_t* panel(size_t index) const { return data_ + index * panel_bytes_; }
 
-  // Up to `columns` of a strip, from a multiple of kPieceColumns on.
+  // Returns up to `columns` columns of a strip. `first_column` must be a multiple of kPieceColumns.
   StripPiece piece(size_t strip, size_t first_column, size_t columns) const {
     const LowBitFormat format = format_.value_or(LowBitFormat{});
     return {fused_->type, format.bits, format.group, std::min(columns, fused_->columns - first_column),

@@ -6,7 +6,8 @@
 
 namespace shohin::cpu {
 
-// What the two Arm tiers share. Each passes its own type, and so has its own copy, built with its own flags.
+// The register types of the two Arm tiers. Each tier passes its own type as `Tier`, so that it gets a separate
+// instantiation, compiled with its own flags.
 template <class Tier>
 struct NeonRegisters {
   using Floats = float __attribute__((vector_size(16)));

@@ -9,7 +9,8 @@
 
 namespace shohin::cpu {
 
-// A tier writes its own table look-up and half conversions, and gets the rest built for its registers.
+// Fills the kernel table for one instruction set. `Isa` supplies the register types, the table lookup loop and the FP16
+// conversions. All other kernels are generic code, compiled for its registers.
 template <class Isa>
 constexpr Kernels make_tier(const char* name, MatmulKernel codes = {}) {
   using Vectors = VectorKernels<Isa>;

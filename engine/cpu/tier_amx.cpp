@@ -1,7 +1,11 @@
-// Built with AMX and AVX-512 BF16, and reached only through select_tier.
+// The matmul for 1-bit and 2-bit weights at large batches, on Intel's AMX matrix unit. It computes out[token][32] +=
+// W[32][columns] . x[token][columns] for one piece of a strip.
 //
-// The matrix unit works in bfloat16, with the scales folded into the weights. In 8-bit integers it is twice as fast,
-// but the sums would have to leave it after every group to be scaled.
+// One AMX instruction multiplies 16 tokens by 16 rows over 32 columns, in BF16 with FP32 sums. The weights are expanded
+// to BF16 on the fly, with their scales already applied, so the sums can stay in the unit for a whole piece. AMX is
+// twice as fast in int8, but then the sums would have to leave the unit after every group to be scaled.
+//
+// This file is compiled with AMX and AVX-512 BF16, so it must be reached only through select_tier().
 #include <immintrin.h>
 
 #include <cstring>
@@ -13,11 +17,11 @@ namespace {
 
 constexpr size_t kTileRows = 16;
 constexpr size_t kWordColumns = 32;
-// The spare line keeps the rows of a tile in different sets of the cache.
+// The extra cache line keeps the rows of a tile in different cache sets.
 constexpr size_t kPreparedBytes = 2 * kLongPieceColumns + 64;
 static_assert(kTileRows == kTokenPadding && kPreparedBytes <= kLongPieceColumns / kPieceColumns * kMaxPieceBytes);
 
-// Each of the eight tiles has 16 rows of 64 bytes.
+// The operand of ldtilecfg. Each of the eight tile registers has 16 rows of 64 bytes.
 struct alignas(64) TileConfig {
   uint8_t palette = 1;
   uint8_t reserved[15] = {};
@@ -26,7 +30,8 @@ struct alignas(64) TileConfig {
 };
 constexpr TileConfig kTileConfig;
 
-// The unit takes columns in pairs. Pair p is bit p of both halves of a word, which one shift brings to both signs.
+// AMX takes the columns in pairs. Pair p is made of bit p of the low and the high 16 bits of a weight word, so that one
+// shift moves both bits to BF16 sign positions. The activations are permuted into the same order.
 struct alignas(64) PairOrder {
   uint16_t columns[kWordColumns] = {};
 
@@ -43,6 +48,7 @@ __m512i to_bfloats(__m512 first, __m512 second) {
   return reinterpret_cast<__m512i>(_mm512_cvtne2ps_pbh(second, first));
 }
 
+// Rounds one token's activations to BF16 and puts them in pair order.
 void prepare_pairs(const StripPiece& shape, const float* x, uint8_t* prepared) {
   const __m512i order = _mm512_load_si512(kPairOrder.columns);
   for (size_t i = 0; i < shape.columns; i += kWordColumns) {
@@ -51,15 +57,17 @@ void prepare_pairs(const StripPiece& shape, const float* x, uint8_t* prepared) {
   }
 }
 
-// Each of 16 rows' scales, in both halves of its lane.
+// Converts the scales of 16 rows to BF16, and repeats each in both 16-bit halves of its lane.
 __m512i paired_scales(__m512 scales) {
   const __m512i low = _mm512_cvtepu16_epi32(_mm512_castsi512_si256(to_bfloats(scales, scales)));
   return _mm512_or_si512(low, _mm512_slli_epi32(low, 16));
 }
 
-// 32 columns of 16 rows.
+// BF16 weights for 32 columns of 16 rows, laid out as [pair][row][2].
 using WeightTile = __m512i[kTileRows];
 
+// Expands 1-bit weights: each starts as -scale, and a set bit flips the sign. Doubling the words shifts the next pair
+// of bits into the sign positions.
 void unpack_signs(__m512i words, __m512 scales, WeightTile& to) {
   const __m512i negative = paired_scales(-scales);
   const __m512i sign = _mm512_set1_epi16(INT16_MIN);
@@ -68,7 +76,7 @@ void unpack_signs(__m512i words, __m512 scales, WeightTile& to) {
     to[pair] = negative ^ (words & sign);
 }
 
-// Each pair's bit, in both halves of every word.
+// For each pair, a mask with that pair's bit set in every 16 bits.
 struct PairBits {
   WeightTile of;
 
@@ -76,12 +84,13 @@ struct PairBits {
 #pragma GCC unroll 16
     for (size_t pair = 0; pair < kTileRows; ++pair) {
       of[pair] = _mm512_set1_epi16(static_cast<int16_t>(1 << pair));
-      asm("" : "+v"(of[pair]));  // Or GCC makes each anew at every use, on the busiest port.
+      asm("" : "+v"(of[pair]));  // Without this, GCC rebuilds each mask at every use, on the busiest port.
     }
   }
 };
 
-// The high plane gives the sign, and the low one makes a weight zero, or in code 3 twice the scale.
+// Expands 2-bit weights, where codes 0 to 3 mean -scale, 0, scale and 2 * scale. The high plane gives the sign and a
+// set bit in the low plane zeroes the weight. Code 3 is corrected afterwards.
 [[gnu::always_inline]] inline void unpack_codes(__m512i high, __m512i low, __m512 scales, const PairBits& bits,
                                                 WeightTile& to) {
   const __m512i negative = paired_scales(-scales);
@@ -91,7 +100,7 @@ struct PairBits {
   for (size_t pair = kTileRows; pair-- > 0; high = _mm512_add_epi16(high, high)) {
     to[pair] = _mm512_maskz_mov_epi16(_mm512_testn_epi16_mask(low, bits.of[pair]), negative ^ (high & sign));
   }
-  // No ternary checkpoint has code 3.
+  // Ternary checkpoints never use code 3.
   if (_mm512_test_epi32_mask(both, both) == 0) [[likely]]
     return;
   const __m512i twice = paired_scales(scales + scales);
@@ -101,7 +110,7 @@ struct PairBits {
   }
 }
 
-// Goes through a piece, 32 columns of all its rows at a time.
+// Expands a piece into weight tiles, 32 columns of all 32 rows at a time.
 class Unpacker {
  public:
   explicit Unpacker(const StripPiece& piece)
@@ -138,16 +147,18 @@ class Unpacker {
   PairBits bits_;
 };
 
-// A tile load waits for its slowest row, and the hardware does not follow 32 streams.
+// A tile load waits for its slowest row, and the hardware prefetcher cannot follow 32 streams at once.
 void prefetch_tile(const uint8_t* x) {
 #pragma GCC unroll 16
   for (size_t row = 0; row < kTileRows; ++row) __builtin_prefetch(x + row * kPreparedBytes);
 }
 
-// Tiles 0 to 3 hold the sums of 16 or 32 tokens, 4 and 5 their activations, and 6 and 7 the weights.
+// Multiplies a piece by 16 or 32 tokens. Tile registers 0 to 3 hold the sums, 4 and 5 the activations, and 6 and 7 the
+// weights.
 //
-// The weights are unpacked anew for each 32 tokens, while the unit works on earlier ones. Kept for more tokens, they
-// would not stay in a first-level cache that two hardware threads share.
+// The vector units expand the weights two steps ahead, into a small ring buffer, while AMX multiplies the earlier ones.
+// They are expanded again for every 32 tokens, because expanded weights that were kept for longer would not fit in an
+// L1 cache that two hardware threads share.
 template <bool kTwoTiles>
 void multiply_tokens(const StripPiece& piece, const uint8_t* x, float* out) {
   constexpr size_t kOutBytes = kStripRows * sizeof(float);
@@ -165,7 +176,7 @@ void multiply_tokens(const StripPiece& piece, const uint8_t* x, float* out) {
     _tile_loadd(3, later_out + 16, kOutBytes);
   }
   for (size_t step = 0, steps = piece.columns / kWordColumns; step < steps; ++step, x += kStepBytes) {
-    // GCC's tile intrinsics do not say which memory they read.
+    // GCC's tile intrinsics do not declare which memory they read, so this keeps the stores to `weights` alive.
     asm volatile("" : : "r"(weights) : "memory");
     _tile_loadd(4, x, kPreparedBytes);
     _tile_loadd(6, weights[step % kRing][0], 64);

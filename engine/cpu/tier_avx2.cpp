@@ -1,4 +1,7 @@
-// Built with AVX2, FMA and F16C, and reached only through select_tier.
+// The AVX2 tier. Its own kernel is the table lookup for 1-bit and 2-bit weights (see lut.h), in which one vpshufb looks
+// up four columns of all 32 rows of a strip.
+//
+// This file is compiled with AVX2, FMA and F16C, so it must be reached only through select_tier().
 #include <immintrin.h>
 
 #include "cpu/int8_matmul.h"
@@ -35,7 +38,7 @@ struct Avx2 {
     }
   }
 
-  // Products of small codes are added up in 16 bits, and widened once.
+  // The int8 dot product for int8_matmul.h. If the codes are small enough, it sums in 16 bits and widens only once.
   template <int kLargestCode, size_t kWords>
   static Ints dot(const Words (&codes)[kWords], const int8_t* digits) {
     constexpr bool kFits = kWords * 2 * kLargestCode * 64 <= INT16_MAX;
@@ -45,7 +48,7 @@ struct Avx2 {
       const __m256i four = _mm256_broadcastd_epi32(_mm_loadu_si32(digits + 4 * i));
       const __m256i pairs = _mm256_maddubs_epi16(reinterpret_cast<__m256i>(codes[i]), four);
       sums = kFits ? _mm256_add_epi16(sums, pairs) : _mm256_add_epi32(sums, _mm256_madd_epi16(pairs, ones));
-      asm("" : "+x"(sums));  // Or the compiler puts the additions off, and spills all that they need.
+      asm("" : "+x"(sums));  // Without this, the compiler delays the additions and spills their operands.
     }
     return reinterpret_cast<Ints>(kFits ? _mm256_madd_epi16(sums, ones) : sums);
   }
@@ -55,7 +58,7 @@ struct Avx2 {
 
 using L = Lanes<Avx2>;
 
-// The four columns of 32 rows that one shuffle looks up, straight from a plane.
+// Reads table indices from a bit plane. Element i holds the nibbles for columns 4i to 4i + 3 of all 32 rows.
 struct Nibbles {
   const uint8_t* plane;
   const uint8_t* upcoming;
@@ -68,17 +71,19 @@ struct Nibbles {
   __m256i operator[](size_t index) const {
     if (index % 4 == 0) __builtin_prefetch(upcoming + 16 * index);
     const auto bytes = L::load<__m256i>(plane + index / 2 * kStripRows);
-    return _mm256_and_si256(index % 2 == 0 ? bytes : _mm256_srli_epi16(bytes, 4), _mm256_set1_epi8(15));
+    return _mm256_and_si256(index % 2 == 0 ? bytes : _mm256_srli_epi16(bytes, 4), _mm256_set1_epi8(kNibbleMask));
   }
 };
 
-// Widening each looked-up byte would cost more than the look-up. So they are added as bytes, which gives their sum
-// modulo 256, and averaged in a tree, which gives it to within 80. Together the two tell it exactly.
+// Sums the 16 or 32 looked-up bytes of each row without widening them, which would cost more than the lookup itself.
+// Adding them as bytes gives the sum modulo 256. Averaging them in a binary tree gives the sum divided by their count,
+// with rounding that overestimates the sum by at most 80. Together, the two determine the exact sum.
 template <size_t kTokens>
 struct ByteSums {
   __m256i wrapped[kTokens] = {};
   __m256i mean[kTokens];
 
+  // Looks up kCount consecutive tables, adds the bytes to `wrapped`, and leaves their average in `mean`.
   template <size_t kCount>
   [[gnu::always_inline]] void add(const Nibbles& nibbles, const uint8_t* entries, size_t first) {
     if constexpr (kCount == 1) {
@@ -87,7 +92,7 @@ struct ByteSums {
         const auto table = L::load<__m128i>(entries + t * sizeof(LookupTables) + 16 * first);
         mean[t] = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(table), indices);
         wrapped[t] = _mm256_add_epi8(wrapped[t], mean[t]);
-        asm volatile("" : "+x"(wrapped[t]));  // Or the compiler puts the additions off, and spills all that they need.
+        asm volatile("" : "+x"(wrapped[t]));  // Without this, the compiler delays the additions and spills them.
       }
     } else {
       add<kCount / 2>(nibbles, entries, first);
@@ -101,7 +106,9 @@ struct ByteSums {
     }
   }
 
-  // sums = 2 * sums + these, in 16 bits, and in the order from which unpacking gives rows 0 to 31.
+  // Computes sums = 2 * sums + the exact sum, in 16 bits; the doubling gives the higher plane its weight. The exact sum
+  // is kCount * mean - excess, where excess = (kCount * mean - wrapped) modulo 256. The rows are permuted so that the
+  // unpacking in add_group() yields rows 0 to 31 in order.
   template <size_t kCount>
   [[gnu::always_inline]] void append_to(size_t token, __m256i (&sums)[2]) const {
     const __m256i order = _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7);
@@ -109,6 +116,7 @@ struct ByteSums {
     const __m256i estimate =
         _mm256_and_si256(_mm256_slli_epi16(means, kCount == 32 ? 5 : 4), _mm256_set1_epi8(-int{kCount}));
     const __m256i excess = _mm256_sub_epi8(estimate, _mm256_permutevar8x32_epi32(wrapped[token], order));
+    // As a pair of signed bytes, this is (kCount, -1).
     const __m256i factors = _mm256_set1_epi16(int{kCount} - 256);
     const __m256i pairs[2] = {_mm256_unpacklo_epi8(means, excess), _mm256_unpackhi_epi8(means, excess)};
     for (size_t i = 0; i < 2; ++i) {
@@ -117,6 +125,7 @@ struct ByteSums {
   }
 };
 
+// Converts one group's 32 sums to floats, applies the activations' step and the rows' scales, and adds them to `out`.
 [[gnu::always_inline]] inline void add_group(const __m256i (&sums)[2], LookupTables::Group group, const uint8_t* scales,
                                              float* out) {
   const __m256i high_bits = _mm256_set1_epi16(kSumAsFloat >> 16);
@@ -128,6 +137,7 @@ struct ByteSums {
   }
 }
 
+// Multiplies a piece by kTokens tokens, one tile (32 rows by kGroup columns) at a time.
 template <size_t kTokens>
 struct LutKernel {
   template <size_t kGroup>
@@ -139,7 +149,9 @@ struct LutKernel {
       __m256i sums[kTokens][2] = {};
       for (size_t plane = 0; plane < planes; ++plane, nibbles.skip(kPlaneBytes)) {
         const uint8_t* entries = tables->entries + g * kPlaneBytes;
-        asm volatile("" : "+r"(entries));  // Or the first plane's tables are kept for the second, on the stack.
+        // Without this, the compiler keeps the first plane's tables on the stack for the second, which is slower than
+        // loading them again.
+        asm volatile("" : "+r"(entries));
         ByteSums<kTokens> bytes;
         bytes.template add<kGroup / 4>(nibbles, entries, 0);
 #pragma GCC unroll 4

@@ -1,4 +1,6 @@
-// Built with AVX-512 F, BW, DQ, VL, VBMI and VNNI, and reached only through select_tier.
+// The AVX-512 tier. Its own kernel is the table lookup for 1-bit and 2-bit weights (see lut.h).
+//
+// This file is compiled with AVX-512 F, BW, DQ, VL, VBMI and VNNI, so it must be reached only through select_tier().
 #include <immintrin.h>
 
 #include "cpu/int8_matmul.h"
@@ -35,6 +37,7 @@ struct Avx512 {
     }
   }
 
+  // The int8 dot product for int8_matmul.h. Each vpdpbusd multiplies four codes per lane by the same four digits.
   template <int kLargestCode, size_t kWords>
   static Ints dot(const Words (&codes)[kWords], const int8_t* digits) {
     __m512i sums{};
@@ -50,26 +53,30 @@ struct Avx512 {
 
 using L = Lanes<Avx512>;
 
-// A byte permutation reads four tables at once, one for each byte of a row's word, and a dot product with ones adds the
-// four up. That is 16 columns of 16 rows in two instructions, twice what the dot product does alone.
+// Multiplies a piece by kTokens tokens. Each 32-bit lane holds one row's word. One vpermb looks up four 16-byte tables
+// at once, one for each byte of the word, and one vpdpbusd adds the four bytes to the lane's sum. That covers 16
+// columns of 16 rows in two instructions, which is twice the rate of an int8 dot product on unpacked weights.
 template <size_t kTokens>
 struct LutKernel {
   using Sums = Avx512::Ints[kTokens][2];
+  static constexpr uint32_t kLowNibbles = 0x0f0f0f0f;
+  static constexpr uint32_t kTableOffsets = 0x30201000;  // Byte n of a word uses the table at offset 16 * n.
 
+  // Processes 32 columns of all 32 rows. `factor` is 2 for the higher of two planes, and otherwise 1.
   [[gnu::always_inline]] static void add_words(const uint8_t* words, const uint8_t* entries, __m512i factor,
                                                Sums& sums) {
     const Avx512::Words bytes[2] = {L::load<Avx512::Words>(words), L::load<Avx512::Words>(words + 64)};
 #pragma GCC unroll 2
     for (uint32_t nibble = 0; nibble < 2; ++nibble) {
       Avx512::Words indices[2];
-      for (size_t i = 0; i < 2; ++i) indices[i] = (bytes[i] >> 4 * nibble & 0x0f0f0f0f) | 0x30201000;
+      for (size_t i = 0; i < 2; ++i) indices[i] = ((bytes[i] >> (4 * nibble)) & kLowNibbles) | kTableOffsets;
 #pragma GCC unroll 8
       for (size_t t = 0; t < kTokens; ++t) {
         auto table = L::load<__m512i>(entries + t * sizeof(LookupTables) + 64 * nibble);
-        asm("" : "+v"(table));  // One load serves both halves of the strip.
+        asm("" : "+v"(table));  // This makes one load serve both halves of the strip.
         for (size_t i = 0; i < 2; ++i) {
           const __m512i found = _mm512_permutexvar_epi8(reinterpret_cast<__m512i>(indices[i]), table);
-          // With the intrinsic, GCC copies each sum to another register and back.
+          // This is assembly because with the intrinsic, GCC copies each sum to another register and back.
           asm("vpdpbusd %2, %1, %0" : "+v"(sums[t][i]) : "v"(found), "v"(factor));
         }
       }

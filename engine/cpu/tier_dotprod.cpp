@@ -1,4 +1,7 @@
-// Built with Armv8.2's dot product, and reached only through select_tier.
+// The dotprod tier, which adds the int8 matmul (int8_matmul.h) to the neon tier. Each lane holds one row, and each sdot
+// multiplies four codes per lane by the same four digits of the activations.
+//
+// This file is compiled with Armv8.2's dot product extension, so it must be reached only through select_tier().
 #include "cpu/int8_matmul.h"
 #include "cpu/neon.h"
 

@@ -1,4 +1,5 @@
-// Needs only what every 64-bit Arm processor has.
+// The neon tier, which runs on every 64-bit Arm CPU. Its own kernel is the table lookup for 1-bit and 2-bit weights
+// (see lut.h).
 #include "cpu/neon.h"
 #include "cpu/tier.h"
 
@@ -31,9 +32,10 @@ struct Neon : NeonRegisters<Neon> {
 
 using L = Lanes<Neon>;
 
-// `tbl` reads two tables at the price of one, one for each byte of a row's word, and a pairwise addition widens and
-// adds the two. That is eight columns of eight rows in two instructions, twice what `sdot` does. From intrinsics, GCC
-// 11 and 12 make more copies and spills than look-ups.
+// Looks up eight columns of all 32 rows, and adds the results to their sums. Each 16-bit lane holds one row's word. One
+// `tbl` reads two tables for the cost of one, one for each byte of the word, and `uadalp` widens and adds the two
+// bytes. That covers eight columns of eight rows in two instructions, which is twice the rate of `sdot`. It is assembly
+// because from intrinsics, GCC 11 and 12 generate more copies and spills than lookups.
 [[gnu::always_inline]] inline void add_lut_entries(const uint8_t* entries, const uint8x16_t (&indices)[4],
                                                    uint16x8_t (&sums)[4]) {
   register uint8x16_t first asm("v30") = vld1q_u8(entries);
@@ -46,18 +48,20 @@ using L = Lanes<Neon>;
   }
 }
 
+// Multiplies a piece by kTokens tokens, one tile (32 rows by one group of columns) at a time.
 template <size_t kTokens>
 struct LutKernel {
   using Sums = uint16x8_t[kTokens][4];
 
-  // The high nibbles of `indices` choose between the two tables, and the insertions leave them as they are.
+  // Processes 16 columns. The high nibble of each index byte selects one of the two tables and never changes. `bit` and
+  // `sri` insert the weights' low and high nibbles below it, in one instruction each.
   [[gnu::always_inline]] static void add_words(const uint8_t* words, const uint8_t* entries, uint8x16_t (&indices)[4],
                                                Sums& sums) {
     uint8x16_t bytes[4];
 #pragma GCC unroll 4
     for (size_t i = 0; i < 4; ++i) {
       bytes[i] = vld1q_u8(words + 16 * i);
-      asm volatile("bit %0.16b, %1.16b, %2.16b" : "+w"(indices[i]) : "w"(bytes[i]), "w"(vdupq_n_u8(15)));
+      asm volatile("bit %0.16b, %1.16b, %2.16b" : "+w"(indices[i]) : "w"(bytes[i]), "w"(vdupq_n_u8(kNibbleMask)));
     }
 #pragma GCC unroll 4
     for (size_t t = 0; t < kTokens; ++t) add_lut_entries(entries + t * sizeof(LookupTables), indices, sums[t]);
@@ -67,6 +71,7 @@ struct LutKernel {
     for (size_t t = 0; t < kTokens; ++t) add_lut_entries(entries + t * sizeof(LookupTables) + 32, indices, sums[t]);
   }
 
+  // Converts one group's sums to floats, applies the activations' step and the rows' scales, and adds them to `out`.
   [[gnu::always_inline]] static void add_group(const Sums& sums, const LookupTables* tables, size_t g,
                                                const uint8_t* scales, float* out) {
     const uint16x8_t high_bits = vdupq_n_u16(kSumAsFloat >> 16);
@@ -91,7 +96,8 @@ struct LutKernel {
     const size_t plane_bytes = 4 * piece.group;
     const uint8_t* tile = piece.weights;
     const uint8_t* upcoming = piece.upcoming;
-    const uint8x16_t choice = vreinterpretq_u8_u16(vdupq_n_u16(0x1000));
+    constexpr uint16_t kTableOffsets = 0x1000;  // The second byte of each word uses the table at offset 16.
+    const uint8x16_t choice = vreinterpretq_u8_u16(vdupq_n_u16(kTableOffsets));
     uint8x16_t indices[4] = {choice, choice, choice, choice};
     for (size_t g = 0, end = 4 * piece.columns; g * plane_bytes < end; ++g, tile += 64, upcoming += 64) {
       Sums sums = {};

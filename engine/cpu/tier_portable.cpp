@@ -1,4 +1,5 @@
-// Runs on any processor: 128-bit vectors as the compiler provides them, and a scalar table look-up.
+// The portable tier, which runs on any CPU. It uses whatever 128-bit vectors the compiler provides. Its table lookup is
+// scalar, which makes it the easiest version of the method in lut.h to read.
 #include <algorithm>
 #include <array>
 
@@ -28,6 +29,7 @@ struct Portable : PortableFp16 {
     std::transform(from, from + count, to, float_to_fp16);
   }
 
+  // Each byte of a plane holds eight columns of one row, as two indices into two consecutive 16-byte tables.
   static void lut(const StripPiece& piece, const uint8_t* prepared, size_t tokens, float* out) {
     for (size_t token = 0; token < tokens; ++token, out += kStripRows) {
       const LookupTables& tables = reinterpret_cast<const LookupTables*>(prepared)[token];
@@ -38,11 +40,12 @@ struct Portable : PortableFp16 {
           for (int& sum : sums) sum *= 2;
           for (size_t step = 0; step < piece.group / 8; ++step, tile += kStripRows) {
             const uint8_t* entries = tables.entries + 4 * g * piece.group + 32 * step;
-            for (size_t i = 0; i < kStripRows; ++i) sums[i] += entries[tile[i] & 15] + entries[16 + (tile[i] >> 4)];
+            for (size_t i = 0; i < kStripRows; ++i)
+              sums[i] += entries[tile[i] & kNibbleMask] + entries[16 + (tile[i] >> 4)];
           }
         }
         for (size_t row = 0; row < kStripRows; ++row, tile += 2) {
-          // Doubles stand in for a fused multiply-add.
+          // The product is exact in double precision, so this does the job of a fused multiply-add.
           const double product = tables.groups[g].multiplier * (0x1p23 + sums[row]) + tables.groups[g].offset;
           out[row] += from_fp16(load_unaligned<uint16_t>(tile)) * static_cast<float>(product);
         }

@@ -2,10 +2,11 @@
 
 #include "cpu/kernels.h"
 #include "cpu/lanes.h"
+#include "platform/bit_masks.h"
 
 namespace shohin::cpu {
 
-// The kernels that go through vectors once. Kernels documents each.
+// Element-wise kernels and reductions over vectors of `count` floats, one register at a time.
 template <class Isa>
 struct VectorKernels {
   using L = Lanes<Isa>;
@@ -13,6 +14,7 @@ struct VectorKernels {
   static constexpr size_t kLanes = L::kCount;
   using Bytes16 = uint8_t __attribute__((vector_size(16)));
 
+  // Expands one row of a quantized KV cache to floats: `count` codes, followed by one FP16 scale per 32 codes.
   static void dequantize_kv_row(const uint8_t* __restrict row, size_t bits, size_t count, float* __restrict to) {
     const uint8_t* scales = row + count * bits / 8;
     for (size_t first = 0; first < count; first += 32, row += 4 * bits, to += 32) {
@@ -21,13 +23,14 @@ struct VectorKernels {
       if (bits == 8) {
         std::memcpy(codes, row, 32);
       } else {
-        L::store(codes, (L::template load<Bytes16>(row) & 15) - 8);
+        L::store(codes, (L::template load<Bytes16>(row) & kNibbleMask) - 8);
         L::store(codes + 16, (L::template load<Bytes16>(row) >> 4) - 8);
       }
       for (size_t i = 0; i < 32; i += kLanes) L::store(to + i, L::to_floats(Isa::load_bytes(codes + i)) * scale);
     }
   }
 
+  // Returns the sum of x^2, for RMSNorm. Two accumulators hide the latency of the addition.
   static float sum_of_squares(const float* x, size_t count) {
     Floats even{};
     Floats odd{};
@@ -46,6 +49,7 @@ struct VectorKernels {
     for (size_t i = 0; i < count; i += kLanes) L::store(out + i, L::load(x + i) * factor * L::load(weight + i));
   }
 
+  // Computes out = x * silu(gate), where silu(g) = g * sigmoid(g). This is the activation of SwiGLU.
   static void silu_mul(const float* x, const float* gate, size_t count, float* out) {
     for (size_t i = 0; i < count; i += kLanes) {
       const Floats g = L::load(gate + i);
@@ -57,6 +61,8 @@ struct VectorKernels {
     for (size_t i = 0; i < count; i += kLanes) L::store(out + i, L::load(x + i) * L::sigmoid(L::load(gate + i)));
   }
 
+  // The fast Walsh-Hadamard transform of each run of `block` values. It has log2(block) stages, each of which replaces
+  // the pairs (a, b) that lie `stride` apart with (a + b, a - b). Strides within a register use shuffles.
   static void hadamard(float* x, size_t block, size_t count) {
     for (size_t i = 0; i < count; i += kLanes) L::store(x + i, butterflies(L::load(x + i), block));
     for (size_t stride = kLanes; stride < block; stride *= 2) {
@@ -79,6 +85,7 @@ struct VectorKernels {
     return L::largest(top);
   }
 
+  // Returns the sum of exp(x - shift), the denominator of a softmax. If `out` is not null, it receives the terms.
   static float exponentials(const float* x, float shift, size_t count, float* out) {
     Floats sums{};
     size_t i = 0;
@@ -96,6 +103,8 @@ struct VectorKernels {
     return total;
   }
 
+  // One step of DeltaNet's depthwise causal convolution, followed by SiLU. `taps` is [4][count], and `history` is
+  // [3][count] with the oldest input first. The same pass shifts the new input into the history.
   static void convolve(Strided<const float> taps, Strided<float> history, const float* input, size_t count,
                        float* out) {
     for (size_t i = 0; i < count; i += kLanes) {
@@ -109,6 +118,7 @@ struct VectorKernels {
     }
   }
 
+  // XORs all the bytes together, so that the compiler cannot drop the loads.
   static uint32_t read_memory(const uint8_t* from, size_t count, size_t distance) {
     using Ints = typename L::Ints;
     Ints folded{};
@@ -122,7 +132,7 @@ struct VectorKernels {
   }
 
  private:
-  // The strides that lie within a register.
+  // Does the stages of the Hadamard transform whose pairs lie within one register.
   template <size_t kStride = 1>
   static Floats butterflies(Floats x, size_t block) {
     if constexpr (kStride < kLanes) {

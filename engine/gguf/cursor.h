@@ -5,7 +5,7 @@
 
 namespace shohin::gguf {
 
-// Reads a header front to back. Every length in it is checked here before it is used.
+// Reads a GGUF header from front to back, and checks every length against the file's size before using it.
 class Cursor {
  public:
   static constexpr size_t kMaxHeaderBytes = size_t{128} << 20;

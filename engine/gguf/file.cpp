@@ -7,8 +7,9 @@ namespace {
 
 constexpr size_t kMaxEntries = 65536;
 constexpr int64_t kMaxAlignment = 1 << 20;
+constexpr uint32_t kBigEndianVersion3 = 3U << 24;
 
-// What people mistake for a model, by its first bytes.
+// Recognizes, by their first bytes, the files that people commonly mistake for a model.
 std::string_view describe_other_content(std::string_view start) {
   if (start.empty()) return "it is empty";
   if (start.starts_with("version https://git-lfs")) return "it is a Git LFS pointer; fetch the file it points to";
@@ -39,7 +40,7 @@ void File::parse() {
   Cursor cursor(bytes_);
   cursor.take(kMagic.size());
   const auto version = cursor.number<uint32_t>();
-  if (version == 3U << 24) fail("big-endian GGUF files are not supported");
+  if (version == kBigEndianVersion3) fail("big-endian GGUF files are not supported");
   if (version != 2 && version != 3) fail("GGUF version {} is not supported; versions 2 and 3 are", version);
   const size_t tensor_count = read_count(cursor, "tensors");
   const size_t key_count = read_count(cursor, "keys");
@@ -53,7 +54,8 @@ void File::parse() {
     if (!tensor_index_.emplace(name, i).second) fail("corrupt: tensor {} occurs twice", name);
   }
 
-  // This converter puts the scale last under id 42, which offsets cannot reveal.
+  // OxiBonsai's converter also uses type id 42, but stores the scale at the end of each block. The sizes are the same,
+  // so only the metadata reveals it.
   const Value* quantization = find("general.quantization_version");
   if (find("oxibonsai.quant_format") != nullptr ||
       (quantization != nullptr && quantization->is_string() && quantization->string() == "TQ2_0_G128")) {

@@ -12,11 +12,11 @@
 
 namespace shohin::gguf {
 
-// A validated GGUF container. It knows sizes and offsets, and nothing of what the keys and weights mean.
+// A validated GGUF container. It knows the sizes and offsets of keys and tensors, but not what they mean.
 class File {
  public:
   explicit File(const std::filesystem::path& path);
-  // Over memory that outlives the File.
+  // Reads a file that is already in memory. The bytes must outlive this object.
   File(std::string name, Bytes bytes);
 
   const std::string& name() const { return name_; }
@@ -34,14 +34,14 @@ class File {
   const Tensor* find_tensor(std::string_view name) const;
   const Tensor& tensor(std::string_view name) const;
 
-  // Throws FileChanged if the file was cut or written to after it was opened. So do the next two.
+  // Throws FileChanged if the file was truncated or modified after it was opened. release() and copy() do the same.
   void require_unchanged() const;
-  // Lets go of the memory behind a part that has been read. It can still be read again.
+  // Frees the resident memory of a part that has been read. The part remains readable.
   void release(Bytes part) const;
-  // For scattered reads, which through the mapping would make all their neighbours resident.
+  // Reads a part without using the memory mapping, which would make the neighbouring pages resident too.
   std::vector<uint8_t> copy(Bytes part) const;
 
-  // Runs `read`, and puts the file's name in front of any Error from it.
+  // Returns the result of `read`, and prefixes any Error from it with the file's name.
   template <class Function>
   auto naming_errors(const Function& read) const {
     try {

@@ -19,7 +19,7 @@ struct TensorSpec {
   size_t padded_bytes() const;
 };
 
-// The header of a file to be written. The tensors' data follows it in table order, each at its padded size.
+// The header of a GGUF file that is being written. The tensors' data must follow it in order, each at its padded size.
 struct Header {
   using Entry =
       std::variant<uint32_t, int32_t, float, bool, std::string, std::vector<int32_t>, std::vector<std::string>>;
@@ -27,7 +27,7 @@ struct Header {
   std::map<std::string, Entry> values;
   std::vector<TensorSpec> tensors;
 
-  // Version 3, padded to where the data starts.
+  // Returns a version 3 header, padded up to the start of the data.
   std::vector<uint8_t> serialize() const;
   size_t data_bytes() const;
 };

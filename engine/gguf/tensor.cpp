@@ -9,13 +9,14 @@ namespace {
 
 constexpr size_t kMaxDimensions = 4;
 constexpr size_t kMaxNameBytes = 256;
-// With these two, no size or end of a tensor can overflow.
+// These two limits ensure that no tensor's size or end offset can overflow.
 constexpr size_t kMaxWeights = size_t{1} << 40;
 constexpr size_t kMaxOffset = size_t{1} << 48;
 
 bool holds_whole_blocks(const Tensor& tensor, Type type) { return tensor.columns() % info(type).block_weights == 0; }
 
-// Whether each type-42 tensor would end where the next tensor starts. The last has no successor to tell.
+// Returns whether, in this layout, each type-42 tensor would end exactly where the next tensor starts. The file's last
+// tensor cannot be tested in this way.
 bool spans_fit(const std::vector<Tensor*>& by_offset, Type layout, size_t alignment) {
   for (size_t i = 0; i < by_offset.size(); ++i) {
     const Tensor& tensor = *by_offset[i];
@@ -27,7 +28,9 @@ bool spans_fit(const std::vector<Tensor*>& by_offset, Type layout, size_t alignm
   return true;
 }
 
-// No key tells the two layouts of id 42 apart. "Fits in the file" would not either: group 128 is always the smaller.
+// Type id 42 is used for two layouts, with groups of 64 and of 128 weights, and no key says which one a file has. So
+// the layout is inferred from the offsets. It would not be enough to test that the tensors fit in the file, because the
+// layout with groups of 128 is always the smaller one.
 Type layout_of_type_42(const std::vector<Tensor*>& by_offset, size_t data_bytes, size_t alignment) {
   std::vector<Type> layouts = {Type::kQ2_0, Type::kQ2_0_G128};
   std::erase_if(layouts, [&](Type layout) { return !spans_fit(by_offset, layout, alignment); });
@@ -35,7 +38,7 @@ Type layout_of_type_42(const std::vector<Tensor*>& by_offset, size_t data_bytes,
     const bool settled = layouts.size() == 1;
     std::erase_if(layouts, [&](Type layout) {
       const size_t end = last.offset + encoded_bytes(layout, last.weights());
-      // A settled layout that runs past the end is kept, to be reported as the truncation that it is.
+      // If only one layout is left and it runs past the end of the file, keep it, so that the error says "truncated".
       if (settled && data_bytes < end) return false;
       return data_bytes != end && data_bytes != round_up(end, alignment);
     });

@@ -5,7 +5,7 @@
 namespace shohin::gguf {
 namespace {
 
-// In the order of the enumeration.
+// The rows must be in the order of the Type enumeration.
 constexpr auto kTypes = std::to_array<TypeInfo>({
     {Type::kF32, "F32", 0, 0, 1, 4},
     {Type::kF16, "F16", 1, 1, 1, 2},

@@ -7,7 +7,7 @@
 
 namespace shohin::gguf {
 
-// A tensor's encoding. kQ2_0 and kQ2_0_G128 share one id in files; the reader tells them apart by offsets.
+// A tensor's weight type. kQ2_0 and kQ2_0_G128 have the same id in files; the reader tells them apart by their offsets.
 enum class Type : uint8_t {
   kF32,
   kF16,
@@ -26,7 +26,8 @@ enum class Type : uint8_t {
   kPTQ1_0,
   kTQ1_0,
   kTQ2_0,
-  // Known by size only, so that files which hold them can be described and their MTP blocks skipped.
+  // The types from here on cannot be run. Their sizes are known, so that a file that contains them can be inspected,
+  // and can be loaded if they occur only in its multi-token prediction (MTP) layers.
   kQ5_1,
   kQ2_K,
   kQ3_K,
@@ -37,7 +38,7 @@ enum class Type : uint8_t {
 struct TypeInfo {
   Type type;
   std::string_view name;
-  uint32_t id;         // In a tensor's header.
+  uint32_t id;         // The ggml type id in a tensor's header.
   uint32_t file_type;  // The value of general.file_type for a file of this type.
   size_t block_weights;
   size_t block_bytes;

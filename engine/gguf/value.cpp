@@ -87,6 +87,7 @@ int64_t Value::integer_at(size_t index) const {
   const size_t width = info(type_).bytes;
   uint64_t bits = 0;
   std::memcpy(&bits, bytes_.data() + index * width, width);
+  // Shifting up and back extends the sign of a signed type.
   const size_t spare = info(type_).name.starts_with('i') ? 64 - 8 * width : 0;
   return static_cast<int64_t>(bits << spare) >> spare;
 }

@@ -9,7 +9,7 @@
 
 namespace shohin::gguf {
 
-// One metadata entry, viewed in place. An accessor of the wrong type fails and names the key.
+// A view of one metadata entry. An accessor for the wrong type throws an error that names the key.
 class Value {
  public:
   static Value read(Cursor& cursor);
@@ -18,15 +18,15 @@ class Value {
   bool is_string() const { return !is_array_ && type_ == ValueType::kString; }
   bool is_array() const { return is_array_; }
   size_t count() const { return count_; }
-  // The value as it lies in the file, without an array's type and count.
+  // The value's raw bytes, without an array's element type and count.
   Bytes bytes() const { return bytes_; }
 
-  int64_t integer() const;  // Of any width, or a bool.
-  double real() const;      // A float or an integer.
+  int64_t integer() const;  // Accepts an integer of any width, or a bool.
+  double real() const;      // Accepts a float or an integer.
   std::string_view string() const;
   std::vector<int64_t> integers() const;
   std::vector<std::string_view> strings() const;
-  // One line for people: long strings and arrays are given by their size.
+  // Returns one line for display, which gives only the size of a long string or array.
   std::string summary() const;
 
  private:
@@ -36,7 +36,7 @@ class Value {
   void require(bool matches, std::string_view expected) const;
 
   std::string_view key_;
-  ValueType type_ = ValueType::kU8;  // Of the elements, in an array.
+  ValueType type_ = ValueType::kU8;  // For an array, the type of its elements.
   bool is_array_ = false;
   size_t count_ = 1;
   Bytes bytes_;

@@ -13,10 +13,10 @@ constexpr size_t kMaxWidth = 65536;
 constexpr size_t kMaxHeads = 256;
 constexpr size_t kMaxVocabSize = size_t{1} << 20;
 constexpr size_t kMaxContext = size_t{1} << 24;
-// Activations are rounded, and most kernels step, in groups of this many.
+// Activations are quantized in groups of this many, and most kernels step by it.
 constexpr size_t kWidthStep = 32;
 
-// The keys under the architecture's prefix, each held to its range.
+// Reads the metadata keys that start with the architecture's name, and checks the range of each.
 class Keys {
  public:
   Keys(const gguf::File& file, const std::string& architecture) : file_(file), prefix_(architecture + ".") {}
@@ -38,7 +38,7 @@ class Keys {
 
   double real_above(const std::string& name, double floor) const {
     const double value = file_.value(prefix_ + name).real();
-    // Past a float's range an epsilon would become 0 or infinite, and so would RoPE's angles.
+    // Outside the range of a float, an epsilon or a RoPE angle would become zero or infinite.
     const bool fits = value >= std::numeric_limits<float>::min() && value <= std::numeric_limits<float>::max();
     if (!fits || value <= floor) {
       fail("{}{} is {}; it must be above {} and within the range of a float", prefix_, name, value, floor);
@@ -73,6 +73,7 @@ std::string read_architecture(const gguf::File& file) {
   return std::string(name);
 }
 
+// YaRN leaves the fast-turning pairs alone, slows the slow ones by `factor`, and interpolates between the two.
 void apply_yarn(const Keys& keys, double base, RopeConfig& rope) {
   const double factor = keys.real_above("rope.scaling.factor", 0);
   const auto trained = static_cast<double>(keys.count("rope.scaling.original_context_length", kMaxContext));

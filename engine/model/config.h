@@ -12,19 +12,19 @@ namespace shohin {
 
 using Token = int32_t;
 
-// The convolution of a DeltaNet mixer sees the current token and the three before it.
+// DeltaNet's convolution covers the current token and the three before it.
 constexpr size_t kConvKernelSize = 4;
 constexpr size_t kMaxAttentionHeadDim = 256;
 constexpr size_t kMaxDeltaNetHeadDim = 128;
 
 struct RopeConfig {
-  size_t dimensions = 0;        // Of each head, from its start.
-  bool adjacent_pairs = false;  // Pairs are (2i, 2i + 1), not (i, i + dimensions / 2).
+  size_t dimensions = 0;        // RoPE rotates the first this many elements of each head.
+  bool adjacent_pairs = false;  // If set, the pairs are (2i, 2i + 1) instead of (i, i + dimensions / 2).
   std::vector<double> frequencies;
   double amplitude = 1;
 
-  // Writes the cosine and sine of each pair's angle, side by side. The angle is formed in double, as floats lose it at
-  // depth.
+  // Writes the cosine and the sine of each pair's angle, interleaved. The angle is computed in double precision,
+  // because a float is too coarse at large positions.
   void fill(size_t position, std::span<float> cosines_and_sines) const;
 };
 
@@ -35,8 +35,8 @@ struct DeltaNetConfig {
 
   size_t channels() const { return (2 * num_key_heads + num_value_heads) * head_dim; }
   size_t width() const { return num_value_heads * head_dim; }
-  // A value head keeps its matrix, then [tap][q, k, v] of the convolution's past inputs. Heads that share q and k each
-  // keep a copy of them, so that no head waits for another.
+  // A value head's state is its matrix, followed by the convolution's past inputs as [tap][q, k, v][head_dim]. Heads
+  // that share q and k each keep their own copy of that history, so that they can run independently.
   size_t head_state_floats() const { return head_dim * head_dim + (kConvKernelSize - 1) * 3 * head_dim; }
 };
 
@@ -44,7 +44,7 @@ struct AttentionConfig {
   size_t head_dim = 0;
   size_t num_heads = 0;
   size_t num_kv_heads = 0;
-  bool gated = false;  // Each head of attn_q is followed by its gate.
+  bool gated = false;  // If set, each query head in attn_q is followed by an output gate of the same size.
   bool normalizes_heads = false;
   RopeConfig rope;
 
@@ -56,14 +56,14 @@ struct AttentionConfig {
 
 struct Config {
   std::string architecture;
-  size_t num_layers = 0;  // Without MTP blocks.
+  size_t num_layers = 0;  // Not counting the multi-token prediction (MTP) layers, which are not run.
   size_t num_mtp_layers = 0;
   size_t hidden_size = 0;
   size_t intermediate_size = 0;
   size_t vocab_size = 0;
   size_t context_length = 0;
   float rms_norm_eps = 0;
-  std::vector<bool> recurrent;  // For each layer: DeltaNet, or else attention.
+  std::vector<bool> recurrent;  // For each layer, true for DeltaNet and false for attention.
   DeltaNetConfig deltanet;
   AttentionConfig attention;
 };

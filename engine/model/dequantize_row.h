@@ -15,7 +15,7 @@ struct PortableFp16 {
   }
 };
 
-// A row of any runnable type, as floats. For embedding rows and small vectors, not for hot loops.
+// Dequantizes a row of any runnable type. This is meant for embedding rows and small vectors, not for hot loops.
 void dequantize_row(gguf::Type type, const uint8_t* row, std::span<float> weights);
 
 }  // namespace shohin

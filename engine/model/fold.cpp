@@ -12,14 +12,15 @@ namespace {
 using gguf::Type;
 using Digits = std::array<uint8_t, 256>;
 
-// A base-3 byte is a fraction: each multiplication by 3 moves the next digit out at the top.
+// Ternary types pack up to five base-3 digits into a byte, as a fixed-point fraction. Each multiplication by 3 pushes
+// the next digit out of the top of the byte.
 template <size_t kBytes, size_t kDigits>
 uint8_t* unpack_base3(const uint8_t* bytes, uint8_t* digits) {
   std::array<uint8_t, kBytes> rest{};
   std::memcpy(rest.data(), bytes, kBytes);
   for (size_t n = 0; n < kDigits; ++n) {
     for (size_t i = 0; i < kBytes; ++i) {
-      digits[n * kBytes + i] = static_cast<uint8_t>(rest[i] * 3 >> 8);
+      digits[n * kBytes + i] = static_cast<uint8_t>((rest[i] * 3) >> 8);
       rest[i] = static_cast<uint8_t>(rest[i] * 3);
     }
   }
@@ -32,20 +33,22 @@ void unpack_digits(Type type, const uint8_t* block, Digits& digits) {
   } else if (type == Type::kTQ1_0) {
     unpack_base3<4, 4>(block + 48, unpack_base3<16, 5>(block + 32, unpack_base3<32, 5>(block, digits.data())));
   } else {
+    constexpr int kCodeMask = 0x03;
     for (size_t run = 0; run < 8; ++run) {
-      for (size_t i = 0; i < 32; ++i) digits[32 * run + i] = block[run / 4 * 32 + i] >> 2 * (run % 4) & 3;
+      for (size_t i = 0; i < 32; ++i) digits[32 * run + i] = (block[run / 4 * 32 + i] >> (2 * (run % 4))) & kCodeMask;
     }
   }
 }
 
+// Packs four digits, which are one per byte, into the four 2-bit fields of one byte.
 void pack_digits(const Digits& digits, size_t count, uint8_t* codes) {
   for (size_t i = 0; i < count / 4; ++i) {
     const auto four = load_unaligned<uint32_t>(&digits[4 * i]);
-    codes[i] = static_cast<uint8_t>(four | four >> 6 | four >> 12 | four >> 18);
+    codes[i] = static_cast<uint8_t>(four | (four >> 6) | (four >> 12) | (four >> 18));
   }
 }
 
-// For the types that store a scale and then codes in the folded order.
+// Handles the types whose blocks are a scale followed by codes that are already in column order.
 template <size_t kCodeBytes>
 void split_blocks(const uint8_t* row, FoldedRow& out) {
   uint8_t* codes = out.codes.data();

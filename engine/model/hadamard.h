@@ -10,17 +10,20 @@
 
 namespace shohin {
 
-// Bonsai 2's Hadamard rotation: a rotated matrix multiplies H(signs * x) in place of x.
+// The Hadamard rotation of Bonsai 2. The weights were rotated before they were quantized, so a rotated matrix must be
+// multiplied by H(signs * x) instead of x, where H is the normalized Walsh-Hadamard transform of each block.
 struct Hadamard {
   int64_t version = 0;  // 0 in a file that is not rotated.
   size_t block_size = 0;
-  bool groups_value_heads = false;             // A rotated ssm_out takes its heads in grouped order.
-  std::set<std::string_view> matrices;         // Those that take a rotated input. A tied head is token_embd.weight.
-  bool embedding = false;                      // Embedding rows are turned back: signs * H(row).
-  std::map<size_t, std::vector<float>> signs;  // By width.
+  bool groups_value_heads = false;  // If set, a rotated ssm_out expects the value heads grouped by key head.
+  // The names of the rotated matrices. A tied LM head is listed as token_embd.weight.
+  std::set<std::string_view> matrices;
+  bool embedding = false;  // If set, embedding rows are stored rotated, and signs * H(row) restores them.
+  std::map<size_t, std::vector<float>> signs;  // The sign vector for each input width.
 };
 
-// A wrong rotation raises no error later and only spoils the output, so every rule of the format is checked here.
+// Checks every rule of the format, because a wrong rotation would cause no later error and would only corrupt the
+// output.
 Hadamard read_hadamard(const gguf::File& file);
 
 }  // namespace shohin

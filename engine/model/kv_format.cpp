@@ -9,7 +9,8 @@
 namespace shohin {
 namespace {
 
-// The value of largest size gets the code of largest size, which in Q4 is -8. A NaN goes on in the scale.
+// The value with the largest magnitude maps to the code with the largest magnitude, which is -8 in Q4. A NaN is passed
+// on through the scale.
 uint16_t group_scale(KvType type, std::span<const float> group) {
   float extreme = 0;
   for (const float value : group) extreme = std::abs(value) > std::abs(extreme) || std::isnan(value) ? value : extreme;

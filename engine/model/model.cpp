@@ -12,7 +12,7 @@
 namespace shohin {
 namespace {
 
-// Takes tensors from the file by name and shape, and remembers which were taken.
+// Builds sublayers from the file's tensors, checks their shapes, and records which tensors were used.
 class SublayerReader {
  public:
   SublayerReader(const gguf::File& file, const Config& config, const Hadamard& hadamard)
@@ -141,7 +141,7 @@ bool belongs_to_mtp_block(std::string_view name, const Config& config) {
   return layer >= config.num_layers && layer < config.num_layers + config.num_mtp_layers;
 }
 
-// The tensor that holds a stack's row, and the row's index in it.
+// Returns the tensor that holds a row of a fused matrix, and the row's index within that tensor.
 std::pair<const gguf::Tensor*, size_t> locate_row(const FusedLinear& fused, size_t index) {
   size_t part = 0;
   for (; index >= fused.tensors.at(part)->rows(); ++part) index -= fused.tensors[part]->rows();
@@ -193,7 +193,7 @@ void Model::read() {
   std::map<gguf::Type, size_t> weights_by_type;
   for (const gguf::Tensor& tensor : file_->tensors()) {
     if (belongs_to_mtp_block(tensor.name, config_)) continue;
-    // A bias or a frequency table left out would change the answers without a sign.
+    // Ignoring a tensor, such as a bias or a table of RoPE frequencies, would silently change the output.
     if (!reader.taken().contains(&tensor)) {
       fail("tensor {} is not part of {} as supported here", tensor.name, config_.architecture);
     }

@@ -38,7 +38,7 @@ std::optional<TimingFile::Timing> TimingFile::find(const std::string& subject) c
   return found != timings_.end() ? std::optional(found->second) : std::nullopt;
 }
 
-// Rounded now, so that this run chooses from the same figure as the next.
+// The time is rounded as it will be in the file, so that this run makes the same choices as later runs.
 void TimingFile::set(const std::string& subject, Timing timing) {
   timing.seconds = std::round(timing.seconds * 1e9) / 1e9;
   timings_[subject] = std::move(timing);

@@ -7,8 +7,8 @@
 
 namespace shohin {
 
-// Measurements that are kept, so that the choices made from them are the same in every run. A line is
-// "what was timed = nanoseconds" or "what was timed = nanoseconds by the winning variant".
+// Stored timings, so that the choices that depend on them are the same in every run. Each line has the form "subject =
+// nanoseconds" or "subject = nanoseconds by fastest variant".
 class TimingFile {
  public:
   static constexpr size_t kMaxBytes = size_t{4} << 20;
@@ -18,14 +18,15 @@ class TimingFile {
     std::string variant;
   };
 
-  // A cache only saves time, so one that cannot be read or written is no error. A user's own file is.
+  // A cache file only saves time, so failing to read or write it is ignored. For a file that the user named, it is an
+  // error.
   enum class Owner : uint8_t { kCache, kUser };
 
   TimingFile(std::filesystem::path path, Owner owner);
 
   std::optional<Timing> find(const std::string& subject) const;
   void set(const std::string& subject, Timing timing);
-  // Keeps what other processes have added since the file was read.
+  // Writes the file, and keeps any entries that other processes have added since it was read.
   void save();
 
  private:

@@ -12,22 +12,22 @@ namespace {
 
 using Path = std::filesystem::path;
 
-// Empty if the file cannot be read.
+// Returns an empty string if the file cannot be read.
 std::string contents(const Path& path) {
   std::ostringstream text;
   text << std::ifstream(path).rdbuf();
   return text.str();
 }
 
-// "max" and "-1", which both mean no limit, are no numbers.
+// Returns nothing for "max" and "-1", which both mean that there is no limit.
 std::optional<uint64_t> number_in(const Path& path, size_t index = 0) {
   const std::string text = contents(path);
   const auto words = split(text, " \n");
   return index < words.size() ? parse_unsigned(words[index]) : std::nullopt;
 }
 
-// The folders of this process's group and of those above it. A container may see its own group as the top one, under a
-// path that names the host's, so some of them need not exist.
+// Returns the folders of this process's cgroup and of its ancestors. Some may not exist, because a container can see
+// its own cgroup as the root while /proc still gives the host's path.
 std::vector<Path> group_folders(const Path& root, std::string_view controller) {
   std::vector<Path> folders;
   const std::string groups = contents(root / "proc/self/cgroup");
@@ -41,7 +41,8 @@ std::vector<Path> group_folders(const Path& root, std::string_view controller) {
   return folders;
 }
 
-// Rounded down: threads that spin would use up a part of a core, and then all be stopped until the next period.
+// The CPU quota is rounded down. Spinning threads would use up a fractional core early, and all of them would then be
+// throttled until the next period.
 size_t cores_of_quota(const Path& root) {
   size_t cores = SIZE_MAX;
   for (const Path& folder : group_folders(root, "cpu")) {
@@ -54,7 +55,7 @@ size_t cores_of_quota(const Path& root) {
   return cores;
 }
 
-// A list is as in "0-3,8".
+// The list has the form "0-3,8".
 bool is_listed(std::string_view list, size_t cpu) {
   return std::ranges::any_of(split(list, ",\n"), [cpu](std::string_view range) {
     const auto ends = split(range, "-");
@@ -67,7 +68,7 @@ size_t cache_of_group(const Path& folder) {
   const auto words = split(text, " \n");
   size_t bytes = 0;
   for (const std::string name : {"active_file", "inactive_file"}) {
-    // Version 1 counts the groups below only in its totals.
+    // In cgroup v1, only the "total_" fields include the descendants.
     auto found = std::ranges::find(words, "total_" + name);
     if (found == words.end()) found = std::ranges::find(words, name);
     if (words.end() - found > 1) bytes += parse_unsigned(found[1]).value_or(0);
@@ -79,7 +80,7 @@ size_t cache_of_group(const Path& folder) {
 
 size_t allowed_cores(const Path& root, std::span<const size_t> cpus) {
   const auto folder = [&](size_t cpu) { return root / "sys/devices/system/cpu" / ("cpu" + std::to_string(cpu)); };
-  // Intel lists its efficiency cores, and Arm rates every core.
+  // Intel lists its efficiency cores, and Arm gives every core a capacity.
   const std::string atoms = contents(root / "sys/devices/cpu_atom/cpus");
   const auto capacity = [&](size_t cpu) {
     return is_listed(atoms, cpu) ? 0 : number_in(folder(cpu) / "cpu_capacity").value_or(1024);
@@ -88,7 +89,7 @@ size_t allowed_cores(const Path& root, std::span<const size_t> cpus) {
   for (const size_t cpu : cpus) best = std::max(best, capacity(cpu));
   std::set<std::string> cores;
   for (const size_t cpu : cpus) {
-    // Big cores at a lower clock still count. Little ones have under half the capacity.
+    // Big cores with a lower clock still count. Little cores have less than half the capacity of the best.
     if (2 * capacity(cpu) < best) continue;
     const std::string siblings = contents(folder(cpu) / "topology/thread_siblings_list");
     cores.insert(siblings.empty() ? std::to_string(cpu) : siblings);
@@ -97,7 +98,7 @@ size_t allowed_cores(const Path& root, std::span<const size_t> cpus) {
 }
 
 std::optional<size_t> allowed_memory(const Path& root) {
-  // Version 1 writes "no limit" as a number near 2^63.
+  // cgroup v1 writes "no limit" as a number near 2^63.
   constexpr uint64_t kUnlimited = uint64_t{1} << 60;
   std::optional<size_t> min_available;
   for (const Path& folder : group_folders(root, "memory")) {

@@ -36,7 +36,7 @@ Bytes bytes_of(const Container& items) {
   return {reinterpret_cast<const uint8_t*>(items.data()), items.size() * sizeof(*items.data())};
 }
 
-// As in "3.80 GB". The units are decimal.
+// Formats a size in decimal units, such as "3.80 GB".
 std::string format_bytes(size_t bytes);
 
 }  // namespace shohin

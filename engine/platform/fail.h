@@ -1,7 +1,7 @@
 #pragma once
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>  // Has fmt::join, from version 11 on.
+#include <fmt/ranges.h>  // Since fmt 11, fmt::join is declared here.
 
 #include <utility>
 

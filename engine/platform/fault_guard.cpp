@@ -23,7 +23,7 @@ bool turn_to_zeros(const void* address) {
   return false;
 }
 
-// Returning repeats the read that faulted.
+// When this handler returns, the read that faulted is repeated.
 void on_bus_error(int signal, siginfo_t* facts, void* /*context*/) {
   const bool was_sent = facts->si_code == SI_USER;
   if (!was_sent && turn_to_zeros(facts->si_addr)) return;

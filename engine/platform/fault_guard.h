@@ -5,9 +5,9 @@
 
 namespace shohin {
 
-// Touching a mapped page that its file no longer has would end the process with SIGBUS. While a guard lives, the whole
-// mapping turns to zeros in that case, and whoever read it has to ask faulted() before trusting what was read.
-// A fault anywhere else goes to the handler that was there before.
+// Reading a mapped page of a file that has been truncated normally kills the process with SIGBUS. While a guard exists,
+// the whole mapping is replaced with zeros instead, so a reader must check faulted() before trusting what it read. A
+// fault at any other address goes to the previous handler.
 class FaultGuard {
  public:
   struct Range {

@@ -33,7 +33,7 @@ fs::path user_folder(const char* variable, const char* under_home) {
   return fs::path(home) / under_home;
 }
 
-// Opening a pipe would wait for a writer.
+// Opening a pipe would block until it has a writer.
 fs::path mappable(const fs::path& path) {
   if (fs::exists(path) && !fs::is_regular_file(path)) fail("{} is not a regular file", path.string());
   return path;
@@ -136,7 +136,7 @@ MappedFile::MappedFile(const fs::path& path)
   if (address == MAP_FAILED) fail("cannot map {}: {}", path.string(), last_error());
   bytes_ = {static_cast<const uint8_t*>(address), size};
   guard_.emplace(bytes_);
-  // With room for a few copies, the next load may as well find the file in the cache.
+  // If memory has room for a few copies of the file, leave it in the page cache to speed up the next load.
   constexpr size_t kCopies = 3;
   drops_cache_ = machine::available_memory().value_or(SIZE_MAX) / kCopies < size;
 }
@@ -146,7 +146,7 @@ MappedFile::~MappedFile() {
   if (!bytes_.empty()) munmap(const_cast<uint8_t*>(bytes_.data()), bytes_.size());
 }
 
-// A write sets the file's time before it changes a byte, so what was read before a check that passes is sound.
+// A write updates the modification time before it changes any byte. So if this check passes, earlier reads were valid.
 void MappedFile::require_unchanged() const {
   const FileHandle::Version now = file_.version();
   if (now != opened_) {
@@ -160,7 +160,7 @@ void MappedFile::require_unchanged() const {
 
 void MappedFile::release(Bytes part) const {
   require_unchanged();
-  // A fault maps its neighbours too, up to a huge page, so the range is widened to take those along.
+  // A page fault also maps the neighbouring pages, up to a huge page, so the range is widened to release those too.
   constexpr size_t kReach = size_t{2} << 20;
   const auto start = static_cast<size_t>(part.data() - bytes_.data());
   const size_t first = start / kReach * kReach;

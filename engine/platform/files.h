@@ -12,7 +12,7 @@
 
 namespace shohin {
 
-// An open file. Every failure is an Error that names the path.
+// An open file. Every failure throws an Error that names the path.
 class FileHandle {
  public:
   enum class Mode : uint8_t { kRead, kReplace, kAppend };
@@ -26,7 +26,7 @@ class FileHandle {
   };
 
   FileHandle(const std::filesystem::path& path, Mode mode) : FileHandle(path, mode, path) {}
-  // For a temporary file, whose failures are told by the name that the user knows.
+  // Error messages use `name` instead of the path, which suits a temporary file that the user does not know about.
   FileHandle(const std::filesystem::path& path, Mode mode, std::string name);
   FileHandle(const FileHandle&) = delete;
   FileHandle& operator=(const FileHandle&) = delete;
@@ -40,11 +40,11 @@ class FileHandle {
   // Fills all of `into`.
   void read_at(size_t offset, std::span<uint8_t> into) const;
   void write(Bytes bytes);
-  // All of it or, after a failure, none of it.
+  // Appends all the bytes, or none of them if it fails.
   void append_whole(Bytes bytes);
   void truncate(size_t size = 0);
   void sync();
-  // An exclusive advisory lock, held until the handle closes or the process dies.
+  // These take an exclusive advisory lock, which is held until the handle is closed or the process ends.
   bool try_lock();
   void lock();
 
@@ -55,14 +55,15 @@ class FileHandle {
   int descriptor_;
 };
 
-// What is read of the file from now on may not be what it held when it was opened.
+// The file changed after it was opened, so data read from it can no longer be trusted.
 class FileChanged : public Error {
  public:
   using Error::Error;
 };
 
-// It stays the file that was opened, whatever takes its name. If that file is cut or written to, reading bytes() is
-// still safe but gives anything, so a reader ends with release() or require_unchanged(), which throw FileChanged.
+// A read-only memory mapping. Renaming another file over the path does not affect it. If the file is truncated or
+// modified, reading bytes() is still safe but may return anything. So a reader must finish by calling release() or
+// require_unchanged(), which throw FileChanged in that case.
 class MappedFile {
  public:
   explicit MappedFile(const std::filesystem::path& path);
@@ -72,8 +73,8 @@ class MappedFile {
 
   Bytes bytes() const { return bytes_; }
   void require_unchanged() const;
-  // Takes these pages out of the process's resident set, and out of the system's cache too if memory is short: a
-  // Jetson's driver does not count that cache as free. They stay readable.
+  // Removes these pages from the process's resident set. If memory is short it also drops them from the page cache,
+  // which a Jetson's GPU driver does not count as free. The pages remain readable.
   void release(Bytes part) const;
   // Reads a part without making its pages resident.
   std::vector<uint8_t> copy(Bytes part) const;
@@ -86,7 +87,7 @@ class MappedFile {
   bool drops_cache_ = false;
 };
 
-// Writes beside the target and renames on commit(), so that a failure or a signal leaves what was there before.
+// Writes to a temporary file and renames it on commit(), so that a failure or a signal leaves the old file intact.
 class AtomicFile {
  public:
   explicit AtomicFile(const std::filesystem::path& target);
@@ -104,13 +105,13 @@ class AtomicFile {
   FileHandle file_;
 };
 
-// Reads pipes too. A file of more than `limit` bytes is an error.
+// Reads a whole file or pipe. Throws if it has more than `limit` bytes.
 std::string read_file(const std::filesystem::path& path, size_t limit);
 
-// Fails, with both figures, if the disk that holds `folder` has less room.
+// Throws, giving both sizes, if the disk that holds `folder` has fewer than `bytes` free.
 void require_disk_space(const std::filesystem::path& folder, size_t bytes);
 
-// The variable's value; empty if it is not set.
+// Returns an environment variable's value, or an empty string if it is not set.
 std::string environment(const char* name);
 std::filesystem::path user_cache_folder();
 std::filesystem::path user_data_folder();

@@ -26,7 +26,7 @@ std::optional<std::string> first_line(const std::string& path) {
   return line;
 }
 
-// The value of the first "name: value" line.
+// Returns the value from the first line of the form "name: value".
 std::optional<std::string> field(const char* path, std::string_view name) {
   std::ifstream file(path);
   for (std::string line; std::getline(file, line);) {
@@ -50,7 +50,7 @@ std::optional<size_t> kibibyte_field(const char* path, std::string_view name) {
 
 std::optional<std::string> cpu_name() {
   if (auto name = field("/proc/cpuinfo", "model name")) return name;
-  // Arm boards name themselves in the device tree, as a C string.
+  // Arm boards give their name in the device tree, as a null-terminated string.
   const auto board = first_line("/proc/device-tree/model");
   if (!board) return std::nullopt;
   return board->substr(0, board->find('\0'));
@@ -76,14 +76,14 @@ bool has_dotprod() {
 
 bool enable_amx() {
 #ifdef __x86_64__
-  // Older headers have no names for these.
-  constexpr unsigned kTilesOfBfloats = 1U << 24 | 1U << 22;
+  // Older system headers do not define these constants.
+  constexpr unsigned kAmxTileAndBf16 = (1U << 24) | (1U << 22);
   constexpr int kRequestPermission = 0x1023;
   constexpr int kTileData = 18;
   unsigned unused = 0;
   unsigned features = 0;
   __get_cpuid_count(7, 0, &unused, &unused, &unused, &features);
-  return (features & kTilesOfBfloats) == kTilesOfBfloats && __builtin_cpu_supports("avx512bf16") &&
+  return (features & kAmxTileAndBf16) == kAmxTileAndBf16 && __builtin_cpu_supports("avx512bf16") &&
          syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
 #else
   return false;
@@ -102,7 +102,7 @@ size_t peak_resident_memory() { return kibibyte_field("/proc/self/status", "VmHW
 
 void reset_peak_resident_memory() {
 #ifdef __GLIBC__
-  malloc_trim(0);  // Or what earlier work has freed would still count.
+  malloc_trim(0);  // Otherwise, memory that earlier work has freed would still count.
 #endif
   std::ofstream("/proc/self/clear_refs") << "5";
 }

@@ -12,7 +12,7 @@
 namespace shohin::machine {
 namespace {
 
-// Narrower values fill the low bytes.
+// A value narrower than 64 bits fills the low bytes.
 std::optional<size_t> number(const char* name) {
   uint64_t value = 0;
   size_t size = sizeof value;
@@ -31,7 +31,8 @@ std::optional<std::string> text_of(const char* name) {
 
 std::optional<std::string> cpu_name() { return text_of("machdep.cpu.brand_string"); }
 
-// Some chips have two levels of fast cores and no slow ones. Where levels have no names, the first is the fast one.
+// Some chips have two levels of fast cores and no efficiency cores. If the levels have no names, the first is the fast
+// one.
 size_t usable_cores() {
   size_t cores = 0;
   for (size_t level = 0; level < number("hw.nperflevels").value_or(0); ++level) {
@@ -42,12 +43,12 @@ size_t usable_cores() {
   return cores > 0 ? cores : number("hw.physicalcpu").value_or(1);
 }
 
-// Every Arm Mac has it, and older systems lack the key that says so.
+// Every Arm Mac has the dot product extension, but older versions of macOS lack the key that reports it.
 bool has_dotprod() { return number("hw.optional.arm64").value_or(0) != 0; }
 bool enable_amx() { return false; }
 
 std::optional<size_t> total_memory() { return number("hw.memsize"); }
-// The system compresses and evicts on demand, and publishes no figure for what that would free.
+// macOS compresses and evicts memory on demand, and does not report how much that could free.
 std::optional<size_t> available_memory() { return std::nullopt; }
 
 size_t peak_resident_memory() {
@@ -56,7 +57,7 @@ size_t peak_resident_memory() {
   return static_cast<size_t>(usage.ru_maxrss);
 }
 
-// macOS keeps the peak for the life of the process.
+// macOS cannot reset the peak.
 void reset_peak_resident_memory() {}
 
 std::optional<std::string> installation_id() {

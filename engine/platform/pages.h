@@ -5,10 +5,10 @@
 
 namespace shohin {
 
-// Zeroed, page-aligned memory straight from the system, which becomes resident as it is touched.
+// Zeroed, page-aligned memory from mmap. It becomes resident only as it is touched.
 class Pages {
  public:
-  // Huge pages suit memory that is streamed whole. They would make sparsely used memory resident early.
+  // kStreamed memory uses huge pages. kSparse memory does not, because they would make its unused parts resident.
   enum class Use : uint8_t { kStreamed, kSparse };
 
   Pages() = default;

@@ -4,8 +4,8 @@
 
 namespace shohin {
 
-// Entries that a signal handler can walk while other threads come and go. None is ever freed: one that is given back
-// serves the next taker.
+// A lock-free list that a signal handler can walk while other threads add and release entries. Entries are never freed;
+// a released entry is reused by the next call of take().
 template <class Content>
 class SignalList {
  public:

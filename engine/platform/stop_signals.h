@@ -4,7 +4,7 @@
 
 namespace shohin {
 
-// While one lives, SIGINT and SIGTERM are counted and do not end the process.
+// While this object exists, SIGINT and SIGTERM are counted instead of ending the process.
 class StopSignals {
  public:
   StopSignals();

@@ -13,7 +13,8 @@
 
 namespace shohin {
 
-// Removed, with all that it holds, when it goes. At a signal it goes with the files that it has named.
+// A folder that is removed, with its contents, on destruction. If a signal ends the process, the files that were named
+// through operator/ are removed, and then the folder.
 class TemporaryFolder {
  public:
   TemporaryFolder() {

@@ -11,10 +11,11 @@
 namespace shohin {
 namespace {
 
-// Longer than a GPU's turn between two CPU blocks, so that hybrid decoding does not pay for waking workers.
+// Workers spin this long before they sleep. It is longer than the GPU's work between two CPU sublayers, so that hybrid
+// decoding does not have to wake them each time.
 constexpr double kSpinSeconds = 1e-3;
 
-// Spins for some microseconds, then offers the core to other threads. True as soon as `ready` is.
+// Spins for a few microseconds, and then yields the core. Returns true as soon as `ready` does.
 template <class Predicate>
 bool spin_briefly(const Predicate& ready) {
   for (int i = 0; i < 256; ++i) {
@@ -79,7 +80,7 @@ bool ThreadPool::take_task(size_t owner, size_t worker) {
   do {
     if (left.first == left.end) return false;
   } while (!unclaimed.compare_exchange_weak(left, {left.first + (own ? 1 : 0), left.end - (own ? 0 : 1)}));
-  // Holding a task keeps loop_ from being replaced.
+  // The loop cannot end while this task is unfinished, so loop_ is safe to read.
   try {
     loop_.invoke(loop_.context, own ? left.first : left.end - 1, worker);
   } catch (...) {

@@ -11,11 +11,11 @@
 
 namespace shohin {
 
-// Persistent workers for short parallel loops. They spin briefly between loops and then sleep.
-// One thread at a time may call for_each, and it works as worker 0.
+// Persistent worker threads for short parallel loops. Between loops they spin briefly and then sleep. Only one thread
+// at a time may call for_each, and that thread takes part as worker 0.
 //
-// Each worker starts with an equal run of the indices and takes them in order, so that what one task prefetches serves
-// the next. When it has none left, it takes from the ends of the others' runs.
+// Each worker starts with an equal range of the indices and runs them in order, so that one task's prefetches benefit
+// the next. A worker that has finished its range steals from the ends of the others' ranges.
 class ThreadPool {
  public:
   explicit ThreadPool(size_t threads);
@@ -26,7 +26,7 @@ class ThreadPool {
   size_t size() const { return shares_.size(); }
   size_t loop_count() const { return loops_; }
 
-  // Calls task(index, worker) for each index below count, and rethrows the first exception afterwards.
+  // Calls task(index, worker) for each index below `count`. If tasks throw, the first exception is rethrown at the end.
   template <class Task>
   void for_each(size_t count, const Task& task) {
     const auto invoke = [](const void* context, size_t index, size_t worker) {
@@ -60,8 +60,8 @@ class ThreadPool {
   std::vector<Share> shares_;
   alignas(128) size_t loops_ = 0;
   alignas(128) std::atomic<size_t> calls_{0};
-  // A loop ends when its tasks are done, not when every worker has looked in, so a descheduled idle worker stalls
-  // nobody.
+  // A loop ends when its tasks are done, without waiting for every worker to check in. So an idle worker that the
+  // system has descheduled delays nobody.
   alignas(128) std::atomic<size_t> unfinished_{0};
   alignas(128) std::atomic<size_t> sleepers_{0};
   std::atomic<bool> stopping_{false};

@@ -14,7 +14,7 @@
 namespace shohin {
 namespace {
 
-// Enough layers to have every kind of block, and to outgrow the caches.
+// This many layers include every kind of sublayer, and are too large for the CPU's caches.
 constexpr size_t kSampledLayers = 8;
 constexpr size_t kTimedSteps = 7;
 constexpr CacheConfig kOneToken{.max_batch_tokens = 1, .slots = 1, .pages = 1};
@@ -32,6 +32,7 @@ size_t weight_bytes(const Sublayer& sublayer) {
   return bytes;
 }
 
+// The decode time of each kind of sublayer on the CPU and on the GPU, measured on a sample of layers and then cached.
 class SublayerTimes {
  public:
   SublayerTimes(const Model& model, const Plan& plan)
@@ -56,7 +57,8 @@ class SublayerTimes {
 
   double round_trip() const { return file_.find(round_trip_subject()).value_or(TimingFile::Timing{}).seconds; }
 
-  // In proportion to a sampled block of its kind, by the bytes that it moves with half of a slot's context filled.
+  // Estimates a sublayer's time from a sampled one of the same kind, in proportion to the bytes that it reads when half
+  // of a slot's context is filled.
   double seconds(const Sublayer& sublayer, Place place) const {
     const auto twin =
         std::ranges::find(sample_, sublayer.kind, [this](size_t i) { return model_.sublayers()[i].kind; });
@@ -70,7 +72,7 @@ class SublayerTimes {
   }
 
  private:
-  // Measuring keeps to the GPU's memory too, and there the later blocks give way.
+  // The sample must also fit in the GPU's memory, so the LM head and the later layers are dropped if necessary.
   std::vector<size_t> affordable_sample() const {
     const auto fits = [this](std::span<const size_t> sublayers) {
       return vulkan::plan_memory(model_, sublayers, kOneToken).device.total() <= gpu_.device.free_bytes;
@@ -100,7 +102,7 @@ class SublayerTimes {
 
   std::string round_trip_subject() const { return "a round trip to " + device_name(Place::kGpu); }
 
-  // Each takes its turn, so that none finds its weights in a cache.
+  // Returns each range's median time. The ranges run in rotation, so that none finds its weights in a cache.
   std::vector<double> time_in_turn(Backend& backend, std::span<const SublayerRange> ranges) const {
     const uint32_t page = 0;
     Batch batch{.num_tokens = 1, .segments = {{.num_tokens = 1, .pages = {&page, 1}}}, .logits_indices = {0}};
@@ -113,7 +115,7 @@ class SublayerTimes {
         backend.run(batch, ranges[i], residual, {});
         times[i].push_back(watch.seconds());
       }
-      // From here on a DeltaNet block reads its state.
+      // At position 0, DeltaNet skips reading its state, which would not be typical.
       batch.segments.front().first_position = 1;
     }
     std::vector<double> medians(ranges.size());
@@ -128,7 +130,8 @@ class SublayerTimes {
     const std::vector<double> alone = time_in_turn(backend, ranges);
     double round_trip = 0;
     if (place == Place::kGpu) {
-      // Run as one, the layers save all round trips but one.
+      // Running the sublayers together saves all host-device round trips but one, which reveals the cost of a round
+      // trip.
       const size_t count = sample_.size() / 2 * 2;
       const double together = time_in_turn(backend, std::array{SublayerRange{0, count}}).front();
       const double apart = std::accumulate(alone.begin(), alone.begin() + static_cast<ptrdiff_t>(count), 0.0);

@@ -4,8 +4,9 @@
 
 namespace shohin {
 
-// The fastest placement within the GPU's free memory, for a plan that has all but its placement and memory chosen.
-// The first call for a model and a machine times a few of its blocks on both sides, and keeps the times.
+// Returns the fastest placement that fits in the GPU's free memory. `plan` must be complete except for its placement
+// and memory sizes. The first call for a model and a machine times a few sublayers on both devices, and stores the
+// times.
 Placement measured_placement(const Model& model, const Plan& plan);
 
 }  // namespace shohin

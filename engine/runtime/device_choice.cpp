@@ -46,7 +46,7 @@ vulkan::Tier choose_gpu_tier(const DeviceInfo& device, std::optional<vulkan::Tie
   const std::vector<vulkan::Tier> tiers = vulkan::tiers_of(device);
   if (wanted && std::ranges::find(tiers, *wanted) == tiers.end()) {
     fail("--gpu-kernels {}: {} has no {}", name_of(*wanted), device.name,
-         wanted == vulkan::Tier::kDot ? "integer dot product" : "square cooperative matrices of halves");
+         wanted == vulkan::Tier::kDot ? "integer dot product" : "square FP16 cooperative matrices");
   }
   return wanted.value_or(tiers.front());
 }

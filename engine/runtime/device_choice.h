@@ -2,7 +2,7 @@
 
 #include "runtime/plan.h"
 
-// Which GPU and which of its kernels the options ask for.
+// Resolves the options to a GPU and a kernel tier.
 namespace shohin {
 
 struct DeviceChoice {
@@ -11,7 +11,7 @@ struct DeviceChoice {
 };
 
 DeviceChoice choose_device(const EngineOptions& options);
-// Empty for "auto".
+// Returns nothing for "auto".
 std::optional<vulkan::Tier> gpu_tier_named(std::string_view name);
 vulkan::Tier choose_gpu_tier(const vulkan::DeviceInfo& device, std::optional<vulkan::Tier> wanted);
 

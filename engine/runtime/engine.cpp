@@ -8,6 +8,7 @@
 namespace shohin {
 namespace {
 
+// Selects from the device's top-k candidates if they suffice, and otherwise from the full row of logits.
 LogitsOutput predict(const Backend& head, size_t row, const SequenceInput& input, size_t wanted) {
   if (const std::optional<TopK> top_k = head.top_k(row); top_k && input.targets.empty()) {
     if (std::optional<LogitsOutput> logits_output = select(*top_k, input.logits_request))
@@ -35,7 +36,7 @@ Engine::Engine(const Model& model, Plan plan, SharedDevices devices)
 
 Profile Engine::profile(const std::function<void()>& work) {
   Backend* gpu = backends_.on(Place::kGpu);
-  if (gpu == nullptr) fail("a profile times the GPU's kernels, and no block is on a GPU");
+  if (gpu == nullptr) fail("a profile times the GPU's kernels, and no sublayer is on a GPU");
   return gpu->profile(work);
 }
 
@@ -130,7 +131,7 @@ void Engine::append(std::span<const SequenceInput> inputs, const Observer& obser
     }
     if (pending.batch.num_tokens > 0) run(pending, observer, take);
   } catch (...) {
-    // Some blocks may have moved on and others not, and recurrent state cannot be rewound.
+    // Some sublayers may have advanced and others not, and a recurrent state cannot be rewound.
     for (const SequenceInput& input : inputs) reset(input.slot);
     throw;
   }
@@ -152,7 +153,7 @@ std::vector<LogitsOutput> Engine::predict_each(size_t slot, std::span<const Toke
 void Engine::verify_draft(size_t slot, std::span<const Token> tokens, size_t num_draft) {
   const size_t max_tokens = plan_.cache_config.max_verify_tokens();
   if (!plan_.cache_config.has_rollback_slot || num_draft >= tokens.size() || tokens.size() > max_tokens)
-    fail("a trial takes up to {} tokens, not all guessed, and a plan with drafts", max_tokens);
+    fail("verifying a draft needs a plan with drafts and at most {} tokens, not all of them draft tokens", max_tokens);
   length_before_draft_ = length(slot);
   state_cache_.checkpoint(slot);
   SequenceInput input{slot, tokens, std::vector<size_t>(num_draft + 1), {.top = 1}};
@@ -173,6 +174,7 @@ void Engine::rollback(size_t slot, size_t num_rejected) {
   state_cache_.roll_back(slot);
 }
 
+// Adds tokens of one input to the batch, with their embeddings and RoPE angles.
 void Engine::add_segment(Pending& pending, const SequenceInput& input, size_t input_index, size_t first, size_t count) {
   const Config& config = model_.config();
   const size_t rope_width = config.attention.rope.dimensions;
@@ -206,11 +208,13 @@ void Engine::run(Pending& pending, const Observer& observer, const TakeRow& take
     };
   }
 
-  // A few wanted rows go through the head in the same run as the layers. More follow in rounds.
+  // A few wanted rows go through the LM head in the same run as the layers. More than kMaxLogitsRows go through it
+  // afterwards, in groups of that size.
   const std::span<const uint32_t> wanted = pending.wanted_rows;
   const bool one_run = !wanted.empty() && wanted.size() <= kMaxLogitsRows;
   if (one_run) batch.logits_indices.assign(wanted.begin(), wanted.end());
   const size_t end = one_run ? head + 1 : head;
+  // Consecutive sublayers on the same device run in one call, to minimize host-device transfers.
   for (SublayerRange range; range.end < end;) {
     range.first = range.end;
     while (range.end < end && plan_.placement[range.end] == plan_.placement[range.first]) ++range.end;

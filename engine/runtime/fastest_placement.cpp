@@ -7,14 +7,15 @@ namespace {
 
 constexpr size_t kMemorySteps = 1000;
 
-// Places for the first blocks.
+// A placement of the first few sublayers. Dynamic programming extends these by one sublayer at a time.
 struct Beginning {
   size_t bytes = 0;
   double seconds = 0;
   std::vector<Place> places;
 };
 
-// One that is no faster than a smaller one cannot begin the best plan.
+// Drops each partial placement that is no faster than one with less GPU memory, since it cannot lead to the best
+// result.
 std::vector<Beginning> undominated(std::vector<Beginning> all, size_t memory_step) {
   std::ranges::sort(all, {}, [memory_step](const Beginning& b) { return std::pair(b.bytes / memory_step, b.seconds); });
   std::vector<Beginning> kept;

@@ -5,8 +5,8 @@
 
 namespace shohin {
 
-// Continues `prompt` in an empty slot 0 and hands over each token, until `take` returns false, `max_tokens` have been
-// made or the context is full. Returns whether it was `take` that ended it.
+// Resets slot 0, continues `prompt` in it, and passes each new token to `take`. It stops when `take` returns false,
+// after `max_tokens` tokens, or when the context is full. Returns true if `take` stopped it.
 bool generate(Engine& engine, std::span<const Token> prompt, Sampler& sampler, size_t max_tokens,
               const std::function<bool(Token)>& take);
 

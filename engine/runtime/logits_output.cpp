@@ -10,7 +10,7 @@ namespace {
 constexpr float kMasked = -std::numeric_limits<float>::infinity();
 
 bool allows(const LogitsRequest& logits_request, size_t token) {
-  return logits_request.allowed.empty() || (logits_request.allowed[token / 32] >> token % 32 & 1) != 0;
+  return logits_request.allowed.empty() || ((logits_request.allowed[token / 32] >> (token % 32)) & 1) != 0;
 }
 
 bool allows_any_of_run(const LogitsRequest& logits_request, size_t run) {
@@ -37,12 +37,12 @@ std::vector<float> whole_row(std::span<const float> logits, const LogitsRequest&
   return row;
 }
 
-// The best few of the candidates that it is offered.
+// Keeps the best `count` of the candidates that it is offered.
 class BestFew {
  public:
   explicit BestFew(size_t count) : count_(count) {}
 
-  // Nothing below this can get in any more.
+  // A candidate with a logit below this can no longer be among the best.
   float floor() const { return floor_; }
 
   void offer(Candidate candidate) {
@@ -58,7 +58,7 @@ class BestFew {
   }
 
  private:
-  // Equal logits rank by token, so that the choice is repeatable.
+  // Ties go to the lower token id, so that the result is repeatable.
   static constexpr auto kRanksBefore = [](const Candidate& a, const Candidate& b) {
     return a.logit != b.logit ? a.logit > b.logit : a.token < b.token;
   };
@@ -74,7 +74,8 @@ class BestFew {
   std::vector<Candidate> kept_;
 };
 
-// Runs are read from the highest top down, and most never are: reading a whole row costs a large GPU 5% of a step.
+// Visits the runs in descending order of their maximum, and stops when no further run can contribute. Most runs are
+// never read, which matters because reading a whole row costs 5% of a step on a large GPU.
 std::vector<Candidate> best_of(const Logits& logits, const LogitsRequest& logits_request) {
   BestFew best(std::min(logits_request.top, logits.values.size()));
   for (const Adjustment& adjustment : logits_request.adjustments) {

@@ -5,7 +5,7 @@
 
 namespace shohin {
 
-// Low pages go out first and freed ones are reused first, so memory that is never needed is never touched.
+// Low pages are allocated first and freed pages are reused first, so memory that is never needed is never touched.
 PagePool::PagePool(size_t pages) : references_(pages), free_(pages) { std::iota(free_.rbegin(), free_.rend(), 0); }
 
 uint32_t PagePool::take() {

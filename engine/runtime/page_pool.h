@@ -7,7 +7,7 @@
 
 namespace shohin {
 
-// Counts the references to KV pages. A page's number stands for that page in every attention block.
+// The allocator and reference counts of KV pages. A page number refers to that page in every attention sublayer.
 class PagePool {
  public:
   explicit PagePool(size_t pages);
@@ -23,7 +23,7 @@ class PagePool {
   std::vector<uint32_t> free_;
 };
 
-// A sequence's pages. A copy shares them.
+// A sequence's page table. A copy shares the same pages.
 class PageList {
  public:
   explicit PageList(std::shared_ptr<PagePool> pool) : pool_(std::move(pool)) {}
@@ -36,7 +36,7 @@ class PageList {
   bool belongs_to(const PagePool& pool) const { return pool_.get() == &pool; }
   bool last_is_shared() const { return !pages_.empty() && pool_->references_[pages_.back()] > 1; }
 
-  // The pool must have a free page for either.
+  // These two need a free page in the pool.
   void append() { pages_.push_back(pool_->take()); }
   void replace_last();
   void shorten(size_t pages);

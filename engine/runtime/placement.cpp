@@ -15,10 +15,10 @@ constexpr size_t kMaxRulesBytes = 65536;
 struct Rule {
   std::vector<size_t> sublayers;
   Place place = Place::kCpu;
-  bool names_feed_forwards = false;  // Or else a feed-forward follows its mixer.
+  bool names_feed_forwards = false;  // If this is false, each feed-forward network goes where its mixer goes.
 };
 
-// The mixers of "3" or "0-15", or nothing if the subject is no layer range.
+// Returns the mixers of the layers in a subject such as "3" or "0-15", or nothing if the subject is not a layer range.
 std::vector<size_t> mixers_of_layers(const Model& model, std::string_view subject) {
   const size_t dash = subject.find('-');
   const auto first = parse_unsigned(trim(subject.substr(0, dash)));
@@ -44,11 +44,11 @@ Rule parse_rule(const Model& model, std::string_view text) {
     if (subject == "all" || subject == name_of(sublayer.kind) || subject == sublayer.name)
       rule.sublayers.push_back(index);
   }
-  // A rule for a kind that this model lacks is harmless, so that one command line serves several models.
+  // A rule for a kind of mixer that this model lacks is allowed, so that one command line works for several models.
   if (rule.sublayers.empty() && subject != "deltanet" && subject != "attention") {
     fail(
         "--place: '{}' is none of deltanet, attention, ffn, head, all, a layer, a range of layers, or one of this "
-        "model's blocks, such as {}",
+        "model's sublayers, such as {}",
         subject, model.sublayers().front().name);
   }
   return rule;

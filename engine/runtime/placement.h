@@ -12,19 +12,19 @@ enum class Place : uint8_t { kCpu, kGpu };
 
 std::string_view name_of(Place place);
 
-// A place for each block of a model.
+// Assigns each sublayer of a model to the CPU or the GPU.
 class Placement {
  public:
-  // `gpu_layers` puts the last layers on the GPU, and the head too if it is more than there are. `rules` then change
-  // that from left to right. Without `gpu_layers`, blocks that no rule names go to `fallback`, unless some rule says
-  // gpu: then the rules are taken to list what the GPU gets.
+  // `gpu_layers` puts that many of the last layers on the GPU, like llama.cpp's -ngl, and also the LM head if it
+  // exceeds the number of layers. `rules` are then applied from left to right. Without `gpu_layers`, sublayers that no
+  // rule names go to `fallback`, unless some rule says gpu, in which case they go to the CPU.
   Placement(const Model& model, std::optional<size_t> gpu_layers, std::string_view rules, Place fallback);
   Placement(const Model& model, std::vector<Place> places);
 
   Place operator[](size_t sublayer) const { return places_[sublayer]; }
   std::vector<size_t> sublayers_on(Place place) const;
   size_t gpu_layers() const;
-  // As rules that give this placement.
+  // Rules in the syntax of --place that reproduce this placement.
   const std::string& description() const { return description_; }
 
  private:

@@ -43,7 +43,7 @@ CacheConfig cache_config_for(const Model& model, const EngineOptions& options, s
   cache_config.snapshots = std::min(options.cache_bytes / snapshot_bytes, EngineOptions::kMaxSnapshots);
   cache_config.slots = options.slots;
   cache_config.has_rollback_slot = options.drafts.max_tokens > 0;
-  // Each slot may have a page that is partly filled, and a copy of one that it shares.
+  // Each slot may need a partly filled page, and a private copy of a page that it shares.
   cache_config.pages = ceil_div(context, kPageTokens) + 2 * options.slots - 1 + cache_config.snapshots;
   return cache_config;
 }
@@ -119,7 +119,7 @@ Plan make_plan(const Model& model, const EngineOptions& options) {
   }
   if (plan.gpu && plan.placement.sublayers_on(Place::kGpu).empty()) {
     plan.no_gpu_because =
-        fmt::format("no block that fits in its {} is faster there", format_bytes(plan.gpu->device.free_bytes));
+        fmt::format("no sublayer that fits in its {} is faster there", format_bytes(plan.gpu->device.free_bytes));
     plan.gpu.reset();
   }
   size_memory(model, plan);
@@ -128,7 +128,7 @@ Plan make_plan(const Model& model, const EngineOptions& options) {
 }
 
 Plan make_fitting_plan(const Model& model, EngineOptions options, Reducible reducible) {
-  // For the program, grammars, connections and the self-check, which no plan counts.
+  // Headroom for what no plan counts: the program itself, grammars, connections and the self-check.
   constexpr size_t kSpareBytes = 200'000'000;
   constexpr size_t kMinBatch = 128;
   for (size_t attempt = 0;; ++attempt) {
@@ -178,8 +178,9 @@ std::string Plan::describe() const {
   text += memory_row("cpu", cpu_memory);
   if (gpu) text += memory_row("gpu", gpu_memory);
   if (repacking_growth > 0) {
-    text += fmt::format("  The weights take {} more than in the file: they run at 2 bits, with a scale for each 128.\n",
-                        format_bytes(repacking_growth));
+    text += fmt::format(
+        "  The weights take {} more than in the file: they run at 2 bits, with one scale per 128 weights.\n",
+        format_bytes(repacking_growth));
   }
   return text;
 }

@@ -13,8 +13,8 @@ namespace shohin {
 struct DraftOptions {
   static constexpr size_t kMaxTokens = kMaxLogitsRows - 1;
 
-  size_t max_tokens = 0;  // 0 turns drafts off.
-  // What each further token adds to a step, as a share of a plain one. If it is not given, steps are timed.
+  size_t max_tokens = 0;  // The most draft tokens per step. 0 turns speculative decoding off.
+  // The cost of each extra token in a step, as a fraction of a one-token step. If this is unset, it is measured.
   std::optional<double> token_cost;
 };
 
@@ -25,68 +25,69 @@ struct EngineOptions {
   static constexpr size_t kMaxSlots = 256;
   static constexpr size_t kMaxSnapshots = 64;
 
-  // kAuto takes a hardware GPU if there is one. kVulkan insists on a device, and accepts a software one.
+  // kAuto uses a hardware GPU if there is one. kVulkan requires a Vulkan device, and accepts a software one.
   enum class Backend : uint8_t { kAuto, kCpu, kVulkan };
 
   Backend backend = Backend::kAuto;
-  std::string device;  // An index or a part of a name.
+  std::string device;  // A device's index, or part of its name.
   std::optional<size_t> gpu_layers;
-  std::string place;                 // Rules, or "auto".
-  std::optional<size_t> gpu_memory;  // The most bytes to take there.
+  std::string place;                 // Placement rules, or "auto".
+  std::optional<size_t> gpu_memory;  // The most bytes to allocate on the GPU.
   std::string cpu_kernels = "auto";
   std::string gpu_kernels = "auto";
   std::string gpu_tuning = "auto";  // See vulkan::Target.
-  size_t threads = 0;               // 0: one for each core.
-  size_t context = 0;  // Tokens of KV, shared by the slots. 0: kDefaultContext, or the model's limit if that is less.
+  size_t threads = 0;               // 0 means one per core.
+  // The size of the KV cache in tokens, shared by all slots. 0 means kDefaultContext, or the model's limit if lower.
+  size_t context = 0;
   size_t batch = 512;
   size_t slots = 1;
   bool exact = false;
   KvType keys = KvType::kF16;
   KvType values = KvType::kF16;
-  size_t cache_bytes = 0;  // For snapshots, each of which takes a recurrent state and a KV page.
+  size_t cache_bytes = 0;  // For the prefix cache. Each snapshot in it takes one recurrent state and one KV page.
   DraftOptions drafts;
 };
 
-// "auto", "cpu" or "vulkan", in any letter case.
+// Accepts "auto", "cpu" or "vulkan", in upper or lower case.
 std::optional<EngineOptions::Backend> backend_named(std::string_view name);
-// 0 stands for one for each core.
+// Returns `asked`, or one thread per core if that is 0.
 size_t threads_to_use(size_t asked);
 
-// Every choice that an engine is built from, made and sized before anything is allocated.
+// All the choices that an engine is built from, and the memory that they need. It is made before anything is allocated.
 struct Plan {
   Placement placement;
   const cpu::Kernels* cpu_kernels = nullptr;
-  std::optional<vulkan::Target> gpu;  // Present if any block is there.
-  std::string no_gpu_because;         // When the CPU was chosen for want of a GPU.
+  std::optional<vulkan::Target> gpu;  // Set if any sublayer is on the GPU.
+  std::string no_gpu_because;         // Why no GPU is used, if the choice was automatic.
   size_t threads = 0;
   size_t context = 0;
-  size_t max_sequence_length = 0;  // The context, or the model's limit if that is less.
+  size_t max_sequence_length = 0;  // The context size, or the model's limit if that is lower.
   CacheConfig cache_config;
   DraftOptions drafts;
   MemoryUse cpu_memory;
   MemoryUse gpu_memory;
-  size_t repacking_growth = 0;  // By how much the matrices are larger in memory than in the file.
+  size_t repacking_growth = 0;  // How many more bytes the repacked weights take than in the file.
 
   size_t total_memory() const { return cpu_memory.total() + gpu_memory.total(); }
-  // One name, or the keys' and the values'.
+  // Returns one name, such as "f16", or "keys/values" if the two types differ.
   std::string kv_types() const;
-  // A few lines for people.
+  // Returns a few lines for display.
   std::string describe() const;
-  // Fails, with the figures, if a device has too little free memory.
+  // Throws, giving the sizes, if a device has too little free memory.
   void require_memory(size_t spare_bytes = 0) const;
 };
 
 Plan make_plan(const Model& model, const EngineOptions& options);
 
-// What a server's user has left to be chosen.
+// The options that the user did not set, and that may therefore be reduced to fit in memory.
 struct Reducible {
   bool slots = false;
   bool context = false;
   bool cache = false;
   bool batch = false;
 };
-// Halves those, in turn and the batch last, until the plan fits in the memory that is free, if it can with some to
-// spare.
+// Halves the reducible options in rotation, and the batch size only after the others, until the plan fits in free
+// memory with some headroom. The smallest plan is accepted without headroom.
 Plan make_fitting_plan(const Model& model, EngineOptions options, Reducible reducible);
 
 }  // namespace shohin

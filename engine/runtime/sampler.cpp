@@ -20,7 +20,7 @@ std::vector<double> relative_weights(std::span<const Candidate> best_first, doub
   return weights;
 }
 
-// How many of the first weights it takes to reach this share of their sum. At least one.
+// Returns how many of the leading weights are needed to reach this share of the total, and at least one.
 size_t count_to_reach(const std::vector<double>& weights, double share) {
   const double goal = share * std::accumulate(weights.begin(), weights.end(), 0.0);
   size_t count = 1;
@@ -70,6 +70,7 @@ Token Sampler::pick(std::span<const Candidate> best_first) {
   const std::vector<double> weights = relative_weights(best_first, 1);
   size_t kept = count_to_reach(weights, options_.top_p);
   while (weights[kept - 1] < options_.min_p) --kept;
+  // The top 53 bits make a uniform double in [0, 1). The standard distributions differ between C++ libraries.
   const double draw = static_cast<double>(random_() >> 11) * 0x1p-53;
   return best_first[count_to_reach(relative_weights(best_first.first(kept), options_.temperature), draw) - 1].token;
 }

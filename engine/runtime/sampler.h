@@ -14,24 +14,25 @@ struct SamplingOptions {
   uint64_t seed = 0;
 };
 
-// Against repeating what is among the last `window` tokens.
+// Penalties for repeating any of the last `window` tokens.
 struct Penalties {
-  double repeat = 1;     // A factor on the logit. It looks at the prompt too, as in llama.cpp.
-  double presence = 0;   // These two are subtracted, once
-  double frequency = 0;  // and for each time. They look at the reply alone, as at OpenAI.
+  double repeat = 1;     // Scales the logit. As in llama.cpp, it also counts the prompt's tokens.
+  double presence = 0;   // Subtracted once if the token has occurred. As in OpenAI's API, only the reply counts.
+  double frequency = 0;  // Subtracted for each occurrence in the reply.
   size_t window = 64;
 };
 
-// The biases and the penalties together, for a LogitsRequest.
+// Combines the biases and the penalties into the adjustments of a LogitsRequest.
 std::vector<Adjustment> adjustments_for(std::span<const Adjustment> biases, const Penalties& penalties,
                                         std::span<const Token> prompt, std::span<const Token> reply);
 
-// Applies top-k, top-p, min-p and then the temperature, in llama.cpp's order. A seed gives the same draws everywhere.
+// Applies top-k, top-p, min-p and then the temperature, in llama.cpp's order. A seed gives the same random numbers on
+// every platform.
 class Sampler {
  public:
   explicit Sampler(const SamplingOptions& options);
 
-  // How many candidates pick() needs.
+  // The number of top candidates that pick() needs.
   size_t candidates(size_t vocab_size) const;
   Token pick(std::span<const Candidate> best_first);
 

@@ -13,7 +13,7 @@ void EngineLoop::submit(std::span<const std::shared_ptr<Request>> requests) {
   const std::scoped_lock lock(mutex_);
   if (failure_) std::rethrow_exception(failure_);
   if (num_requests_ >= max_requests_)
-    throw QueueFull(fmt::format("the queue is full: {} replies are running or waiting", num_requests_));
+    throw QueueFull(fmt::format("the queue is full: {} requests are running or waiting", num_requests_));
   new_requests_.insert(new_requests_.end(), requests.begin(), requests.end());
   num_requests_ += requests.size();
   wake_.notify_one();
@@ -40,7 +40,7 @@ void EngineLoop::stop() {
   if (thread_.joinable()) thread_.join();
 }
 
-// Waits for work, and says whether to go on.
+// Waits until there is work, and returns false if the loop should end.
 bool EngineLoop::take_new_requests() {
   std::unique_lock lock(mutex_);
   wake_.wait(lock, [this] { return failure_ || num_requests_ > 0 || prepares_; });
@@ -48,7 +48,7 @@ bool EngineLoop::take_new_requests() {
   return !failure_;
 }
 
-// A job's place is free before its client hears of the end, so that the client's next request finds it.
+// A request leaves the count before its client is told that it has ended, so that the client's next request finds room.
 void EngineLoop::end_requests() {
   const std::vector<Scheduler::Ended> ended = scheduler_.take_ended();
   {

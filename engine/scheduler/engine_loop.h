@@ -19,23 +19,23 @@ class EngineLoopStopped : public Error {
 };
 
 struct SchedulerOptions {
-  size_t queue = 128;  // Jobs that may wait for a slot.
+  size_t queue = 128;  // The number of requests that may wait for a slot.
   double prefill_seconds = 0.1;
 };
 
-// Runs a Scheduler on a thread of its own, for jobs from any thread.
+// Runs a Scheduler on its own thread, and accepts requests from any thread.
 class EngineLoop {
  public:
-  // Nothing else may use the engine while the scheduler lives.
+  // Nothing else may use the engine while this object exists.
   EngineLoop(Engine& engine, const SchedulerOptions& options);
   ~EngineLoop() { stop(); }
 
-  // Takes all of them, if there is room for one.
+  // Accepts all the requests if the queue has room for at least one, and otherwise throws QueueFull.
   void submit(std::span<const std::shared_ptr<Request>> requests);
   Scheduler::Load load() const;
-  // What ended the scheduler, such as a lost device. Every job then failed with it.
+  // The error that ended the loop, such as a lost device, or null. Every remaining request failed with it.
   std::exception_ptr failure() const;
-  // Fails the jobs that are left, after the current step.
+  // Waits for the current step, and fails the remaining requests.
   void stop();
 
  private:
@@ -45,7 +45,7 @@ class EngineLoop {
 
   const size_t max_requests_;
   Engine& engine_;
-  bool prepares_ = true;  // The engine may have a use for idle time.
+  bool prepares_ = true;  // Whether the engine may still have warm-up work to do while idle.
   Scheduler scheduler_;
   mutable std::mutex mutex_;
   std::condition_variable wake_;

@@ -12,7 +12,7 @@ constexpr double kMinTokenCost = 0.05;
 constexpr double kUntriedTokenCost = 0.1;
 constexpr double kMinSpeedUp = 1.05;
 
-// The latest of the longest.
+// Finds the longest earlier occurrence of the text's last tokens, up to kLongMatch of them. Ties go to the most recent.
 NgramProposer::Match find_ngram(std::span<const Token> text) {
   NgramProposer::Match best;
   for (size_t next = text.size() - 1; next > 0 && best.length < kLongMatch; --next) {
@@ -37,6 +37,7 @@ NgramProposer::Match NgramProposer::follow(std::span<const Token> text, Match be
   return found.length > continued.length ? found : continued;
 }
 
+// Returns the time of a step with this many tokens, relative to a step with one.
 double NgramProposer::cost(size_t tokens) const {
   if (options_.token_cost) return 1 + *options_.token_cost * static_cast<double>(tokens - 1);
   size_t timed = std::min(tokens, kMaxLogitsRows);
@@ -45,6 +46,7 @@ double NgramProposer::cost(size_t tokens) const {
   return std::max(min_cost, seconds_[timed] / seconds_[1]) + kUntriedTokenCost * static_cast<double>(tokens - timed);
 }
 
+// Chooses the draft length with the most expected tokens per unit of time.
 std::vector<Token> NgramProposer::propose(std::span<const Token> text, Match match, size_t pending, size_t room) const {
   if (match.length == 0 || (!options_.token_cost && seconds_[1] == 0)) return {};
   size_t best_count = 0;
@@ -58,17 +60,18 @@ std::vector<Token> NgramProposer::propose(std::span<const Token> text, Match mat
     const double rate = expected / (cost(pending + count) + (1 - all_right) * rerun);
     if (rate > best_rate) std::tie(best_rate, best_count) = std::pair(rate, count);
   }
-  // A match that reaches the text's end repeats.
+  // A match that runs into the end of the text continues periodically.
   std::vector<Token> draft(best_count);
   for (size_t i = 0; i < best_count; ++i) draft[i] = text[match.next + i % (text.size() - match.next)];
   return draft;
 }
 
 void NgramProposer::observe_step(size_t tokens, double seconds) {
-  // A size that seemed slow gets another try in the end.
+  // Old timings slowly shrink, so that a batch size that once seemed slow is eventually tried again.
   constexpr double kFading = 0.999;
   for (size_t other = 2; other < seconds_.size(); ++other) seconds_[other] *= kFading;
-  // A GPU prepares a size at its first step, and a later one may be held up by chance.
+  // The first step of each size is ignored, because a GPU builds its pipelines then. Later steps may be delayed by
+  // chance, so the estimate falls at once but rises slowly.
   if (!std::exchange(has_run_.at(tokens), true)) return;
   double& known = seconds_[tokens];
   known = known == 0 ? seconds : std::min(seconds, known + (std::min(seconds, 2 * known) - known) / 4);

@@ -8,23 +8,24 @@
 
 namespace shohin {
 
-// Guesses that a text goes on as it did where its last tokens stood before, and says how many of those guesses are
-// worth a larger step. Every token shows whether a guess would have been right, so learning that costs no step.
+// Drafts tokens by n-gram lookup (prompt lookup decoding): it finds an earlier occurrence of the text's last tokens,
+// and proposes what followed them. It also decides how many draft tokens are worth the larger step. Each generated
+// token shows whether a draft would have been accepted, so acceptance rates are learned without running any drafts.
 class NgramProposer {
  public:
-  // The text's last `length` tokens also come just before `next`.
+  // The last `length` tokens of the text also occur just before position `next`.
   struct Match {
     size_t next = 0;
     size_t length = 0;
   };
 
-  // A model with recurrent state has to run the accepted tokens again after a wrong guess.
+  // `reruns` is true for a recurrent model, which has to run the accepted tokens again after a rejection.
   NgramProposer(const DraftOptions& options, bool reruns) : options_(options), reruns_(reruns) {}
 
   bool enabled() const { return options_.max_tokens > 0; }
-  // The text has grown by one token since `before`.
+  // Updates the match and the acceptance rates after the text has grown by one token.
   Match follow(std::span<const Token> text, Match before);
-  // For a step that has to run `pending` tokens anyway. Empty if no draft pays.
+  // Drafts up to `room` tokens for a step that already has `pending` tokens. Returns none if drafting would not pay.
   std::vector<Token> propose(std::span<const Token> text, Match match, size_t pending, size_t room) const;
   void observe_step(size_t tokens, double seconds);
 
@@ -34,8 +35,8 @@ class NgramProposer {
 
   DraftOptions options_;
   bool reruns_;
-  std::array<double, 5> hit_rates_ = {0.3, 0.5, 0.7, 0.8, 0.9};  // By class of length.
-  std::array<double, kMaxLogitsRows + 1> seconds_{};             // By tokens, and 0 if unknown.
+  std::array<double, 5> hit_rates_ = {0.3, 0.5, 0.7, 0.8, 0.9};  // Acceptance rates, indexed by class_of(match length).
+  std::array<double, kMaxLogitsRows + 1> seconds_{};             // Step times by number of tokens, or 0 if unknown.
   std::array<bool, kMaxLogitsRows + 1> has_run_{};
 };
 

@@ -6,13 +6,14 @@
 
 namespace shohin {
 
-// Sizes prefill chunks by time, from how long the last one took.
+// Chooses the size of prefill chunks from the speed of the previous one, so that steps take a bounded time.
 class PrefillPace {
  public:
-  // A step may take `seconds` while streams wait for it, and a few times that while only a newcomer could.
+  // A step may take `seconds` while other requests are decoding, and kAlone times as long when none is.
   PrefillPace(double seconds, size_t max_batch_tokens) : seconds_(seconds), max_batch_tokens_(max_batch_tokens) {}
 
-  // Prompt tokens for a step that also decodes this many. Prompts get at least half of a step, however long that takes.
+  // Returns the number of prompt tokens for a step that also decodes this many. Prompts get at least half of the batch
+  // where its size allows, even if the step then takes too long.
   size_t prefill_token_budget(size_t num_decode_tokens) const {
     const double affordable =
         seconds_per_token_ > 0 ? seconds_ * (num_decode_tokens > 0 ? 1 : kAlone) / seconds_per_token_ : kFirstRows;
@@ -26,7 +27,7 @@ class PrefillPace {
  private:
   static constexpr double kAlone = 5;
   static constexpr double kFirstRows = 8;
-  static constexpr size_t kTileRows = 4;  // Fewer cost the kernels as much.
+  static constexpr size_t kTileRows = 4;  // Kernels process tokens in tiles of this many, so fewer are no cheaper.
 
   double seconds_;
   size_t max_batch_tokens_;

@@ -35,7 +35,7 @@ void PrefixCache::note_use(std::span<const Token> prompt, std::span<const size_t
   }
 }
 
-// The shortest ends up the most recent, so that the entry after a system prompt outlives those that build on it.
+// The shortest prefix is marked last, so that a system prompt's entry is evicted after the entries that extend it.
 void PrefixCache::refresh_prefixes_of(std::span<const Token> tokens) {
   for (Entry& entry : entries_) {
     if ((entry.last_use != 0 || entry.tokens.size() == tokens.size()) && entry.begins(tokens))

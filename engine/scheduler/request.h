@@ -8,14 +8,14 @@ namespace shohin {
 
 struct Prompt {
   std::vector<Token> tokens;
-  // Ascending lengths at which later prompts are likely to part from this one. Each is below the whole length.
+  // The positions, in ascending order and before the end, at which later prompts are likely to diverge from this one.
   std::vector<size_t> boundaries;
   bool reuses_cache = true;
-  // If set, every token after the first is scored, with this many candidates beside it.
+  // If set, every prompt token after the first gets a log-probability and this many alternatives.
   std::optional<size_t> scored_top;
 };
 
-// One sequence to continue, as the scheduler sees it. Its functions are called on the scheduler's thread.
+// The scheduler's view of one sequence to generate. All its functions are called on the scheduler's thread.
 class Request {
  public:
   Request() = default;
@@ -26,20 +26,20 @@ class Request {
   virtual const Prompt& prompt() const = 0;
   virtual bool cancelled() const = 0;
 
-  // The job has a slot for the first time, and these tokens of its prompt came from the cache.
+  // Called when the request first gets a slot, with the number of prompt tokens that came from the prefix cache.
   virtual void begin(size_t cached) = 0;
   virtual void prefilled(size_t length) = 0;
-  // The prediction whose target is the prompt's token at this position. It may come twice.
+  // Receives the output that predicts the prompt's token at this position. After a preemption, a position may repeat.
   virtual void score(size_t position, const LogitsOutput& logits_output) = 0;
 
-  // Good until take().
+  // The spans in the result stay valid until take() is called.
   virtual LogitsRequest logits_request() = 0;
-  // Gives the tokens to append, or none if the reply is over. They stay within the context.
+  // Returns the tokens to append, which must fit in the context, or none if the reply is finished.
   virtual std::vector<Token> take(const LogitsOutput& logits_output) = 0;
-  // After the calls of take() for a step that ran guessed tokens.
+  // Called after the take() calls of a step that verified draft tokens.
   virtual void drafted(size_t /*num_draft*/, size_t /*accepted*/) {}
 
-  // The last call, whether the job finished, was cancelled or failed.
+  // The last call, whether the request finished, was cancelled or failed.
   virtual void end(const std::exception_ptr& failure) = 0;
 };
 

@@ -7,7 +7,8 @@
 namespace shohin {
 namespace {
 
-// A reply may be given a few tokens at once, such as the end of its reasoning, or have to run some again.
+// A decoding request can have a few tokens pending: a forced end of its reasoning, or accepted draft tokens that have
+// to be run again. With more than this many, it is scheduled as a prefill.
 constexpr size_t kMaxDecodedTokens = kMaxLogitsRows;
 
 }  // namespace
@@ -52,13 +53,13 @@ void Scheduler::drop_cancelled() {
 
 size_t Scheduler::longest_chunk(const RequestState& state) const {
   const size_t left = remaining(state);
-  // The last token's prediction is the reply's, which has a selection of its own.
+  // When a prompt is scored, its last token runs separately, because that row needs the reply's own LogitsRequest.
   const size_t max_tokens = scoring(state) && left > 1 ? left - 1 : left;
   return state.stops.empty() ? max_tokens
                              : std::min(max_tokens, state.stops.front().length - engine_.length(state.slot));
 }
 
-// Says whether any prompt has a chunk.
+// Decides how many tokens each running request gets in this step. Returns whether the step includes any prefill.
 bool Scheduler::choose_chunks() {
   size_t num_decode_tokens = 0;
   std::vector<RequestState*> prompts;
@@ -74,7 +75,8 @@ bool Scheduler::choose_chunks() {
     state.chunk += tokens;
     budget -= tokens;
   };
-  // Short prompts go first, and the oldest still moves on.
+  // The oldest prompt gets a quarter of the budget so that it cannot starve. The rest goes to the shortest prompts
+  // first.
   grant(*prompts.front(), ceil_div(budget, 4));
   std::ranges::sort(prompts, {},
                     [this](const RequestState* state) { return std::pair(remaining(*state), state->slot); });
@@ -97,7 +99,7 @@ SequenceInput Scheduler::input_for(RequestState& state) const {
   return input;
 }
 
-// One job's fault ends that job alone.
+// Runs `action`. If it throws, only the given requests fail, unless the error makes the whole engine unusable.
 bool Scheduler::attempt(std::span<const RequestStates::iterator> states, const std::function<void()>& action) {
   try {
     action();
@@ -149,7 +151,7 @@ void Scheduler::vacate(RequestStates::iterator state, RequestStates& to) {
   to.splice(to.begin(), running_, state);
 }
 
-// What was computed is kept, also of a cancelled prefill: a client that gave up usually tries again.
+// The computed tokens are cached even after a cancelled prefill, because a client that timed out usually retries.
 void Scheduler::finish(RequestStates::iterator state, const std::exception_ptr& failure) {
   const std::span<const Token> done = std::span(state->tokens).first(failure ? 0 : engine_.length(state->slot));
   const Prompt& prompt = state->request->prompt();

@@ -9,8 +9,9 @@
 
 namespace shohin {
 
-// Continuous batching on one thread. Each step decodes every running reply and prefills a slice of the new prompts.
-// When KV pages run out, cached prefixes go first; then the youngest job gives up its slot and is recomputed later.
+// Continuous batching with chunked prefill, on one thread. Each step decodes every running request and prefills a chunk
+// of the new prompts. When KV pages run out, cached prefixes are evicted first. After that, the newest request is
+// preempted, and is recomputed later.
 class Scheduler {
  public:
   struct Ended {
@@ -32,10 +33,10 @@ class Scheduler {
   bool idle() const { return running_.empty() && waiting_.empty(); }
   Load load() const { return {running_.size(), waiting_.size(), cache_.size(), engine_.free_pages(), preemptions_}; }
 
-  // Throws only if the engine is beyond use.
+  // Throws only if the engine has become unusable.
   void step();
   void fail_all(const std::exception_ptr& failure);
-  // The jobs that have left since the last call. Their end() is for the caller to call.
+  // Returns the requests that have ended since the last call. The caller must call their end().
   std::vector<Ended> take_ended() { return std::exchange(ended_, {}); }
 
  private:
@@ -45,10 +46,10 @@ class Scheduler {
   };
   struct RequestState {
     std::shared_ptr<Request> request;
-    std::vector<Token> tokens;  // The prompt and the reply so far.
-    std::list<Stop> stops;      // Where its prefill pauses for a snapshot.
+    std::vector<Token> tokens;  // The prompt, followed by the reply so far.
+    std::list<Stop> stops;      // The positions at which the prefill pauses to cache a snapshot.
     size_t slot = 0;
-    size_t chunk = 0;  // Tokens to run in this step.
+    size_t chunk = 0;  // The number of tokens to run in this step.
     bool begun = false;
     bool replying = false;
     NgramProposer::Match match;

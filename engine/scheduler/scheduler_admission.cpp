@@ -1,10 +1,10 @@
-// The part of Scheduler that hands out slots and KV pages.
+// The part of Scheduler that admits requests to slots, and preempts them when KV pages run out.
 #include "scheduler/scheduler.h"
 
 namespace shohin {
 namespace {
 
-// A snapshot costs a pause in the prefill and a place in the cache, so it has to save at least this many tokens.
+// A snapshot splits a prefill chunk and takes a cache entry, so it must save at least this many tokens.
 constexpr size_t kMinGain = 16;
 
 }  // namespace
@@ -20,7 +20,8 @@ void Scheduler::admit() {
   }
 }
 
-// The choices of one request, or a burst with one system prompt, prefill what they share once.
+// A request waits if a running one is about to cache a prefix that the two share. That way, the choices of one request,
+// or a burst of requests with one system prompt, prefill their common part only once.
 bool Scheduler::should_wait_for_snapshot(const RequestState& state, size_t cached) const {
   for (const RequestState& other : running_) {
     if (other.stops.empty()) continue;
@@ -32,7 +33,8 @@ bool Scheduler::should_wait_for_snapshot(const RequestState& state, size_t cache
   return false;
 }
 
-// Whether every job could hold all that it has so far and a page more, if the cache were emptied.
+// Returns whether, with the prefix cache emptied, there would be KV pages for the known tokens of this request and of
+// every running one, plus one more page for each.
 bool Scheduler::fits(const RequestState& state, const PrefixCache::Match& match) const {
   std::vector<size_t> slots;
   size_t needed = ceil_div(state.tokens.size(), kPageTokens) + 1;
@@ -69,7 +71,7 @@ void Scheduler::start(RequestStates::iterator state, const PrefixCache::Match& m
   if (!std::exchange(state->begun, true)) state->request->begin(match.length);
 }
 
-// The plan has pages for any one sequence, so this ends.
+// This loop ends, because the plan has enough pages for any single sequence.
 void Scheduler::make_room() {
   const auto needed = [this] {
     size_t pages = 0;

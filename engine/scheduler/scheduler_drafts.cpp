@@ -1,5 +1,5 @@
-// The part of Scheduler that speculates. Several replies fill a step better than guesses would, so only a lone one
-// does.
+// The part of Scheduler that does speculative decoding. It drafts only when a single request is running, because other
+// requests make better use of a batch than draft tokens do.
 #include "platform/stopwatch.h"
 #include "scheduler/scheduler.h"
 
@@ -29,7 +29,8 @@ std::vector<Token> Scheduler::draft_for(const RequestState& state) const {
   return draft;
 }
 
-// The job chooses each token as it would have without a draft, for as long as the draft has foreseen its choices.
+// The request samples each token exactly as it would without a draft. Verification goes on while the sampled token
+// equals the draft token, so the output distribution does not change.
 void Scheduler::verify(RequestStates::iterator state, std::span<const Token> draft) {
   std::vector<Token> tokens(state->tokens.end() - static_cast<ptrdiff_t>(state->chunk), state->tokens.end());
   tokens.insert(tokens.end(), draft.begin(), draft.end());

@@ -20,7 +20,7 @@ jinja::Template parse(const gguf::File& file, std::string_view source) {
   }
 }
 
-// Bonsai 2's template knows three efforts, and raises an error on any other.
+// Bonsai 2's template accepts only three reasoning efforts, so OpenAI's other values are mapped to those.
 void set_effort(jinja::Members& variables, const std::string& effort) {
   static const std::map<std::string, const char*> kKnownAs = {{"minimal", "low"},   {"low", "low"},
                                                               {"medium", "medium"}, {"high", "xhigh"},

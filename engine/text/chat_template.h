@@ -14,12 +14,12 @@ std::string read_template_file(const std::string& path);
 // system messages in the middle of a conversation, and reasoning efforts that the template does not know.
 class ChatTemplate {
  public:
-  // The file gives the template, unless `source` does.
+  // Uses `source` if it is not empty, and otherwise the file's template.
   explicit ChatTemplate(const gguf::File& file, std::string_view source = {});
 
-  // For Tokenizer::encode.
+  // Renders the prompt, with the request's own text marked for Tokenizer::encode.
   MarkedText render(const Chat& chat) const;
-  // The same, but if the template knows nothing of tools, they are explained in the messages.
+  // Like render(), but if the template has no support for tools, they are described in the messages.
   MarkedText render_with_tools(const Chat& chat) const;
 
   CallForm call_form() const { return call_form_.value_or(CallForm::kJson); }

@@ -12,12 +12,13 @@ namespace {
 
 constexpr int kCompilingThreads = 1;
 constexpr int64_t kCacheBytes = int64_t{128} << 20;
-// Preparing the masks of all states ahead spares the engine's thread, but takes time in the square of a grammar's size.
-// A reply visits few states of a large one, so there each is prepared when it is first reached.
+// Computing the token masks of all states in advance takes that work off the engine's thread, but the time is quadratic
+// in the grammar's size. A reply visits few states of a large grammar, so above this size each mask is computed on
+// first use.
 constexpr size_t kMaxEagerBytes = size_t{32} << 10;
 constexpr size_t kRecentLargeGrammars = 4;
 
-// Without the time and the place in XGrammar's source that its messages start with.
+// Strips the timestamp and the source location that XGrammar's messages start with.
 std::string_view cause_of(const std::exception& error) {
   std::string_view message = error.what();
   if (const size_t place = message.rfind(".cc:"); place != std::string_view::npos) {
@@ -35,7 +36,7 @@ GrammarCompiler::~GrammarCompiler() = default;
 std::shared_ptr<const Grammar> GrammarCompiler::compile(const std::string& structural_tag) const {
   const std::scoped_lock lock(mutex_);
   if (!eager_) {
-    std::vector<std::string> pieces(tokenizer_.size());  // An empty one is never allowed.
+    std::vector<std::string> pieces(tokenizer_.size());  // XGrammar never allows a token whose piece is empty.
     for (Token token = 0; static_cast<size_t>(token) < tokenizer_.size(); ++token) {
       if (tokenizer_.is_text(token)) pieces[static_cast<size_t>(token)] = tokenizer_.piece(token);
     }

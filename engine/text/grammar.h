@@ -12,16 +12,15 @@ class GrammarCompiler;
 class GrammarMatcher;
 }  // namespace xgrammar
 
-// Constrained decoding, by XGrammar.
+// Constrained decoding, using XGrammar.
 namespace shohin {
 
 using Grammar = xgrammar::CompiledGrammar;
 
-// May be shared by threads. It remembers recent grammars, and compiles one at a time so as to leave the cores to the
-// engine.
+// Compiles and caches grammars. It is thread-safe, and compiles only one at a time, to leave the cores to the engine.
 class GrammarCompiler {
  public:
-  // The tokenizer outlives the compiler.
+  // The tokenizer must outlive the compiler.
   explicit GrammarCompiler(const Tokenizer& tokenizer);
   ~GrammarCompiler();
 
@@ -32,20 +31,21 @@ class GrammarCompiler {
 
   const Tokenizer& tokenizer_;
   mutable std::mutex mutex_;
-  // Sorting a large vocabulary takes time and memory, which a server that is never asked for a grammar can save.
+  // These are created on first use, because sorting a large vocabulary takes time and memory that many servers never
+  // need.
   mutable std::unique_ptr<xgrammar::GrammarCompiler> eager_;
   mutable std::unique_ptr<xgrammar::GrammarCompiler> lazy_;
-  // XGrammar itself keeps no grammar that it compiles lazily. The latest is first.
+  // XGrammar does not cache the grammars that it compiles lazily, so this list does. The most recent comes first.
   mutable std::list<std::pair<std::string, std::shared_ptr<const Grammar>>> recent_large_;
 };
 
-// One reply's place in a grammar.
+// One reply's position in a grammar.
 class GrammarMatcher {
  public:
   explicit GrammarMatcher(const Grammar& grammar);
   ~GrammarMatcher();
 
-  // A mask of the tokens that may come next, as LogitsRequest takes it. It is good until the next call.
+  // Returns the mask of tokens that may come next, in the format of LogitsRequest. It is valid until the next call.
   std::span<uint32_t> allowed();
   void accept(Token token);
   void restart();

@@ -5,7 +5,7 @@
 namespace shohin {
 namespace {
 
-// Reads the text once without building anything.
+// Checks JSON text against the limits in one pass, without building any values.
 class LimitChecker final : public Json::json_sax_t {
  public:
   explicit LimitChecker(const JsonLimits& limits) : limits_(limits) {}
@@ -50,14 +50,14 @@ class LimitChecker final : public Json::json_sax_t {
   }
 
   const JsonLimits& limits_;
-  std::vector<size_t> members_;  // Of each open array or object.
+  std::vector<size_t> members_;  // The member count of each array or object that is still open.
   size_t values_ = 0;
 };
 
 }  // namespace
 
 Json parse_json(std::string_view text, const JsonLimits& limits) {
-  // The library would take it for the end of the text, and drop the rest.
+  // The JSON library would treat a zero byte as the end of the text, and ignore the rest.
   if (const size_t zero = text.find('\0'); zero != std::string_view::npos)
     fail("it is not valid JSON: byte {} is zero", zero + 1);
   LimitChecker checker(limits);

@@ -5,8 +5,8 @@
 
 namespace shohin {
 
-// Text that remembers which of its bytes came from a request and not from a template. Those can never be part of a
-// control token, however they are joined or cut.
+// Text that records which of its bytes came from a request rather than from the template. The tokenizer never makes
+// those bytes part of a control token, however the template joins or slices them, so a user cannot inject one.
 class MarkedText {
  public:
   MarkedText() = default;

@@ -4,11 +4,13 @@
 #include <span>
 
 #include "platform/fail.h"
+#include "text/utf8.h"
 
 namespace shohin {
 namespace {
 
-// Enough to indent. Without a limit, a model that wants to say something else fills the reply with space.
+// This much whitespace is enough for indentation. Without a limit, a model that wants to say something that the schema
+// forbids fills its reply with whitespace.
 constexpr int kMaxSpace = 32;
 
 Json literal(std::string_view text) { return {{"type", "const_string"}, {"value", text}}; }
@@ -22,7 +24,7 @@ void require_short_pattern(std::string_view regex) {
   fail("a pattern has {} bytes; the limit is {}", regex.size(), OutputRules::kMaxPatternBytes);
 }
 
-// A $ref can make a schema of any part, so all parts count.
+// A $ref can point at any part of the document, so every part is checked as if it were a schema.
 size_t check_patterns_and_count_references(const Json& part) {
   if (!part.is_structured()) return 0;
   if (member(part, "pattern").is_string()) require_short_pattern(part["pattern"].get_ref<const std::string&>());
@@ -42,7 +44,7 @@ Json by_schema(const Json& schema, CallForm form) {
           {"max_whitespace_cnt", form == CallForm::kXml ? 4 : kMaxSpace}};
 }
 
-// XGrammar passes over some keywords, which a promise of strictness cannot.
+// XGrammar ignores some JSON Schema keywords, so a strict schema that uses one has to be rejected.
 void require_enforceable(const Json& schema, std::string_view owner) {
   if (!schema.is_object()) return;
   const auto refuse = [&](bool used, std::string_view keyword) {
@@ -62,7 +64,7 @@ void require_enforceable(const Json& schema, std::string_view owner) {
   }
 }
 
-// Well-formed, and nothing more.
+// Accepts any well-formed arguments.
 Json any_arguments(CallForm form) {
   if (form == CallForm::kJson) return by_schema({{"type", "object"}, {"additionalProperties", true}}, form);
   const Json parameter = sequence({literal("<parameter="), pattern("[^<>\\n]+>"), any_text_but("</parameter>"),
@@ -70,7 +72,7 @@ Json any_arguments(CallForm form) {
   return {{"type", "star"}, {"content", parameter}};
 }
 
-// What stands before a call's name, between that and its arguments, and after them.
+// The text before a call's name, between the name and the arguments, and after the arguments.
 struct CallMarkup {
   std::string_view before;
   std::string_view between;
@@ -82,21 +84,21 @@ CallMarkup markup_of(CallForm form) {
   return {"\n{\"name\": \"", "\", \"arguments\": ", "}\n"};
 }
 
-// No start is the beginning of another.
+// One alternative of a grammar. No branch's `start` may be a prefix of another's.
 struct Branch {
   std::string start;
   Json rest;
 };
 
-// In whole characters.
+// Returns the length in bytes of the common prefix, rounded down to whole UTF-8 characters.
 size_t shared_bytes(std::string_view a, std::string_view b) {
   auto length = static_cast<size_t>(std::ranges::mismatch(a, b).in1 - a.begin());
-  while (length > 0 && length < a.size() && (a[length] & 0xc0) == 0x80) --length;
+  while (length > 0 && length < a.size() && utf8::is_continuation(a[length])) --length;
   return length;
 }
 
-// The same as one_of(), but sorted branches share their beginnings. Otherwise each would be followed on its own until
-// the names part, and a mask is made for every one that is followed.
+// Accepts the same text as one_of(), but merges the common prefixes of the sorted branches into a trie. Otherwise
+// XGrammar would track every branch separately until the tool names diverge, and compute a mask for each.
 Json as_tree(std::span<Branch> sorted, size_t done) {
   const std::string& start = sorted.front().start;
   if (sorted.size() == 1) return sequence({literal(start.substr(done)), std::move(sorted.front().rest)});
@@ -111,8 +113,8 @@ Json as_tree(std::span<Branch> sorted, size_t done) {
   return sequence({literal(start.substr(done, shared - done)), one_of(std::move(choices))});
 }
 
-// A schema also fixes the order of the arguments, so a call that the model makes freely is held to one only if its tool
-// is strict.
+// Builds the grammar of one tool call. Enforcing a schema also fixes the order of the arguments, so it is done only if
+// the tool is strict or a call is required.
 Json call(const OutputRules& rules, CallForm form) {
   const auto [before, between, after] = markup_of(form);
   std::vector<Branch> enforced;
@@ -140,7 +142,7 @@ Json call(const OutputRules& rules, CallForm form) {
 }
 
 Json content(const OutputRules& rules) {
-  // XGrammar's own addition to GBNF, which takes a pattern.
+  // Regex is XGrammar's extension to GBNF. Its patterns need a size limit like those in a schema.
   if (rules.grammar.find("Regex") != std::string::npos && rules.grammar.size() > 4 * OutputRules::kMaxPatternBytes) {
     fail("a grammar that uses Regex has a limit of {} bytes", 4 * OutputRules::kMaxPatternBytes);
   }

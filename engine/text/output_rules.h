@@ -6,11 +6,11 @@
 
 namespace shohin {
 
-// What a request demands of the answer, which is all that follows the reasoning.
+// The constraints that a request puts on the answer, which is everything after the reasoning.
 struct OutputRules {
   static constexpr size_t kMaxTools = 512;
-  static constexpr size_t kMaxSchemaBytes = size_t{256} << 10;  // All that are enforced, together with the grammar.
-  // XGrammar follows both by recursion, which must not use up the stack.
+  static constexpr size_t kMaxSchemaBytes = size_t{256} << 10;  // For all enforced schemas and the grammar together.
+  // XGrammar processes patterns and references recursively, so these two limits prevent a stack overflow.
   static constexpr size_t kMaxPatternBytes = 1024;
   static constexpr size_t kMaxReferences = 1024;
 
@@ -18,16 +18,16 @@ struct OutputRules {
 
   std::vector<Tool> tools;
   Calls calls = Calls::kAuto;
-  std::vector<std::string> only_tools;  // If not empty, no other may be called.
+  std::vector<std::string> only_tools;  // If this is not empty, only these tools may be called.
   bool parallel_calls = true;
-  Json schema;  // Of the content, or null.
+  Json schema;  // A JSON schema for the content, or null.
   bool strict_schema = false;
-  std::string grammar;  // Of the content, in GBNF.
+  std::string grammar;  // A GBNF grammar for the content.
 
   bool may_call() const { return !tools.empty() && calls != Calls::kNone; }
 };
 
-// The rules as one of XGrammar's structural tags, or null if they allow anything.
+// Converts the rules to an XGrammar structural tag. Returns null if they allow any output.
 Json structural_tag(const OutputRules& rules, CallForm form);
 
 }  // namespace shohin

@@ -14,7 +14,7 @@
 namespace shohin {
 namespace {
 
-// Unicode's White_Space. PCRE2's \s also takes U+180E, which Hugging Face's engine does not.
+// Unicode's White_Space property. PCRE2's \s also matches U+180E, but Hugging Face's regex engine does not.
 constexpr std::string_view kSpace = R"(\t-\r\x{85}\p{Z})";
 
 std::string qwen_pattern(std::string_view letter) {
@@ -34,7 +34,7 @@ constexpr auto kComposed = static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8
 
 int combining_class(int32_t code_point) { return utf8proc_get_property(code_point)->combining_class; }
 
-// Marks of one class keep their order.
+// Sorts combining marks stably by their combining class.
 void order_by_class(std::span<int32_t> marks) {
   if (std::ranges::is_sorted(marks, {}, combining_class)) return;
   std::map<int, std::vector<int32_t>> by_class;
@@ -43,14 +43,14 @@ void order_by_class(std::span<int32_t> marks) {
   for (const auto& [unused, alike] : by_class) next = std::ranges::copy(alike, next).out;
 }
 
-// utf8proc's own way of ordering a run of combining marks takes time in the square of its length.
+// Computes the canonical decomposition (NFD). utf8proc's own sorting of combining marks takes quadratic time.
 std::vector<int32_t> decomposed(std::string_view text) {
   std::vector<int32_t> code_points;
   for (size_t at = 0; at < text.size();) {
     int32_t whole = 0;
     const auto bytes =
         utf8proc_iterate(unsigned_data(text) + at, static_cast<utf8proc_ssize_t>(text.size() - at), &whole);
-    std::array<int32_t, 8> parts{};  // Unicode has none of more than four.
+    std::array<int32_t, 8> parts{};  // No character decomposes into more than four.
     const auto count =
         bytes < 0 ? bytes : utf8proc_decompose_char(whole, parts.data(), parts.size(), kComposed, nullptr);
     if (count < 0 || count > std::ssize(parts)) fail("the text cannot be normalized at byte {}", at);
@@ -75,12 +75,12 @@ class PreTokenizer::Pattern {
     size_t offset = 0;
     code_.reset(pcre2_compile(unsigned_data(source), source.size(), PCRE2_UTF | PCRE2_UCP, &error, &offset, nullptr));
     if (!code_) fail("PCRE2 cannot compile the tokenizer's pattern (error {}); it needs Unicode support", error);
-    pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);  // Without it the same pattern is interpreted.
-    // These patterns take linear time, and the usual limit of steps would refuse a long run of spaces.
+    pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);  // If JIT compilation fails, the pattern is interpreted.
+    // These patterns run in linear time, and the default match limit would reject a long run of spaces.
     if (context_) pcre2_set_match_limit(context_.get(), UINT32_MAX);
   }
 
-  // Matches, and the text between them, become pieces.
+  // Splits each text into its matches and the stretches between them.
   std::vector<std::string_view> cut(const std::vector<std::string_view>& texts) const {
     const std::unique_ptr<pcre2_match_data, decltype(&pcre2_match_data_free)> match(pcre2_match_data_create(1, nullptr),
                                                                                     pcre2_match_data_free);
@@ -128,7 +128,7 @@ std::string PreTokenizer::normalize(std::string_view text) const {
   const auto is_ascii = [](uint8_t byte) { return byte < 0x80; };
   if (!composes_ || std::ranges::all_of(text, is_ascii)) return std::string(text);
   std::vector<int32_t> buffer = decomposed(text);
-  buffer.push_back(0);  // It is encoded in place, and gets a closing zero.
+  buffer.push_back(0);  // utf8proc encodes in place, and needs room for a terminating zero.
   const auto length = utf8proc_reencode(buffer.data(), std::ssize(buffer) - 1, kComposed);
   if (length < 0) fail("the text cannot be normalized: {}", utf8proc_errmsg(length));
   return {reinterpret_cast<const char*>(buffer.data()), static_cast<size_t>(length)};

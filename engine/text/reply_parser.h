@@ -17,23 +17,25 @@ struct ReplyText {
   bool operator==(const ReplyText&) const = default;
 };
 
-// Sorts a model's bytes into reasoning, content and tool calls as they come, with the same result wherever they were
-// cut. A call comes out whole once it is closed, and not at all if the reply ends inside it.
+// Splits a model's output into reasoning, content and tool calls as it streams in. The result does not depend on how
+// the bytes are divided among calls of feed(). A tool call is emitted only once it is closed, so an unfinished one is
+// dropped.
 class ReplyParser {
  public:
-  // Where the prompt leaves the model. With kEither it may open a reasoning block with its first bytes.
+  // The state at the end of the prompt. With kEither, the model's first bytes may open a reasoning block.
   enum class Start : uint8_t { kAnswer, kReasoning, kEither };
 
-  // Without tools, call markup is text. Stop strings apply to the content. The tools outlive the parser.
+  // Without tools, tool call markup is plain text. Stop strings apply only to the content. The tools must outlive the
+  // parser.
   ReplyParser(Start start, std::span<const Tool> tools, std::vector<std::string> stops);
 
-  // Both add to `out`.
+  // Both functions append to `out`.
   void feed(std::string_view bytes, ReplyText& out);
   void finish(ReplyText& out);
 
   bool may_open_reasoning() const { return state_ == State::kOpening && pending_.empty(); }
   bool reasoning() const { return state_ == State::kReasoning; }
-  // In the blank line after the reasoning block.
+  // Whether the parser is in the blank line after the reasoning block.
   bool in_gap() const { return state_ == State::kGap; }
   bool stopped() const { return stops_.stopped(); }
   bool has_called() const { return has_called_; }
@@ -41,14 +43,15 @@ class ReplyParser {
  private:
   enum class State : uint8_t { kOpening, kReasoning, kGap, kContent, kCall };
 
-  // Each takes what it can from pending_, and says whether the state has changed.
+  // Each of these consumes what it can from pending_, and returns whether the state changed.
   bool advance(ReplyText& out);
   bool read_opening();
   bool read_reasoning(ReplyText& out);
   bool read_gap();
   bool read_content(ReplyText& out);
   bool read_call_body(ReplyText& out);
-  // Moves the text before `tag` to `text`, without the `padding` next to the tag. Says whether the tag has come.
+  // Moves the text before `tag` into `text`, without any `padding` characters at its end. Returns whether the tag was
+  // found.
   bool take_until(std::string_view tag, std::string_view padding, std::string& text);
 
   State state_;
@@ -57,7 +60,7 @@ class ReplyParser {
   StopFilter stops_;
   std::string pending_;
   size_t gap_left_ = 2;
-  size_t searched_ = 0;  // No tag that closes the call starts before this.
+  size_t searched_ = 0;  // The search for the call's closing tag resumes at this offset.
   bool has_reasoning_ = false;
   bool has_content_ = false;
   bool has_called_ = false;

@@ -40,7 +40,7 @@ StopFilter::StopFilter(std::vector<std::string> stops) : stops_(std::move(stops)
 std::string StopFilter::feed(std::string_view text) {
   if (stopped_) return "";
   held_ += text;
-  std::pair first(std::string::npos, std::string::npos);  // Its end and its start.
+  std::pair first(std::string::npos, std::string::npos);  // The end and the start of the earliest match.
   size_t kept = 0;
   for (const std::string& stop : stops_) {
     if (const size_t at = held_.find(stop); at != std::string::npos) first = std::min(first, {at + stop.size(), at});

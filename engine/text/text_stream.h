@@ -4,10 +4,10 @@
 #include <string_view>
 #include <vector>
 
-// Filters for text that arrives in pieces. What they let through does not depend on where the pieces were cut.
+// Filters for text that arrives in pieces. Their output does not depend on how the text is divided.
 namespace shohin {
 
-// Holds back part of a character, and replaces what is not UTF-8 by U+FFFD.
+// Holds back an incomplete UTF-8 character until its other bytes arrive, and replaces invalid bytes with U+FFFD.
 class Utf8Stream {
  public:
   std::string feed(std::string_view bytes);
@@ -17,16 +17,17 @@ class Utf8Stream {
   std::string held_;
 };
 
-// For a message or a record: the whole characters in the first `max_bytes`, with U+FFFD for what is not UTF-8.
+// Returns the whole characters within the first `max_bytes`, with invalid bytes replaced, for use in messages and
+// records.
 std::string excerpt(std::string_view text, size_t max_bytes);
 
-// Ends the text before the first stop string to be completed.
+// Cuts the text off before whichever stop string is completed first.
 class StopFilter {
  public:
   explicit StopFilter(std::vector<std::string> stops);
 
   std::string feed(std::string_view text);
-  // What was held back as the possible start of a stop string.
+  // Returns the text that was held back because it could have been the start of a stop string.
   std::string flush();
   bool stopped() const { return stopped_; }
 
@@ -36,7 +37,7 @@ class StopFilter {
   bool stopped_ = false;
 };
 
-// The length of the longest end of `text` that is a proper beginning of `word`.
+// Returns the length of the longest suffix of `text` that is a proper prefix of `word`.
 size_t partial_match(std::string_view text, std::string_view word);
 
 }  // namespace shohin

@@ -14,7 +14,7 @@ constexpr int64_t kUnusedType = 5;
 constexpr Token kNoToken = -1;
 
 uint64_t pair_key(Token left, Token right) {
-  return uint64_t{static_cast<uint32_t>(left)} << 32 | static_cast<uint32_t>(right);
+  return (uint64_t{static_cast<uint32_t>(left)} << 32) | static_cast<uint32_t>(right);
 }
 
 PreTokenizer read_pre_tokenizer(const gguf::File& file) {
@@ -140,7 +140,8 @@ void Tokenizer::encode_plain(std::string_view text, std::vector<Token>& out) con
   for (const std::string_view word : pre_tokenizer_.split(normalized)) encode_word(word, out);
 }
 
-// Symbols form a linked list and candidate pairs wait in a heap, so a long word costs n log n.
+// Applies the BPE merges in order of rank. The symbols form a linked list and the candidate pairs are in a heap, so a
+// word of n bytes takes O(n log n) time.
 void Tokenizer::encode_word(std::string_view word, std::vector<Token>& out) const {
   struct Symbol {
     Token token;
@@ -150,7 +151,7 @@ void Tokenizer::encode_word(std::string_view word, std::vector<Token>& out) cons
   std::vector<Symbol> symbols;
   symbols.reserve(word.size());
   for (const char byte : word) {
-    // SmolLM2 has no token for some control bytes, and Hugging Face leaves those out.
+    // SmolLM2 has no token for some control bytes. Hugging Face drops those bytes, and so does this.
     const Token token = byte_tokens_[static_cast<uint8_t>(byte)];
     const auto index = static_cast<uint32_t>(symbols.size());
     if (token != kNoToken) symbols.push_back({token, index - 1, index + 1});

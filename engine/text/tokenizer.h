@@ -14,7 +14,7 @@
 
 namespace shohin {
 
-// Byte-level BPE, giving the ids that Hugging Face's tokenizers give.
+// A byte-level BPE tokenizer that produces the same ids as Hugging Face's tokenizers.
 class Tokenizer {
  public:
   static constexpr size_t kMaxTextBytes = size_t{16} << 20;
@@ -25,9 +25,9 @@ class Tokenizer {
   explicit Tokenizer(const gguf::File& file);
 
   std::vector<Token> encode(std::string_view text, Controls controls = Controls::kParse) const;
-  // Only the template's own bytes can be control tokens.
+  // Recognizes control tokens only in the bytes that came from the template.
   std::vector<Token> encode(const MarkedText& marked) const;
-  // With the BOS token in front, if the model asks for one.
+  // Prepends the BOS token if the model uses one.
   std::vector<Token> encode_prompt(std::string_view text) const;
 
   // A token's bytes, which need not be whole UTF-8 characters.
@@ -35,9 +35,9 @@ class Tokenizer {
   std::string decode(std::span<const Token> tokens) const;
   std::span<const Token> end_tokens() const { return end_tokens_; }
   bool ends_generation(Token token) const;
-  // Control tokens and the vocabulary's padding are not part of any text.
+  // Returns false for control tokens and for the unused tokens that pad the vocabulary.
   bool is_text(Token token) const { return is_text_.at(static_cast<size_t>(token)); }
-  // The one token that spells this text, if there is one.
+  // Returns the token for this text, if it encodes to exactly one.
   std::optional<Token> find(std::string_view text) const;
   size_t size() const { return pieces_.size(); }
 

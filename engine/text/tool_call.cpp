@@ -10,7 +10,7 @@ namespace {
 
 using Status = CallReading::Status;
 
-// Calls `visit` with a schema and with all that it refers to or combines, each once.
+// Calls `visit` once for the schema and for each schema that it reaches through $ref, anyOf, oneOf or allOf.
 template <class Visit>
 void for_each_alternative(const Json& schema, const Json& root, const Visit& visit) {
   std::set<const Json*> seen;
@@ -32,10 +32,12 @@ void for_each_alternative(const Json& schema, const Json& root, const Visit& vis
   }
 }
 
-// What a tool's schema lets one parameter be.
+// The types that a tool's schema allows for one parameter.
 struct Expected {
-  std::set<std::string> types;  // By nlohmann's names, which are the schema's without "integer".
-  bool any_string = false;      // Otherwise a grammar may have let space in around the string that it checked.
+  std::set<std::string> types;  // JSON Schema type names, with "integer" stored as "number" to match the JSON library.
+  // Whether any string is allowed. If not, the value is trimmed, since the grammar allows whitespace around a
+  // constrained string.
+  bool any_string = false;
 
   Expected(const Json& parameters, const std::string& name) {
     for_each_alternative(parameters, parameters, [&](const Json& object) {
@@ -57,12 +59,13 @@ struct Expected {
   }
 };
 
+// Converts the text of an XML parameter to the JSON value that the schema expects.
 Json typed(std::string_view raw, const Expected& expected) {
-  // The template puts a value on lines of its own.
+  // The template writes a newline before and after each value.
   if (raw.starts_with('\n')) raw.remove_prefix(1);
   if (raw.ends_with('\n')) raw.remove_suffix(1);
   const std::string_view word = trim(raw);
-  // Qwen3.5 writes these as Python does.
+  // Qwen3.5 writes booleans and null in Python's spelling.
   const auto parsed = try_parse_json(word == "True"    ? "true"
                                      : word == "False" ? "false"
                                      : word == "None"  ? "null"
@@ -78,7 +81,7 @@ void skip_space(std::string_view& text) {
   text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
 }
 
-// Takes `open` and everything up to `close` off the front, and gives what lay between.
+// Consumes `open` and everything up to and including `close`, and returns the text between the two.
 std::optional<std::string_view> take_between(std::string_view& text, std::string_view open, std::string_view close) {
   const size_t end = text.starts_with(open) ? text.find(close, open.size()) : std::string_view::npos;
   if (end == std::string_view::npos) return std::nullopt;

@@ -10,7 +10,8 @@ namespace shohin {
 constexpr std::string_view kCallOpen = "<tool_call>";
 constexpr std::string_view kCallClose = "</tool_call>";
 
-// What stands between those tags: {"name": "f", "arguments": {"p": 1}}, or <function=f><parameter=p>1</parameter>...
+// The syntax between those tags. kJson is {"name": "f", "arguments": {"p": 1}}, and kXml is
+// <function=f><parameter=p>1</parameter></function>.
 enum class CallForm : uint8_t { kJson, kXml };
 
 struct Tool {
@@ -21,20 +22,20 @@ struct Tool {
 
 struct ToolCall {
   std::string name;
-  std::string arguments;  // A JSON object.
+  std::string arguments;  // A serialized JSON object.
 
   bool operator==(const ToolCall&) const = default;
 };
 
 struct CallReading {
-  // kInsideValue: the text ends within a string, so the closing tag after it is part of that string.
+  // kInsideValue means that the text ends inside a string, so the closing tag that follows is part of that string.
   enum class Status : uint8_t { kComplete, kInsideValue, kMalformed };
 
   Status status = Status::kMalformed;
   ToolCall call;
 };
 
-// Reads either form. XML has no types, so its values take theirs from the tool's schema.
+// Parses a call in either form. XML values have no types, so they are converted according to the tool's schema.
 CallReading read_call(std::string_view body, std::span<const Tool> tools);
 
 }  // namespace shohin

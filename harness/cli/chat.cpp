@@ -18,8 +18,8 @@ class ChatCommand final : public Command {
     flags().add_option("--use", profile_, "The profile to talk to, such as voice or agent");
     add_idle_llama_flags(flags());
     flags().footer(
-        "A line is a message, and one that ends with \\ goes on.\n/clear starts again, /exit ends, Ctrl-C stops a "
-        "reply.");
+        "Each line is a message; end a line with \\ to continue it.\n/clear starts a new conversation, /exit quits, "
+        "and Ctrl-C stops a reply.");
   }
 
  private:

@@ -11,7 +11,7 @@
 namespace shohin {
 namespace {
 
-// A model's text must not steer the terminal.
+// Removes control characters, so that a model's output cannot send escape sequences to the terminal.
 std::string without_escapes(std::string_view text) {
   std::string shown;
   for (size_t end = text.find_first_of("\n\t"); end != std::string_view::npos; end = text.find_first_of("\n\t")) {
@@ -101,7 +101,7 @@ void TerminalChat::answer(const std::string& question) {
   show_("\n");
   const RequestStats& stats = total.stats;
   const std::string drafts =
-      stats.drafted > 0 ? fmt::format("{} of {} guesses right, ", stats.accepted, stats.drafted) : "";
+      stats.drafted > 0 ? fmt::format("{} of {} draft tokens accepted, ", stats.accepted, stats.drafted) : "";
   aside(fmt::format("[TTFT {:.0f} ms, {:.1f} tokens/s, {} tokens, {} of {} prompt tokens cached, {}{}]\n",
                     1e3 * stats.first_token, stats.decode_rate(), stats.generated, stats.cached, stats.prompt, drafts,
                     result_stream.done() ? name_of(total.finish) : "interrupted"));

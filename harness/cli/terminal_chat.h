@@ -7,13 +7,13 @@
 
 namespace shohin {
 
-// A conversation over lines of text. Answers go to `show`; reasoning, figures and errors to standard error.
+// A line-based chat in the terminal. Answers go to `show`. Reasoning, statistics and errors go to standard error.
 class TerminalChat {
  public:
   TerminalChat(Engine& engine, const InputProcessor& input_processor, server::Settings settings,
                std::string system_prompt, std::function<void(std::string_view)> show, bool quiet);
 
-  // Until the input ends or says /exit. Says whether every message got its reply.
+  // Runs until the input ends or says /exit. Returns whether every message was answered.
   bool talk(std::istream& input);
   const std::vector<ChatMessage>& messages() const { return messages_; }
 

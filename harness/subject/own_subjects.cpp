@@ -1,4 +1,5 @@
-// Our engine behind our server, and the reference behind the same conversation and wire format.
+// The two subjects that run in this process: Shohin's engine behind a private server, and the reference model behind
+// the same request parsing and wire format.
 #include "conversation/loaded_model.h"
 #include "cpu/cpu_backend.h"
 #include "harness/record/conditions.h"

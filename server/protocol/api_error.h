@@ -5,13 +5,14 @@
 
 namespace shohin::server {
 
-// A refusal or a failure, as OpenAI's clients expect it.
+// An error in the form that OpenAI's clients expect.
 class ApiError : public Error {
  public:
   ApiError(int status, const std::string& message, std::string code = "", std::string param = "")
       : Error(message), status_(status), code_(std::move(code)), param_(std::move(param)) {}
 
-  // An Error that says no more gets `usual_status`: the client's fault while a request is read, and ours afterwards.
+  // Maps an exception to an HTTP status. A plain Error gets `usual_status`, which should be 400 while a request is
+  // being parsed and 500 afterwards.
   static ApiError from(const std::exception_ptr& failure, int usual_status);
 
   int status() const { return status_; }

@@ -29,7 +29,7 @@ class ChatWriter final : public ChoicesWriter {
     return {{"message", std::move(message)}, {"logprobs", with_logprobs_ ? logprobs_of(total.delta) : Json()}};
   }
 
-  // The role goes with the first token. Any earlier, it would pass for a first token with load generators.
+  // The role is sent together with the first token. Load generators would mistake an earlier chunk for the first token.
   std::vector<Json> chunk_choices(const Update& update, bool is_first) override {
     std::vector<Json> choices;
     const auto add = [&](Json delta) { choices.push_back({{"delta", std::move(delta)}}); };
@@ -50,6 +50,7 @@ class ChatWriter final : public ChoicesWriter {
 
   Json empty_chunk_choice() const override { return {{"delta", Json::object()}}; }
 
+  // Moves or copies the reasoning into the content, inside <think> tags, if --reasoning-format asks for that.
   ReplyText as_shown(const Update& update) {
     ReplyText text = update.delta.text;
     if (format_ == ReasoningFormat::kApart) return text;

@@ -5,7 +5,7 @@ namespace {
 
 double ratio(double amount, double each) { return each > 0 ? amount / each : 0; }
 
-// With llama-server's names. The rates count the tokens after the first, which belongs to the prefill.
+// The names are llama-server's. The decode rates leave out the first token, which belongs to the prefill.
 Json timings_of(const RequestStats& stats) {
   const size_t computed = stats.prefilled - stats.cached;
   const double prefill_rate = ratio(static_cast<double>(computed), stats.prefill_seconds());

@@ -4,7 +4,8 @@
 
 namespace shohin::server {
 
-// What chat and text completions share: the envelope around their choices, usage, timings and the end of a stream.
+// The parts that chat completions and text completions share: the object around the choices, usage, timings and the end
+// of a stream.
 class ChoicesWriter : public ReplyWriter {
  public:
   // `kind` and `chunk_kind` are values of the `object` field.
@@ -16,7 +17,7 @@ class ChoicesWriter : public ReplyWriter {
   std::string closing(const Totals& totals) final;
 
  protected:
-  // These leave out `index` and `finish_reason`.
+  // The choices that these return have no `index` or `finish_reason`; this class adds them.
   virtual Json whole_choice(const Update& total) = 0;
   virtual std::vector<Json> chunk_choices(const Update& update, bool is_first) = 0;
   virtual Json empty_chunk_choice() const = 0;
@@ -42,7 +43,7 @@ class ChoicesWriter : public ReplyWriter {
   std::set<size_t> started_;
 };
 
-// An order with what both routes read alike, and without turns or a writer.
+// Parses the fields that both routes have in common. The result has no prompts and no writer yet.
 ParsedRequest parse_common_fields(const Fields& request, std::string_view id_prefix);
 
 }  // namespace shohin::server

@@ -16,7 +16,7 @@ void Fields::refuse(const std::string& name, std::string_view complaint) const {
 
 void Fields::refuse_unread() const {
   for (const auto& item : object_.items()) {
-    if (!read_.contains(item.key())) refuse(item.key(), "is not a field that is known here");
+    if (!read_.contains(item.key())) refuse(item.key(), "is not a known field");
   }
 }
 
@@ -45,7 +45,7 @@ std::optional<int64_t> Fields::integer(const std::string& name, int64_t min_valu
   const Json& value = any(name);
   if (value.is_null()) return std::nullopt;
   const double real = value.is_number() ? value.get<double>() : NAN;
-  // As doubles, the largest integers round up to what does not fit.
+  // Integers are not checked as doubles, because the largest ones would round up to 2^63, which does not fit.
   const bool whole = value.is_number_unsigned()
                          ? value.get<uint64_t>() <= INT64_MAX
                          : value.is_number_integer() || (real == std::floor(real) && std::abs(real) < 0x1p63);

@@ -8,10 +8,12 @@
 
 namespace shohin::server {
 
-// Reads one object of a request. Null is the same as absent, and a wrong value is a 400 that names its field.
+// Reads the fields of one JSON object in a request. Null counts as absent, and an invalid value throws a 400 error that
+// names the field.
 class Fields {
  public:
-  // `path` is where the object lies, as in tools[2]. Null reads as an empty object. The JSON outlives this.
+  // `path` locates the object in the request, such as "tools[2]". Null is read as an empty object. The JSON must
+  // outlive this object.
   explicit Fields(const Json& object, std::string path = "");
 
   const Json& json() const { return object_; }
@@ -23,12 +25,12 @@ class Fields {
   std::string required_text(const std::string& name) const;
   Fields object(const std::string& name) const { return Fields(any(name), path_to(name)); }
   std::vector<Fields> objects(const std::string& name, size_t max_value) const;
-  // `list` is the field's value or a part of it.
+  // Reads token ids from `list`, which is the named field's value or an element of it.
   std::vector<Token> tokens(const std::string& name, const Json& list, size_t vocab_size) const;
 
-  // The message is the field's path and then the complaint.
+  // Throws a 400 error whose message is the field's path followed by the complaint.
   [[noreturn]] void refuse(const std::string& name, std::string_view complaint) const;
-  // For a file, where an unknown name is a typing mistake.
+  // Rejects any field that has not been read. This is for settings files, where an unknown name is probably a typo.
   void refuse_unread() const;
 
  private:

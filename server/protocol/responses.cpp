@@ -33,7 +33,7 @@ class ResponseWriter final : public ReplyWriter {
     return heartbeat();
   }
 
-  // Agents time out on the absence of events, and do not count comments.
+  // Agents time out when no events arrive, and they do not count SSE comments, so the heartbeat is a real event.
   std::string heartbeat() override {
     emit("in_progress", {{"response", response_}});
     return std::exchange(events_, {});
@@ -80,7 +80,7 @@ class ResponseWriter final : public ReplyWriter {
     events_ += fmt::format("event: {}\n{}", type, data_event(event));
   }
 
-  // About the item that is open, which joins the output when it is done.
+  // Emits an event about the open item, which is added to the output once it is done.
   void emit_for_item(std::string_view name, Json fields) {
     fields["output_index"] = response_["output"].size();
     if (!fields.contains("item")) fields["item_id"] = item_["id"];

@@ -18,7 +18,7 @@ std::string flat_name(const Fields& item) {
   return flat_name(item.text("namespace").value_or(""), item.required_text("name"));
 }
 
-// A string, or a list of text parts.
+// Reads a field that is a string or a list of text parts.
 std::string text_of(const Fields& item, const std::string& name) {
   if (!item.any(name).is_array()) return item.text(name).value_or("");
   std::string text;
@@ -79,7 +79,7 @@ ResponsesInput::ResponsesInput(const Fields& request) {
   rule_fields_["parallel_tool_calls"] = request.any("parallel_tool_calls");
 }
 
-// The type goes into a header and the log, so only plain letters of it do.
+// The warning goes into an HTTP header and the log, so all but lower-case letters and digits in the type are replaced.
 void ResponsesInput::skip(std::string_view what, const std::string& type) {
   std::string shown = type.substr(0, 40);
   std::ranges::replace_if(shown, [](char c) { return (c < 'a' || c > 'z') && (c < '0' || c > '9'); }, '_');
@@ -91,7 +91,7 @@ void ResponsesInput::read_tools(const Fields& owner, const std::string& space) {
   for (const Fields& tool : owner.objects("tools", OutputRules::kMaxTools)) {
     const std::string type = tool.required_text("type");
     if (type == "namespace" && space.empty()) {
-      // Each of its tools gets a copy, so the check of their names would come too late.
+      // The namespace's name is copied into each of its tools, so its length has to be checked before that.
       const std::string name = tool.required_text("name");
       if (name.size() > kMaxToolNameBytes)
         tool.refuse("name", fmt::format("has more than the limit of {} bytes", kMaxToolNameBytes));
@@ -112,7 +112,7 @@ void ResponsesInput::read_tools(const Fields& owner, const std::string& space) {
 void ResponsesInput::read_tool_choice(const Fields& request) {
   const auto as_function = [this](const Fields& tool) -> Json {
     std::string name = flat_name(tool);
-    // A choice need not say which namespace it means.
+    // A tool choice may leave out the namespace.
     for (const auto& [flat, known] : client_tools_) {
       if (!client_tools_.contains(name) && known.name == name) name = flat;
     }

@@ -10,13 +10,14 @@ namespace shohin::server {
 // Parses the input and the tools of a Responses API request.
 class ResponsesInput {
  public:
-  // A tool as the client knows it. The model sees a flat function, and a custom tool's text is its one argument.
+  // A tool as the client defined it. The model sees it as a function whose name includes the namespace. A custom tool
+  // becomes a function with one string argument, `input`.
   struct ClientTool {
     std::string name;
     std::string space;
     bool custom = false;
   };
-  using ClientTools = std::map<std::string, ClientTool>;  // By the name that the model sees.
+  using ClientTools = std::map<std::string, ClientTool>;  // Keyed by the name that the model sees.
 
   explicit ResponsesInput(const Fields& request);
 
@@ -33,7 +34,7 @@ class ResponsesInput {
   void read_item(const Fields& item);
   void read_tool_call(const Fields& item, bool custom);
   void read_tool_result(const Fields& item);
-  // The assistant's items that follow each other are one message.
+  // Returns the current assistant message, or starts one. Consecutive assistant items form a single message.
   ChatMessage& assistant_message();
   void skip(std::string_view what, const std::string& type);
 

@@ -5,7 +5,8 @@
 namespace shohin::server {
 namespace {
 
-// More than OpenAI allows, as agents put dots in names. None of these can break a call's markup.
+// This allows more characters than OpenAI does, because agents put dots in names. None of them can break a call's
+// markup.
 bool is_tool_name(std::string_view name) {
   const auto allowed = [](unsigned char c) {
     return (c < 128 && std::isalnum(c) != 0) ||
@@ -25,7 +26,7 @@ void read_tools(const Fields& request, OutputRules& rules) {
     const std::string name = function.required_text("name");
     if (!is_tool_name(name))
       function.refuse("name", fmt::format("must be 1 to {} letters, digits and _-.:/", kMaxToolNameBytes));
-    if (has_tool(rules, name)) function.refuse("name", "is that of an earlier tool");
+    if (has_tool(rules, name)) function.refuse("name", "is already used by an earlier tool");
     rules.tools.push_back({name, function.object("parameters").json(), function.flag("strict").value_or(false)});
   }
 }
@@ -66,7 +67,7 @@ OutputRules read_content_rules(const Fields& request) {
   const std::string type = format.text("type").value_or("text");
   if (type == "json_object" || type == "json_schema") {
     const Fields named = format.object("json_schema");
-    // llama-server also takes the schema beside the type.
+    // llama-server also accepts `schema` directly beside `type`.
     rules.schema = (named.json().is_null() ? format : named).object("schema").json();
     rules.strict_schema = named.flag("strict").value_or(false);
     if (rules.schema.is_null() && type == "json_schema") named.refuse("schema", "is missing");

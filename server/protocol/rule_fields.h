@@ -7,9 +7,9 @@ namespace shohin::server {
 
 constexpr size_t kMaxToolNameBytes = 128;
 
-// From response_format, json_schema and grammar.
+// Parses response_format, json_schema and grammar.
 OutputRules read_content_rules(const Fields& request);
-// Those, and tools, tool_choice and parallel_tool_calls.
+// Parses those, and also tools, tool_choice and parallel_tool_calls.
 OutputRules read_chat_rules(const Fields& request);
 
 }  // namespace shohin::server

@@ -51,7 +51,7 @@ std::vector<std::string> read_stops(const Fields& fields) {
   const auto is_short_text = [](const Json& stop) {
     return stop.is_string() && stop.get_ref<const std::string&>().size() <= kMaxStopBytes;
   };
-  // A single string iterates as itself.
+  // Iterating over a JSON string yields that string once, so this handles both forms.
   if (stops.is_object() || stops.size() > kMaxStops || !std::all_of(stops.begin(), stops.end(), is_short_text)) {
     fields.refuse("stop",
                   fmt::format("must be a string or a list of up to {}, of {} bytes at most", kMaxStops, kMaxStopBytes));
@@ -65,7 +65,8 @@ void set_budget(Settings& settings, size_t budget, bool exact) {
   settings.reply.exact_budget = exact;
 }
 
-// Of the three switches, a later one here wins.
+// Three fields control thinking: reasoning_effort, thinking_budget_tokens and enable_thinking. A later one overrides an
+// earlier one.
 void read_thinking(const Fields& fields, Settings& settings) {
   settings.set_effort(fields, "reasoning_effort");
   const Fields variables = fields.object("chat_template_kwargs");
@@ -118,7 +119,7 @@ void Settings::apply(const Fields& fields, size_t vocab_size) {
 }
 
 Chat Settings::chat(std::vector<ChatMessage> messages, const Json& tools) const {
-  // Braces around a Json would make a list of it.
+  // These are assignments because brace-initializing a Json from a Json can wrap it in an array.
   Chat chat;
   chat.messages = std::move(messages);
   if (!tools.empty()) chat.tools = tools;

@@ -1,6 +1,7 @@
 // POST /v1/completions
 #include "server/protocol/choices_writer.h"
 #include "server/protocol/rule_fields.h"
+#include "text/utf8.h"
 
 namespace shohin::server {
 namespace {
@@ -49,7 +50,8 @@ class TextWriter final : public ChoicesWriter {
     return choice;
   }
 
-  // Part of a character is spelt out, as at OpenAI, so that two such tokens are never the same key.
+  // As in OpenAI's API, a token that is not valid UTF-8 is written as escaped bytes, so that two such tokens get
+  // different keys.
   std::string spelling(Token token) const {
     const std::string_view piece = tokenizer().piece(token);
     if (find_invalid_utf8(piece) == std::string_view::npos) return std::string(piece);
@@ -68,12 +70,12 @@ class TextWriter final : public ChoicesWriter {
     logprobs["token_logprobs"].push_back(scored != nullptr ? Json(scored->chosen.logit) : Json());
     logprobs["top_logprobs"].push_back(std::move(top));
     logprobs["text_offset"].push_back(offsets_[choice]);
-    for (const char byte : tokenizer().piece(token)) offsets_[choice] += (byte & 0xc0) != 0x80 ? 1 : 0;
+    for (const char byte : tokenizer().piece(token)) offsets_[choice] += utf8::is_continuation(byte) ? 0U : 1U;
   }
 
   std::vector<std::shared_ptr<const TokenizedRequest>> tokenized_requests_;
   bool echo_;
-  std::vector<size_t> offsets_;  // In characters, for each choice.
+  std::vector<size_t> offsets_;  // Each choice's text offset, in characters.
 };
 
 std::vector<std::vector<Token>> read_prompts(const Fields& request, const Tokenizer& tokenizer, size_t max_count) {

@@ -1,6 +1,6 @@
 option(SHOHIN_FUZZ "Link the fuzz targets to libFuzzer and give it coverage, which needs clang" OFF)
 
-# Other builds leave it out, and have it only for clang-tidy.
+# Without SHOHIN_FUZZ this target is not built, and exists only so that clang-tidy checks it.
 add_executable(fuzz EXCLUDE_FROM_ALL
   gguf.cpp import.cpp json_mutator.cpp lab.cpp main.cpp manifest.cpp model.cpp placement.cpp reply.cpp request.cpp
   sse.cpp target.cpp template.cpp)
@@ -11,7 +11,7 @@ set_target_properties(fuzz PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 
 if(SHOHIN_FUZZ)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
-  # The stack's depth varies with where the system puts it, so that a seeded run could not be repeated.
+  # Stack-depth coverage depends on address randomization, which would make a seeded run unrepeatable.
   set(coverage -fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth
                "-fsanitize-coverage-allowlist=${CMAKE_CURRENT_SOURCE_DIR}/covered.txt")
   foreach(library chat conversation gguf harness model results runtime server)

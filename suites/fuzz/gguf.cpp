@@ -1,4 +1,5 @@
-// The bytes of a file, through all that reads its header: the container, the model and the server's settings.
+// Fuzzes the bytes of a GGUF file through everything that reads its header: the container, the model, the tokenizer and
+// the server's settings.
 #include "model/model.h"
 #include "server/protocol/settings.h"
 #include "suites/fuzz/target.h"
@@ -37,12 +38,12 @@ void read_gguf(std::string_view input) {
   }
 }
 
-// With zeros for weights.
+// Returns a file with this header, whose weights are all zero.
 std::string file_with(const gguf::Header& header) {
   return std::string(as_text(header.serialize())).append(header.data_bytes(), '\0');
 }
 
-// Two tokens in place of the vocabulary, so that more changes land on the rest.
+// The vocabulary is cut to two tokens, so that more mutations land in the rest of the file.
 std::string model_file(const synth::Shape& shape) {
   gguf::Header header = synth::make_blueprint({.shape = shape}).header;
   std::erase_if(header.values, [](const auto& value) { return value.first.starts_with("tokenizer."); });

@@ -1,4 +1,5 @@
-// A file of figures: llama-bench's in any of its forms, vLLM's, or a table of claims.
+// Fuzzes the import of results: llama-bench's output in any of its formats, vLLM's output, or a table of published
+// figures.
 #include "results/import/import.h"
 
 #include <chrono>
@@ -12,7 +13,7 @@
 namespace shohin::fuzz {
 namespace {
 
-// results/ refuses with a plain runtime_error. The classes below that one come from a library.
+// results/ rejects input with a plain runtime_error. A subclass of it comes from a library, and counts as a finding.
 std::vector<results::Run> imported(std::string_view text) {
   try {
     return results::import_runs(text, {});

@@ -11,7 +11,7 @@ const Json kAwkwardValues =
     65536, 2147483648, 9223372036854775807, -9223372036854775808, 18446744073709551615, 0.5, -0.0, 1e-320, 1e-40, 1e30,
     1.7e308])");
 
-// Each value with the key that it lies under. The items of a list share its key, with brackets.
+// Every value in a document, with its key. The items of a list get the list's key followed by "[]".
 using Places = std::vector<std::pair<std::string, Json*>>;
 
 Places places_in(Json& document) {
@@ -61,7 +61,7 @@ std::string JsonMutator::mutate(std::string_view text, unsigned seed) const {
   std::erase_if(lines, [](std::string_view line) { return !line.ends_with('}'); });
   if (lines.empty()) return "";
   const std::string_view object = object_in(*any_of(lines, random));
-  // Changes pile up, and the library copies by recursion.
+  // Mutations accumulate and the JSON library copies recursively, so the depth needs a limit.
   Json document = try_parse_json(object, {.depth = 100}).value_or(Json());
   if (!document.is_object()) return "";
   const Places places = places_in(document);

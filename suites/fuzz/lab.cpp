@@ -1,4 +1,4 @@
-// A lab's suite file. It is only read: nothing that it names is run or contacted.
+// Fuzzes the suite file of `shohin lab`. The file is only parsed; nothing that it names is run or contacted.
 #include <fstream>
 #include <set>
 

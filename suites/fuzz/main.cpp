@@ -22,7 +22,7 @@ void choose(std::string_view name, const std::filesystem::path& corpus) {
   chosen = kTargets.at(name)();
   if (!std::filesystem::is_directory(corpus)) return;
   for (size_t i = 0; i < chosen.seeds.size(); ++i) {
-    // A seed that is refused would leave all that lies behind the refusal untried.
+    // A seed that is rejected would leave all the code after the rejection untested.
     require(!is_refused([&] { chosen.run(chosen.seeds[i]); }), fmt::format("seed {} is accepted", i));
     std::ofstream(corpus / fmt::format("seed-{}", i), std::ios::binary) << chosen.seeds[i];
   }

@@ -1,4 +1,4 @@
-// A user's list of files and hashes.
+// Fuzzes the manifest, which is a user's list of files and hashes.
 #include "harness/checkpoint/manifest.h"
 
 #include "suites/fuzz/target.h"

@@ -1,5 +1,5 @@
-// A shape, and keys to put over its header. A model that loads must run, and mean the same to the reference.
-// Changed bytes alone would never make another shape whose keys and tensors agree.
+// Fuzzes a model's shape and overrides of its header keys. A model that loads must run, and must agree with the
+// reference. Mutating the bytes of a file would never produce another shape whose keys and tensors are consistent.
 #include "reference/model.h"
 
 #include "runtime/engine.h"
@@ -60,7 +60,7 @@ void run_model(std::string_view input) {
   require(!is_refused([&] { expected = reference::Model(model.file(), 1).logits(tokens).back(); }),
           "the reference takes what the engine takes");
   require(logits.size() == expected.size(), "there is a logit for each token");
-  // Logits have a spread of 3, and a key that is read another way moves them by about that.
+  // The logits have a standard deviation of about 3, and reading a key differently would move them by about that much.
   for (size_t i = 0; i < logits.size(); ++i) require(std::abs(logits[i] - expected[i]) < 0.05, "the logits agree");
 }
 

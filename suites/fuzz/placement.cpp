@@ -1,4 +1,4 @@
-// The rules of --place.
+// Fuzzes the rules of --place.
 #include "runtime/placement.h"
 
 #include "suites/fuzz/target.h"

@@ -1,4 +1,5 @@
-// What a model says. The first line is JSON with the start, the stop strings and the schema of the tool f.
+// Fuzzes ReplyParser with a model's output. The first line is JSON that gives the start state, the stop strings and the
+// schema of the tool f.
 #include "suites/fuzz/target.h"
 #include "text/reply_parser.h"
 

@@ -1,4 +1,5 @@
-// A route's name on one line and then a body, up to the turns that the engine would get, and the reply's wire format.
+// Fuzzes request parsing, up to the tokenized request that the engine would get, and the reply's wire format. The input
+// is a route's name on one line, followed by the body.
 #include "platform/strings.h"
 #include "server/protocol/descriptions.h"
 #include "suites/fuzz/target.h"
@@ -23,7 +24,7 @@ void check_tokenized(const TokenizedRequest& tokenized) {
   };
   const size_t length = tokenized.prompt.tokens.size();
   require(length > 0 && length < kContext && tokenized.options.max_tokens <= kContext - length,
-          "a turn fits the context");
+          "a request fits the context");
   require(std::ranges::all_of(tokenized.prompt.tokens, is_token), "a prompt holds tokens");
   require(std::ranges::all_of(tokenized.options.biases, is_token, &Adjustment::token), "a bias is on a token");
   require(std::ranges::all_of(tokenized.prompt.boundaries, [&](size_t at) { return at < length; }),

@@ -1,4 +1,5 @@
-// What another server sends. The first line says whether it is a stream, a body, or the body of a failure.
+// Fuzzes the reader of another server's responses. The first line says whether the rest is a stream, a body or an error
+// body.
 #include "harness/subject/answer.h"
 #include "suites/fuzz/target.h"
 

@@ -11,7 +11,7 @@ namespace shohin::fuzz {
 
 using Seeds = std::vector<std::string>;
 
-// `run` may throw Error, which is a refusal. Any other exception is a finding.
+// `run` may throw Error to reject its input. Any other exception is a finding.
 struct Target {
   Seeds seeds;
   void (*run)(std::string_view input) = nullptr;
@@ -28,20 +28,20 @@ Target request_target();
 Target sse_target();
 Target template_target();
 
-// Ends the process as a finding unless the property holds.
+// Aborts, which the fuzzer reports as a finding, unless the property holds.
 void require(bool holds, std::string_view property);
 bool is_utf8(std::string_view text);
-// Whether it threw Error.
+// Returns whether `action` threw Error.
 bool is_refused(const std::function<void()>& action);
 
-// From seeds/NAME.txt, where a line of five equals signs parts them.
+// Reads the seeds in seeds/NAME.txt, which are separated by lines of five equals signs.
 Seeds written_seeds(std::string_view name);
-// Up to the first line break, which goes too.
+// Removes the first line and its line break from `text`, and returns the line.
 std::string_view take_line(std::string_view& text);
-// Of 1 to 8 bytes, cut where the text's own bytes say.
+// Splits the text into pieces of 1 to 8 bytes, whose lengths are derived from the text itself.
 std::vector<std::string_view> pieces_of(std::string_view text);
 
-// One layer, 32 wide, with little more than the bytes as its vocabulary.
+// A model with one layer, a hidden size of 32, and a vocabulary of little more than the 256 bytes.
 synth::Shape minimal_shape(std::string_view architecture);
 std::string generated(const synth::Blueprint& blueprint);
 

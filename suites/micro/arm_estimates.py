@@ -11,11 +11,11 @@ from pathlib import Path
 OBJECTS = Path(__file__).resolve().parents[2] / "build/arm/engine/CMakeFiles/shohin_cpu.dir/cpu"
 # LLVM schedules the first and third as much older cores, so each has a stand-in with as many vector pipes.
 CORES = ["cortex-a78ae", "neoverse-n1", "apple-m1", "neoverse-v2"]
-# The tier, a part of the function's name, and the instruction that does the work with its multiply-adds.
+# The tier, a part of the function's name, and the main instruction with the multiply-adds that it does.
 KERNELS = {
-    "look-up, 1 token": ("neon", "LutKernel, 2ul>", "tbl", 64),
-    "look-up, 4 tokens": ("neon", "LutKernel<4ul>::run", "tbl", 64),
-    "conventional types": ("dotprod", "::multiply", "sdot", 16 / 3),
+    "LUT, 1 token": ("neon", "LutKernel, 2ul>", "tbl", 64),
+    "LUT, 4 tokens": ("neon", "LutKernel<4ul>::run", "tbl", 64),
+    "int8 matmul": ("dotprod", "::multiply", "sdot", 16 / 3),
     "attention, f16": ("neon", "accumulate_tile<unsigned short, 6ul, 4ul>", "fmla", 4),
     "delta rule": ("neon", "scan_band<4ul>", "fmla", 4),
 }
@@ -52,7 +52,7 @@ def cycles(llvm_mca: str, core: str, loop: list[str]) -> float:
 
 
 def main(llvm_mca: str) -> None:
-    print("Estimated multiply-adds a cycle:", *CORES, sep=" | ")
+    print("Estimated multiply-adds per cycle:", *CORES, sep=" | ")
     for name, (tier, function, mnemonic, multiply_adds) in KERNELS.items():
         loop = max(inner_loops(tier, function), key=lambda each: count(each, mnemonic))
         work = count(loop, mnemonic) * multiply_adds

@@ -1,5 +1,6 @@
-// One thread's rate in every CPU kernel, for every tier. The largest operand rotates through more memory than a cache
-// holds, because decoding never finds weights or state there. Items are multiply-adds.
+// Measures the single-threaded speed of every CPU kernel on every tier. The largest operand cycles through more memory
+// than any cache holds, because decoding never finds its weights or state in a cache. The reported items are
+// multiply-adds.
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
@@ -21,11 +22,13 @@ constexpr size_t kRotatedBytes = size_t{512} << 20;
 constexpr size_t kColumns = 5120;
 constexpr size_t kMaxTokens = 32;
 
-// Every 16 bits are a half near 0.01, and every 32 bits a small normal float.
+// Fills memory so that every 16 bits are an FP16 value near 0.01, and every 32 bits are a small normal float.
 void fill(const Pages& pages) {
+  constexpr uint64_t kFp16Fractions = 0x03ff03ff03ff03ff;
+  constexpr uint64_t kFp16Exponents = 0x2000200020002000;
   synth::Random random(0, "memory");
   for (size_t i = 0; i < pages.size() / 8; ++i) {
-    pages.data<uint64_t>()[i] = (random.next() & 0x03ff03ff03ff03ff) | 0x2000200020002000;
+    pages.data<uint64_t>()[i] = (random.next() & kFp16Fractions) | kFp16Exponents;
   }
 }
 
@@ -47,7 +50,7 @@ struct Operands {
 
 struct Case {
   std::string name;
-  size_t bytes;  // Of rotated memory, for one step.
+  size_t bytes;  // How much of the large operand one step uses.
   std::function<void(uint8_t* at)> step;
   size_t multiply_adds = 0;
   bool writes = false;
@@ -58,7 +61,7 @@ void run(benchmark::State& state, const Case& each, Operands& operands) {
   if (operands.spoilt) fill(operands.rotated);
   operands.spoilt = each.writes;
   each.set_up();
-  // A new run goes on where the last one ended, which the cache does not hold.
+  // Each run continues where the previous one ended, in memory that is not cached.
   static size_t at = 0;
   while (state.KeepRunning()) {
     if (at + 2 * each.bytes > kRotatedBytes) at = 0;
@@ -72,7 +75,7 @@ void run(benchmark::State& state, const Case& each, Operands& operands) {
 
 float* floats(uint8_t* at) { return reinterpret_cast<float*>(at); }
 
-// A step is a piece of a strip, with its activations in cache as the multiplier keeps them.
+// One step multiplies one piece of a strip. The activations stay in the cache, as they do in MatMul.
 void add_matmul(std::vector<Case>& cases, const std::string& name, const MatmulKernel& kernel, Type type,
                 const std::vector<size_t>& batches, Operands& operands) {
   if (!kernel) return;
@@ -102,13 +105,13 @@ void add_matmuls(std::vector<Case>& cases, const Kernels& k, Operands& operands)
   const float* x = operands.x;
   float* out = operands.out;
   for (const Type type : {Type::kQ1_0, Type::kPQ2_0, Type::kQ2_0}) {
-    add_matmul(cases, "look_up", k.lut, type, {1, 4, 8}, operands);
+    add_matmul(cases, "lut", k.lut, type, {1, 4, 8}, operands);
     add_matmul(cases, "tiles", k.tiles, type, {16, kMaxTokens}, operands);
   }
   for (const gguf::TypeInfo& type : gguf::runnable_types()) {
     if (low_bit_format(type.type)) continue;
     if (type.block_weights > 1) add_matmul(cases, "codes", k.codes, type.type, {1, 8}, operands);
-    cases.push_back({"decode/" + std::string(type.name), gguf::encoded_bytes(type.type, kColumns),
+    cases.push_back({"dequantize/" + std::string(type.name), gguf::encoded_bytes(type.type, kColumns),
                      [=, &k](uint8_t* at) { k.dequantize(type.type, at, kColumns, out); }});
   }
   cases.push_back({"unpack_tile", tile_bytes(1, 128), [=, &k](uint8_t* at) { k.unpack_tile(at, 1, 128, out); }});
@@ -117,7 +120,8 @@ void add_matmuls(std::vector<Case>& cases, const Kernels& k, Operands& operands)
                    3 * kDenseRows * kColumns});
 }
 
-// At the 27B's sizes: six queries on a page of 64 keys or values of 256, and a DeltaNet head of 128.
+// These use the 27B's sizes: six query heads on a KV page of 64 positions with head_dim 256, and a DeltaNet head of
+// 128.
 void add_mixers(std::vector<Case>& cases, const Kernels& k, const float* x, float* out) {
   for (const size_t element : {size_t{2}, size_t{4}}) {
     for (const size_t depth : {size_t{256}, size_t{64}}) {
@@ -152,15 +156,15 @@ void add_vectors(std::vector<Case>& cases, const Kernels& k, const float* x, flo
   const auto add = [&](const char* name, auto step) {
     cases.push_back({name, 4 * kColumns, [step](uint8_t* at) { step(floats(at)); }});
   };
-  add("narrow_to_halves", [=, &k](float* at) { k.floats_to_fp16(at, kColumns, reinterpret_cast<uint16_t*>(out)); });
+  add("floats_to_fp16", [=, &k](float* at) { k.floats_to_fp16(at, kColumns, reinterpret_cast<uint16_t*>(out)); });
   add("sum_of_squares", [&k](float* at) { k.sum_of_squares(at, kColumns); });
   add("scale", [=, &k](float* at) { k.scale(at, 2, kColumns, out); });
   add("scale_by", [=, &k](float* at) { k.scale_by(at, 2, x, kColumns, out); });
-  add("times_silu", [=, &k](float* at) { k.silu_mul(at, x, kColumns, out); });
-  add("times_sigmoid", [=, &k](float* at) { k.sigmoid_mul(at, x, kColumns, out); });
+  add("silu_mul", [=, &k](float* at) { k.silu_mul(at, x, kColumns, out); });
+  add("sigmoid_mul", [=, &k](float* at) { k.sigmoid_mul(at, x, kColumns, out); });
   add("maximum", [&k](float* at) { k.maximum(at, kColumns); });
   add("exponentials", [=, &k](float* at) { k.exponentials(at, 1, kColumns, out); });
-  // On a copy, as in the engine. In place, the values would grow without bound.
+  // This works on a copy, as the engine does. In place, the values would grow without bound.
   add("hadamard", [=, &k](float* at) {
     std::copy_n(at, kColumns, out);
     k.hadamard(out, 1024, kColumns);

@@ -31,7 +31,7 @@ class Allowance : public testing::Test {
   TemporaryFolder folder_;
 };
 
-TEST_F(Allowance, ASystemThatSaysNothingSetsNoLimit) {
+TEST_F(Allowance, MissingCgroupFilesMeanNoLimit) {
   EXPECT_EQ(cores_among(0, 6), 6);
   EXPECT_EQ(memory(), std::nullopt);
 }
@@ -51,7 +51,7 @@ TEST_F(Allowance, LittleArmCoresAreLeftOutButNotSlowerBigOnes) {
   EXPECT_EQ(cores_among(0, 4), 4);
 }
 
-TEST_F(Allowance, TheTightestQuotaOnTheWayUpHolds) {
+TEST_F(Allowance, TheTightestQuotaOfAnyAncestorApplies) {
   write("proc/self/cgroup", "0::/pod/box");
   write("sys/fs/cgroup/pod/box/cpu.max", "max 100000");
   EXPECT_EQ(cores_among(0, 16), 16);
@@ -77,7 +77,7 @@ TEST_F(Allowance, MemoryIsTheLimitLessWhatCannotBeReclaimed) {
   EXPECT_EQ(memory(), 0);
 }
 
-TEST_F(Allowance, VersionOneIsReadWhereAContainerSeesItsGroupAsTheTop) {
+TEST_F(Allowance, CgroupV1IsReadWhenAContainerSeesItsGroupAsTheRoot) {
   write("proc/self/cgroup", "5:cpuset:/other\n4:memory:/docker/1f\n3:cpu,cpuacct:/docker/1f\n1:name=systemd:/");
   write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000");
   write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1");

@@ -1,4 +1,4 @@
-// suites/interop holds the rendering against Transformers'. These are the parts that it has no answer for.
+// suites/interop compares rendering with Transformers. These tests cover the behaviour that Transformers does not have.
 #include "text/chat_template.h"
 
 #include "server/protocol/responses_input.h"
@@ -113,7 +113,7 @@ TEST_F(ChatTemplates, EveryEffortBecomesOneThatTemplatesKnow) {
   EXPECT_THAT(error_of([&] { rendered({}, chat); }), HasSubstr("reasoning_effort is 'huge'"));
 }
 
-TEST_F(ChatTemplates, BadMessagesAreNamed) {
+TEST_F(ChatTemplates, ErrorsNameTheInvalidMessage) {
   const auto refusal = [&](std::string_view messages) { return error_of([&] { rendered({}, chat_of(messages)); }); };
   EXPECT_THAT(refusal("[]"), HasSubstr("at least one message"));
   EXPECT_THAT(refusal(R"([{"role": "user"}, 7])"), HasSubstr("messages[1]: it has no role"));
@@ -125,7 +125,7 @@ TEST_F(ChatTemplates, BadMessagesAreNamed) {
               HasSubstr("not a JSON object"));
 }
 
-TEST(Jinja, ATemplateCannotRunAway) {
+TEST(Jinja, ATemplateCannotExhaustMemoryStackOrTime) {
   const auto refusal = [](const std::string& source, double seconds = 600) {
     return error_of([&] { jinja::Template(source).render({}, seconds); });
   };

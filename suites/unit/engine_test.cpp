@@ -22,7 +22,7 @@ class Sequences : public testing::TestWithParam<Setting> {
 
   std::span<const Token> tokens(size_t first, size_t count) const { return std::span(tokens_).subspan(first, count); }
 
-  // Decodes a few tokens, and gives the last logits.
+  // Decodes two tokens, and returns the logits after the second.
   std::vector<float> go_on(Engine& engine, size_t slot, size_t first) const {
     engine.predict_next(slot, tokens(first, 1), {});
     return engine.predict_next(slot, tokens(first + 1, 1), {}).logits;
@@ -32,7 +32,7 @@ class Sequences : public testing::TestWithParam<Setting> {
   std::vector<Token> tokens_ = random_tokens(512, 701, 1);
 };
 
-TEST_P(Sequences, ARaggedBatchEqualsItsSequencesAlone) {
+TEST_P(Sequences, ARaggedBatchMatchesItsSequencesRunSeparately) {
   Engine engine = make_engine(512, true);
   const std::vector<LogitsOutput> first = engine.predict_each(0, tokens(0, 72));
   const std::vector<LogitsOutput> second = engine.predict_each(1, tokens(100, 32));
@@ -71,7 +71,7 @@ TEST_P(Sequences, RestoreForkAndResetGiveTheSameBits) {
   EXPECT_EQ(go_on(engine, 1, 72), expected);
 }
 
-TEST_P(Sequences, GuessesThatAreTakenBackLeaveNoTrace) {
+TEST_P(Sequences, RejectedDraftTokensLeaveNoTrace) {
   Engine engine = make_engine();
   engine.forward(std::array{SequenceInput{0, tokens(0, 24)}});
   engine.fork(0, 1);
@@ -81,8 +81,8 @@ TEST_P(Sequences, GuessesThatAreTakenBackLeaveNoTrace) {
   EXPECT_EQ(go_on(engine, 0, 24), go_on(engine, 1, 24));
 }
 
-// A GPU hands over a short list of candidates, which must not change what is chosen.
-TEST_P(Sequences, CandidatesAreThoseOfTheWholeRow) {
+// A GPU returns only its top-k candidates, which must not change the result.
+TEST_P(Sequences, TopKCandidatesMatchTheFullRowOfLogits) {
   Engine engine = make_engine();
   const std::vector<float> row = engine.predict_next(0, tokens(0, 1), {}).logits;
   std::vector<Token> best_first(row.size());
@@ -103,7 +103,7 @@ TEST_P(Sequences, CandidatesAreThoseOfTheWholeRow) {
   EXPECT_THAT(chosen({.top = 1, .adjustments = std::array{Adjustment{best_first[0], -1000}}}),
               testing::ElementsAre(best_first[1]));
   std::vector<uint32_t> allowed(ceil_div(row.size(), 32));
-  for (const Token token : {worst, best_first[0]}) allowed[static_cast<size_t>(token) / 32] |= 1U << token % 32;
+  for (const Token token : {worst, best_first[0]}) allowed[static_cast<size_t>(token) / 32] |= 1U << (token % 32);
   EXPECT_THAT(chosen({.top = 5, .allowed = allowed}), testing::ElementsAre(best_first[0], worst));
 
   double total = 0;
@@ -226,7 +226,7 @@ TEST_F(Engines, ARefusedBatchChangesNothing) {
   EXPECT_EQ(engine.length(1), 0);
 }
 
-TEST_F(Engines, AFileCutShortAfterLoadingIsAnError) {
+TEST_F(Engines, AFileTruncatedAfterLoadingIsAnError) {
   const TemporaryFolder folder;
   FileHandle(folder / "model.gguf", FileHandle::Mode::kReplace).write(loaded_.bytes);
   const Model model(std::make_shared<gguf::File>(folder / "model.gguf"));

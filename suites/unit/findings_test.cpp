@@ -1,4 +1,5 @@
-// Inputs that once broke what suites/fuzz asks of a parser. The large ones took minutes or gigabytes.
+// Regression tests for inputs that the fuzzers in suites/fuzz found. The large inputs guard against excessive time and
+// memory.
 #include <fstream>
 
 #include "harness/checkpoint/manifest.h"
@@ -23,7 +24,7 @@ std::string times(size_t count, std::string_view text) {
   return all;
 }
 
-// It ends with n.x as 2^doublings letters.
+// Returns a template that sets n.x to a string of 2^doublings letters.
 std::string long_text(int doublings) {
   return "{% set n = namespace(x='a') %}" + times(static_cast<size_t>(doublings), "{% set n.x = n.x ~ n.x %}");
 }
@@ -40,19 +41,19 @@ TEST(TemplateFindings, TheTimeLimitHoldsWithinAnExpression) {
   EXPECT_THAT(error_of([&] { rendering_of(calls + "{{ f14() }}", 0.05); }), HasSubstr("ran longer"));
 }
 
-TEST(TemplateFindings, ValuesAreLimitedTogether) {
+TEST(TemplateFindings, TheMemoryLimitCoversAllLiveValues) {
   const std::string copies = long_text(24) + "{% set all = [" + times(30, "n.x ~ 'b',") + "] %}";
   EXPECT_THAT(error_of([&] { rendering_of(copies); }), HasSubstr("together take more than the limit"));
   // What has been freed does not count.
   EXPECT_EQ(rendering_of(long_text(24) + times(20, "{% set y = n.x ~ 'b' %}") + "{{ y.endswith('ab') }}"), "True");
 }
 
-TEST(TemplateFindings, AnUndefinedValueKeepsLittleOfItsName) {
+TEST(TemplateFindings, AnUndefinedValueTruncatesALongName) {
   EXPECT_EQ(error_of([] { rendering_of(long_text(20) + "{{ n[n.x].y }}"); }),
             "'" + std::string(80, 'a') + "' is undefined, and cannot be subscripted");
 }
 
-TEST(TemplateFindings, LongTextsAreSearchedForEachOther) {
+TEST(TemplateFindings, SubstringSearchHandlesLongStrings) {
   const std::string texts = long_text(22) + "{% set part = n.x ~ 'b' %}{% set whole = n.x ~ part ~ 'c' %}";
   EXPECT_EQ(rendering_of(texts + "{{ part in whole }} {{ part ~ 'b' in whole }} {{ whole.split(part)[1] }}"),
             "True False c");
@@ -90,7 +91,7 @@ TEST(RequestFindings, TheLargestIntegerIsAWholeNumber) {
   }
 }
 
-TEST(RequestFindings, NamespacesAreRefusedBeforeTheyMultiply) {
+TEST(RequestFindings, OversizedNamespacesAreRefusedBeforeTheyAreExpanded) {
   const auto refusal = [](const std::string& name, size_t spaces) {
     const Json space = {
         {"type", "namespace"}, {"name", name}, {"tools", Json(300, {{"type", "custom"}, {"name", "f"}})}};
@@ -101,7 +102,7 @@ TEST(RequestFindings, NamespacesAreRefusedBeforeTheyMultiply) {
   EXPECT_EQ(refusal("a", 2), "tools[1].tools brings the tools past the limit of 512");
 }
 
-TEST(AnswerFindings, AnErrorIsAlwaysText) {
+TEST(AnswerFindings, AnErrorIsAlwaysValidUtf8) {
   const auto error_for = [](const std::string& body) {
     AnswerReader reader(true);
     reader.feed(body, 0);
@@ -111,7 +112,7 @@ TEST(AnswerFindings, AnErrorIsAlwaysText) {
   EXPECT_EQ(error_for("a" + times(100, "盆")), "HTTP 502: a" + times(99, "盆"));
 }
 
-TEST(LabFindings, NamesAndArgumentsStayWhole) {
+TEST(LabFindings, NamesKeepWholeCharactersAndArgumentsRefuseZeroBytes) {
   const TemporaryFolder folder;
   const auto suite_of = [&](const std::string& text) {
     std::ofstream(folder / "suite.json") << text;
@@ -129,7 +130,7 @@ TEST(ManifestFindings, ALongHeadingIsReadOnce) {
   EXPECT_EQ(checkpoint::parse_manifest(text, "m").size(), 3000);
 }
 
-TEST(ModelFindings, RealKeysFitAFloat) {
+TEST(ModelFindings, FloatKeysMustBeWithinTheRangeOfAFloat) {
   gguf::Header header = blueprint("tiny-qwen3").header;
   header.tensors.clear();
   header.values["qwen3.rope.scaling.factor"] = 1e-40F;
@@ -145,7 +146,7 @@ std::string import_refusal(const std::string& text) {
   return error_of([&] { results::import_runs(text, {}); });
 }
 
-TEST(ImportFindings, WhatIsNoMeasureIsNamed) {
+TEST(ImportFindings, ErrorsNameTheInvalidMeasurement) {
   EXPECT_THAT(import_refusal(kClaimHeader + "m;ttft;1e308 s"),
               HasSubstr("line 2: the value is 1e+308, which is outside"));
   EXPECT_THAT(import_refusal(kClaimHeader + "m;tg1;1.2.3"), HasSubstr("'1.2.3', which is not a number"));
@@ -164,7 +165,7 @@ TEST(ImportFindings, ATimeOfZeroGivesNoSpeed) {
   EXPECT_THAT(figures_of(runs.at(0)), testing::ElementsAre(testing::Field(&results::Figure::metric, "ttft")));
 }
 
-TEST(ImportFindings, DatesAreInTheCalendar) {
+TEST(ImportFindings, OnlyValidDatesAreAccepted) {
   EXPECT_THAT(import_refusal(kClaimHeader + "m;tg1;1;2026-02-29"), HasSubstr("'2026-02-29' is not a date"));
   const std::string rows = times(500, "m;tg1;1;3/4/2028\n") + "m;tg1;1;29/2/2028";
   const auto runs = results::import_runs(kClaimHeader + rows, {});
@@ -172,7 +173,7 @@ TEST(ImportFindings, DatesAreInTheCalendar) {
   EXPECT_EQ(runs.back().known("source.date"), "2028-02-29");
 }
 
-TEST(ImportFindings, SizesAreRefusedAsTheyAreRead) {
+TEST(ImportFindings, SizeLimitsApplyWhileReading) {
   EXPECT_THAT(import_refusal(kClaimHeader + std::string(20000, ';')), HasSubstr("the limit of 16384 cells"));
   EXPECT_THAT(import_refusal(kClaimHeader + "m;" + std::string(30000, ' ') + "a" + std::string(30000, '"')),
               HasSubstr("a cell has more than the limit"));

@@ -9,7 +9,7 @@ namespace {
 
 using gguf::Type;
 
-// As in "00 38 55*14".
+// Parses hexadecimal bytes with optional repeat counts, such as "00 38 55*14".
 FileBytes from_hex(std::string_view text) {
   FileBytes bytes;
   for (const std::string_view item : split(text, " ")) {
@@ -63,7 +63,7 @@ TEST(Formats, TheFirstBlockOfBonsai2InBothPackings) {
                expected);
 }
 
-TEST(Formats, EveryDecoderAgreesWithTheReferenceOnArbitraryBytes) {
+TEST(Formats, EveryDequantizerMatchesTheReferenceOnArbitraryBytes) {
   constexpr size_t kWeights = 2048;
   for (const gguf::TypeInfo& type : gguf::runnable_types()) {
     synth::Random random(3, type.name);
@@ -83,7 +83,7 @@ TEST(Formats, EveryDecoderAgreesWithTheReferenceOnArbitraryBytes) {
       };
       std::vector<float> actual(kWeights);
       dequantize_row(type.type, bytes.data(), actual);
-      expect_same(actual, "decode_row");
+      expect_same(actual, "dequantize_row");
       if (low_bit_format(type.type)) continue;
       for (const cpu::Kernels* tier : cpu::supported_tiers()) {
         tier->dequantize(type.type, bytes.data(), kWeights, actual.data());
@@ -93,7 +93,7 @@ TEST(Formats, EveryDecoderAgreesWithTheReferenceOnArbitraryBytes) {
   }
 }
 
-TEST(Formats, RandomRowsHaveTheAskedSizeAndNoBias) {
+TEST(Formats, RandomRowsHaveTheRequestedRmsAndNoBias) {
   for (const gguf::TypeInfo& type : gguf::runnable_types()) {
     synth::Random random(4, type.name);
     FileBytes bytes(gguf::encoded_bytes(type.type, 1 << 16));
@@ -109,12 +109,14 @@ TEST(Formats, RandomRowsHaveTheAskedSizeAndNoBias) {
   }
 }
 
-TEST(Formats, HalvesRoundTripAndRoundToEven) {
+TEST(Formats, Fp16RoundTripsAndRoundsToEven) {
+  constexpr int kMagnitudeMask = 0x7fff;
+  constexpr int kLargestFinite = 0x7bff;
   for (uint32_t bits = 0; bits < 0x10000; ++bits) {
     const auto fp16 = static_cast<uint16_t>(bits);
     if (!fp16_is_finite(fp16)) continue;
     ASSERT_EQ(float_to_fp16(fp16_to_float(fp16)), fp16);
-    if ((fp16 & 0x7fff) == 0x7bff) continue;
+    if ((fp16 & kMagnitudeMask) == kLargestFinite) continue;
     const float midway = (fp16_to_float(fp16) + fp16_to_float(static_cast<uint16_t>(fp16 + 1))) / 2;
     ASSERT_EQ(float_to_fp16(midway), fp16 + fp16 % 2);
   }

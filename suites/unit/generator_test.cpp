@@ -79,7 +79,7 @@ TEST(Generator, ChatsWithAndWithoutThinkingAndReusesEarlierTurns) {
   EXPECT_GT(next.prompt_tokens, first.prompt_tokens);
 }
 
-TEST(Generator, EndsAtItsLimitOrWhenToldTo) {
+TEST(Generator, StopsAtMaxTokensOrWhenCancelled) {
   const Generator generator = mame_generator();
   const std::string prompt = "<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\n<think>\n\n</think>\n\n";
   const Generation cut = generator.complete(prompt, {.max_tokens = 2});
@@ -110,7 +110,7 @@ TEST(Generator, AnswersSeveralThreadsAtOnce) {
   for (auto& reply : replies) EXPECT_EQ(reply.get(), kMamesGreeting);
 }
 
-TEST(Generator, NamesBadInputAndGoesOn) {
+TEST(Generator, ReportsInvalidInputAndStaysUsable) {
   EXPECT_THAT(error_of([] { Generator("a.gguf", {.backend = "cuda"}); }), HasSubstr("'cuda', not auto, cpu or vulkan"));
   EXPECT_THAT(error_of([] { Generator("absent.gguf").plan(); }), HasSubstr("cannot open absent.gguf"));
   const Generator generator = mame_generator();

@@ -35,7 +35,7 @@ TEST(Gguf, ReadsBackWhatWasWritten) {
   EXPECT_THAT(error_of([&] { file.value("real").integer(); }), HasSubstr("key real holds a f32, not an integer"));
 }
 
-TEST(Gguf, SaysWhatAnotherFileIs) {
+TEST(Gguf, IdentifiesFilesThatAreNotGguf) {
   const auto text = [](std::string_view content) { return refusal({content.begin(), content.end()}); };
   EXPECT_THAT(text(""), HasSubstr("test.gguf: not a GGUF file: it is empty"));
   EXPECT_THAT(text("version https://git-lfs.github.com/spec/v1"), HasSubstr("Git LFS pointer"));
@@ -109,14 +109,15 @@ TEST(Gguf, RefusesType42ThatFitsNeitherOrBothOrIsOxiBonsais) {
   EXPECT_THAT(refusal(with_zero_data({{{"oxibonsai.quant_format", true}}, {}})), HasSubstr("OxiBonsai"));
 }
 
-// Under the sanitizers this shows that no header makes the loader or the kernels stray.
+// Under the sanitizers, this shows that no header makes the loader or the kernels access memory out of bounds.
 TEST(Gguf, ADamagedHeaderIsRefusedOrRuns) {
   synth::Options options{.shape = synth::shape_named("tiny-2")};
   options.shape.hidden_size = options.shape.intermediate_size = 256;
   options.shape.vocab_size = 290;
   options.shape.head_dim = 64;
   FileBytes bytes = generate(synth::make_blueprint(options));
-  // Nearly all of the header is signs and text. What sizes things is the scalar keys and the tensor table.
+  // Most of the header is Hadamard signs and text, so damage only what determines sizes: the scalar keys and the tensor
+  // table.
   std::vector<size_t> targets;
   {
     const gguf::File file("test.gguf", bytes);

@@ -4,6 +4,7 @@
 #include "cpu/matmul.h"
 #include "cpu/matrix.h"
 #include "harness/synth/random_row.h"
+#include "platform/bit_masks.h"
 #include "platform/fp16.h"
 #include "platform/stopwatch.h"
 #include "reference/linear.h"
@@ -28,13 +29,14 @@ struct MatmulCase {
   bool exact;
 };
 
-// The worst token's relative error. Outputs start as NaN, and the spare one after each token must stay so.
+// Returns the largest relative error of any token. The outputs start as NaN, and the guard after each token's must stay
+// NaN.
 double matmul_error(const cpu::Kernels& kernels, const MatmulCase& matmul_case, const std::vector<float>& x) {
   const auto [type, rows, columns, tokens, exact] = matmul_case;
   synth::Random random(rows, "weights");
   FileBytes bytes(gguf::encoded_bytes(type, rows * columns));
   synth::write_random_row(type, rows * columns, 0.05F, random, bytes.data());
-  // Ternary checkpoints leave code 3 unused, and it must work all the same.
+  // Ternary checkpoints never use code 3, but it must still work.
   if (type == Type::kPQ2_0 || type == Type::kQ2_0) bytes[2] = bytes[5] = 0xff;
   const gguf::Tensor tensor{"matrix", {columns, rows}, type, 0, bytes};
   const FusedLinear fused{{&tensor}, type, false, columns, rows, 0};
@@ -71,7 +73,7 @@ TEST_P(Kernels, ProductsMatchTheReferenceForEveryTypeAndAwkwardShape) {
                                                 {40, 2304, 41},
                                                 {160, 256, 300}}) {
       for (const bool exact : {true, false}) {
-        // A table's bytes err by 0.29 steps each, and a step is about 1/20 of an activation.
+        // Rounding a table entry to a byte has an RMS error of 0.29 steps, and a step is about 1/20 of an activation.
         const double limit = exact || !low_bit_format(type.type) ? 2e-6 : 0.017;
         EXPECT_LT(matmul_error(kernels_, {type.type, rows, columns, tokens, exact}, random_floats(tokens * columns, 1)),
                   limit)
@@ -81,7 +83,7 @@ TEST_P(Kernels, ProductsMatchTheReferenceForEveryTypeAndAwkwardShape) {
   }
 }
 
-TEST_P(Kernels, LookUpSurvivesExtremeActivations) {
+TEST_P(Kernels, LutMatmulHandlesExtremeActivations) {
   for (const Type type : {Type::kQ1_0, Type::kQ2_0, Type::kPQ2_0}) {
     const MatmulCase matmul_case{type, 64, 512, 1, false};
     std::vector<float> x = random_floats(512, 2);
@@ -94,14 +96,14 @@ TEST_P(Kernels, LookUpSurvivesExtremeActivations) {
   }
 }
 
-// A tier may keep its sums in few bits, or recover them from averages.
-TEST_P(Kernels, LookUpSumsAreExactForAnyBytes) {
+// A tier may accumulate in narrow integers, or recover its sums from averages. Neither may lose anything.
+TEST_P(Kernels, LutSumsAreExactForAnyBytes) {
   for (const auto& [planes, group] : {std::array<size_t, 2>{1, 128}, {2, 128}, {2, 64}}) {
     for (size_t pattern = 0; pattern < 6; ++pattern) {
       synth::Random random(pattern, "bytes");
       cpu::LookupTables tables{.groups = {{1, -0x1p23F}}};
       for (size_t i = 0; i < 4 * group; ++i) {
-        // In the fourth, every average on the way up the tree is rounded.
+        // The fourth pattern makes every average in AVX2's tree round up.
         const auto rounding = 100 + static_cast<uint64_t>(std::popcount(i / 16));
         tables.entries[i] = static_cast<uint8_t>(
             std::array<uint64_t, 6>{0, 255, 254 + i % 2, rounding, random.next() % 2 * 255, random.next()}[pattern]);
@@ -112,7 +114,7 @@ TEST_P(Kernels, LookUpSumsAreExactForAnyBytes) {
       for (size_t at = 0; at < 4 * planes * group; ++at) {
         tile[at] = static_cast<uint8_t>(random.next());
         const uint8_t* low = tables.entries + 16 * (at % (4 * group) / (32 * word) * 2 * word + at % word);
-        const int sum = low[tile[at] & 15] + low[16 * word + (tile[at] >> 4)];
+        const int sum = low[tile[at] & kNibbleMask] + low[16 * word + (tile[at] >> 4)];
         expected[at / word % 32] += static_cast<float>(at < 4 * group * (planes - 1) ? 2 * sum : sum);
       }
       for (size_t row = 0; row < 32; ++row) store_unaligned(&tile[4 * planes * group + 2 * row], float_to_fp16(1));
@@ -124,7 +126,7 @@ TEST_P(Kernels, LookUpSumsAreExactForAnyBytes) {
   }
 }
 
-TEST_P(Kernels, ConventionalTypesSurviveExtremeActivations) {
+TEST_P(Kernels, Int8MatmulHandlesExtremeActivations) {
   for (const Type type : {Type::kQ8_0, Type::kQ4_K, Type::kQ6_K}) {
     const MatmulCase matmul_case{type, 64, 512, 1, false};
     std::vector<float> x = random_floats(512, 2);
@@ -171,7 +173,7 @@ TEST_P(Kernels, ADeltaScanFollowsTheRuleAndDoesNotDependOnHowTokensAreSplit) {
   }
 }
 
-TEST_P(Kernels, AKvRowIsDecodedExactlyForEveryCode) {
+TEST_P(Kernels, AKvRowIsDequantizedExactlyForEveryCode) {
   constexpr size_t kValues = 512;
   for (const size_t bits : {4U, 8U}) {
     FileBytes row(kValues * bits / 8 + kValues / 16);
@@ -182,7 +184,7 @@ TEST_P(Kernels, AKvRowIsDecodedExactlyForEveryCode) {
       const float scale = 0.25F * (static_cast<float>(group) - 3);
       store_unaligned(&row[kValues * bits / 8 + 2 * group], float_to_fp16(scale));
       const int code =
-          bits == 8 ? static_cast<int8_t>(row[i]) : (row[16 * group + i % 16] >> (i / 16 % 2 * 4) & 15) - 8;
+          bits == 8 ? static_cast<int8_t>(row[i]) : ((row[16 * group + i % 16] >> (i / 16 % 2 * 4)) & kNibbleMask) - 8;
       expected[i] = scale * static_cast<float>(code);
     }
     std::vector<float> actual(kValues);
@@ -201,7 +203,7 @@ TEST_P(Kernels, HadamardMatchesItsDefinition) {
     for (const size_t i : {0U, 1U, 77U, 4099U, 8191U}) {
       double sum = 0;
       for (size_t j = 0; j < block; ++j)
-        sum += (std::popcount(i % block & j) % 2 == 0 ? 1.0 : -1.0) * x[i - i % block + j];
+        sum += (std::popcount((i % block) & j) % 2 == 0 ? 1.0 : -1.0) * x[i - i % block + j];
       EXPECT_NEAR(actual[i], sum, 2e-6 * root) << block;
       EXPECT_NEAR(by_reference[i] * root, sum, 1e-10) << block;
     }
@@ -247,7 +249,7 @@ TEST(ThreadPool, RunsEachTaskOnceAcrossSleepsAndErrors) {
   }
 }
 
-TEST(ThreadPool, OthersTakeOverTheTasksOfAWorkerThatIsHeldUp) {
+TEST(ThreadPool, OtherWorkersStealTheTasksOfABlockedWorker) {
   ThreadPool pool(3);
   std::atomic<size_t> done = 0;
   size_t seen_by_the_first = 0;

@@ -1,4 +1,4 @@
-// The reference and the engine against Transformers' stored logits.
+// Compares the reference and the engine with logits that were recorded from Transformers.
 #include "reference/model.h"
 #include "suites/unit/support.h"
 

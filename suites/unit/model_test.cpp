@@ -31,7 +31,7 @@ void expect_refusal(std::string_view shape, const std::string& key, const Header
   expect_refusal(shape, [&](Header& header) { header.values[key] = value; }, cause);
 }
 
-TEST(Model, NamesCompanionAndForeignFiles) {
+TEST(Model, IdentifiesCompanionFilesAndUnsupportedModels) {
   expect_refusal("tiny", "general.architecture", std::string("clip"), "vision tower");
   expect_refusal("tiny", "general.architecture", std::string("dspark"), "drafter");
   expect_refusal("tiny", "general.architecture", std::string("dflash"), "drafter");
@@ -63,7 +63,7 @@ TEST(Model, RefusesTensorsThatItWouldHaveToIgnoreOrCannotRun) {
       "tiny", [](Header& h) { h.tensors.front().type = Type::kQ3_K; }, "output.weight has the unsupported type Q3_K");
 }
 
-TEST(Model, RefusesEveryBrokenRuleOfTheRotation) {
+TEST(Model, RefusesInvalidHadamardMetadata) {
   const std::string key = "prism.hadamard.";
   expect_refusal("tiny-2", key + "version", 3U, "version is 3");
   expect_refusal("tiny-2", key + "version", 2U, "tied_output must be true in version 2");
@@ -101,7 +101,7 @@ TEST(Model, RefusesNumbersThatAreNotFinite) {
   EXPECT_THAT(error_of([&] { const Loaded again(bytes); }), HasSubstr("blk.1.ssm_a holds a value that is not finite"));
 }
 
-TEST(Model, SkipsTheMtpBlock) {
+TEST(Model, SkipsTheMtpLayer) {
   const Loaded plain(generate(blueprint("tiny-2")));
   const Loaded with_mtp(generate(synth::make_blueprint({.shape = synth::shape_named("tiny-2"), .mtp = true})));
   EXPECT_EQ(with_mtp.model.file().tensors().size(), plain.model.file().tensors().size() + 15);
@@ -124,7 +124,7 @@ TEST(Model, AListOfRecurrentLayersOverridesTheInterval) {
   EXPECT_EQ(reference::Hyperparameters(loaded.model.file()).is_deltanet, loaded.model.config().recurrent);
 }
 
-TEST(Model, YarnSlowsThePublishedPairsOfThe8B) {
+TEST(Model, YarnScalesTheFrequenciesOfThe8BAsPublished) {
   const Loaded loaded(
       edited("tiny-qwen3", [](Header& h) { h.values["qwen3.rope.scaling.original_context_length"] = 16384U; }));
   const RopeConfig& rope = loaded.model.config().attention.rope;

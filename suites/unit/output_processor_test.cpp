@@ -1,4 +1,4 @@
-// Replies driven by hand, from logits that are not the engine's.
+// Tests OutputProcessor with scripted logits, without an engine.
 #include "conversation/output_processor.h"
 
 #include "conversation/input_processor.h"
@@ -38,7 +38,7 @@ class Replies : public testing::Test {
             output_processor.reasoning_tokens()};
   }
 
-  // Noise that leans towards what ends a value, a call or a reply.
+  // Random logits that favour the tokens that end a value, a tool call or a reply.
   LogitsAfter noise(uint64_t seed) const {
     return [this, seed](std::span<const Token> tokens) {
       std::vector<float> row = random_floats(own_.tokenizer().size(), 1000 * seed + tokens.size());
@@ -48,7 +48,7 @@ class Replies : public testing::Test {
     };
   }
 
-  // Wants to say this text and then to stop, one token a step.
+  // Logits that spell out this text, one token per step, and then end the reply.
   LogitsAfter saying(const std::string& text) const {
     return
         [this, script = own_.tokenizer().encode(text + "<|im_end|>"), at = size_t{0}](std::span<const Token>) mutable {
@@ -64,7 +64,7 @@ class Replies : public testing::Test {
   Chat hello_{{ChatMessage::from_text(Role::kUser, "Hi")}};
 };
 
-TEST_F(Replies, TheReferenceCanStandUnderAConversationWithMame) {
+TEST_F(Replies, TheReferenceCanDriveAConversationWithMame) {
   const reference::Model reference(mame_.model.file(), 2);
   hello_.reasoning_effort = "none";
   const Result result = run(own_, {}, {.max_tokens = 3}, [&](std::span<const Token> tokens) {
@@ -110,7 +110,7 @@ TEST_F(Replies, AGrammarStartsAfterTheReasoningThatTheModelOpens) {
   EXPECT_EQ(run(with_json_calls_, rules, {}, saying("no")).text, (ReplyText{"", " yes"}));
 }
 
-TEST_F(Replies, EvenNoiseMakesTheCallsThatAreRequired) {
+TEST_F(Replies, RandomLogitsStillProduceARequiredToolCall) {
   OutputRules rules{.calls = OutputRules::Calls::kRequired, .only_tools = {"pick"}, .parallel_calls = false};
   rules.tools = {{"other"},
                  {"pick", Json::parse(R"({"type": "object", "required": ["n", "unit", "tags", "note"], "properties": {
@@ -127,7 +127,7 @@ TEST_F(Replies, EvenNoiseMakesTheCallsThatAreRequired) {
   }
 }
 
-TEST_F(Replies, AFreeCallCanNameOnlyAnOfferedTool) {
+TEST_F(Replies, AnOptionalToolCallCanNameOnlyAnOfferedTool) {
   OutputRules rules;
   rules.tools = {{"get_time"}};
   hello_.reasoning_effort = "none";

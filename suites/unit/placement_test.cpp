@@ -11,7 +11,7 @@ using testing::HasSubstr;
 // The tiny model's layers are DeltaNet, DeltaNet, DeltaNet and attention.
 class Placements : public testing::Test {
  protected:
-  // A letter for each block.
+  // Returns one letter per sublayer: c for the CPU and g for the GPU.
   static std::string letters(const Placement& placement) {
     std::string text;
     for (size_t sublayer = 0; sublayer < 9; ++sublayer) text += name_of(placement[sublayer]).front();
@@ -46,7 +46,7 @@ TEST_F(Placements, RulesApplyInOrderAndFeedForwardsFollowTheirMixers) {
   EXPECT_EQ(placed({}, " DeltaNet = CPU; 2 - 3 = GPU, "), "ccccggggc");
 }
 
-TEST_F(Placements, BadRulesAreNamed) {
+TEST_F(Placements, ErrorsNameTheInvalidRule) {
   const auto refusal = [&](std::string_view rules) { return error_of([&] { placed({}, rules); }); };
   EXPECT_THAT(refusal("deltanet"), HasSubstr("'deltanet' is not a rule"));
   EXPECT_THAT(refusal("ffn=npu"), HasSubstr("'npu' in 'ffn=npu' is neither cpu nor gpu"));
@@ -55,7 +55,7 @@ TEST_F(Placements, BadRulesAreNamed) {
   EXPECT_THAT(refusal("3-1=gpu"), HasSubstr("not a range"));
 }
 
-TEST_F(Placements, WhatIsAskedForAndMissingIsAnError) {
+TEST_F(Placements, UnavailableDevicesKernelsAndContextsAreErrors) {
   const auto refusal = [&](const EngineOptions& options) {
     return error_of([&] { make_plan(loaded_.model, options); });
   };
@@ -75,12 +75,12 @@ TEST_F(Placements, APlanThatCannotFitIsRefusedWithFigures) {
   EXPECT_THAT(error_of([&] { plan.require_memory(); }), HasSubstr("no context fits"));
 }
 
-TEST(FastestPlaces, MatchATrialOfEveryPlacement) {
-  constexpr size_t kBlocks = 9;
+TEST(FastestPlaces, MatchAnExhaustiveSearch) {
+  constexpr size_t kSublayers = 9;
   for (uint32_t seed = 0; seed < 30; ++seed) {
     std::mt19937 random(seed);
     const auto draw = [&](size_t max_value) { return random() % max_value; };
-    std::vector<SublayerCost> sublayers(kBlocks);
+    std::vector<SublayerCost> sublayers(kSublayers);
     for (SublayerCost& sublayer : sublayers)
       sublayer = {static_cast<double>(draw(50)), static_cast<double>(draw(30)), 1 + draw(40)};
     const auto round_trip = static_cast<double>(draw(20));
@@ -88,7 +88,7 @@ TEST(FastestPlaces, MatchATrialOfEveryPlacement) {
     const auto seconds_of = [&](const std::function<bool(size_t)>& on_gpu) {
       double seconds = 0;
       size_t bytes = 0;
-      for (size_t i = 0; i < kBlocks; ++i) {
+      for (size_t i = 0; i < kSublayers; ++i) {
         seconds +=
             on_gpu(i) ? sublayers[i].gpu_seconds + (i > 0 && on_gpu(i - 1) ? 0 : round_trip) : sublayers[i].cpu_seconds;
         bytes += on_gpu(i) ? sublayers[i].gpu_bytes : 0;
@@ -96,14 +96,14 @@ TEST(FastestPlaces, MatchATrialOfEveryPlacement) {
       return bytes <= room ? seconds : 1e9;
     };
     double best = 1e9;
-    for (size_t bits = 0; bits < size_t{1} << kBlocks; ++bits)
-      best = std::min(best, seconds_of([bits](size_t i) { return (bits >> i & 1) != 0; }));
+    for (size_t bits = 0; bits < (size_t{1} << kSublayers); ++bits)
+      best = std::min(best, seconds_of([bits](size_t i) { return ((bits >> i) & 1) != 0; }));
     const std::vector<Place> places = fastest_places(sublayers, round_trip, room);
     EXPECT_EQ(seconds_of([&](size_t i) { return places.at(i) == Place::kGpu; }), best) << "seed " << seed;
   }
 }
 
-TEST(Plans, SayWhenWeightsOutgrowTheirFile) {
+TEST(Plans, ReportWhenRepackingEnlargesTheWeights) {
   for (const auto& [type, grows] : {std::pair(gguf::Type::kPTQ1_0, true), std::pair(gguf::Type::kPQ2_0, false)}) {
     const Loaded loaded(generate(blueprint("tiny-2", type)));
     EXPECT_EQ(make_plan(loaded.model, on_cpu().options).describe().find("more than in the file") != std::string::npos,

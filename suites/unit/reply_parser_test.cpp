@@ -35,7 +35,7 @@ ReplyText parse_pieces(std::span<const std::string_view> pieces, Start start, co
   return text;
 }
 
-// The result of the whole text, which every cut in two, and the cut into single bytes, must give too.
+// Parses the whole text, and checks that every split into two pieces, and into single bytes, gives the same result.
 ReplyText parsed(std::string_view text, Start start = Start::kAnswer, const std::vector<std::string>& stops = {}) {
   const ReplyText whole = parse_pieces({&text, 1}, start, stops);
   std::vector<std::string_view> bytes;
@@ -53,7 +53,7 @@ std::string xml(std::string_view key, std::string_view value) {
                      value);
 }
 
-TEST(ReplyParser, KeepsReasoningApart) {
+TEST(ReplyParser, SeparatesReasoningFromContent) {
   EXPECT_EQ(parsed("a\n\nb\n</think>\n\n\n c ", Start::kReasoning), (ReplyText{"a\n\nb", "\n c "}));
   EXPECT_EQ(parsed("<think>\na\n</think>b", Start::kEither), (ReplyText{"a", "b"}));
   EXPECT_EQ(parsed("<thin ice", Start::kEither), (ReplyText{"", "<thin ice"}));
@@ -91,7 +91,7 @@ TEST(ReplyParser, ReadsSeveralCallsOfEitherForm) {
       (ReplyText{"", "I will.", {{"f", R"({"count":1})"}, {"g", R"({"z":"\"</tool_call>","a":2})"}, {"h", "{}"}}}));
 }
 
-TEST(ReplyParser, ACutCallIsNeverOfferedAndABrokenOneIsText) {
+TEST(ReplyParser, AnUnfinishedCallIsDroppedAndAMalformedOneIsText) {
   const std::string call = xml("count", "1");
   for (size_t kept = kCallOpen.size(); kept < call.size(); ++kept) {
     EXPECT_EQ(parsed("a\n" + call.substr(0, kept)), (ReplyText{"", "a"}));
@@ -99,7 +99,7 @@ TEST(ReplyParser, ACutCallIsNeverOfferedAndABrokenOneIsText) {
   EXPECT_EQ(parsed("<tool_call>no</tool_call>"), (ReplyText{"", "<tool_call>no</tool_call>"}));
 }
 
-TEST(ReplyParser, StopsInTheContentAlone) {
+TEST(ReplyParser, StopStringsApplyOnlyToTheContent) {
   EXPECT_EQ(parsed("END</think>a ENDEND b", Start::kReasoning, {"END"}), (ReplyText{"END", "a "}));
   EXPECT_EQ(parsed("xabc", Start::kAnswer, {"abc", "b", ""}).content, "xa");
   EXPECT_EQ(parsed("a EN", Start::kAnswer, {"END"}).content, "a EN");
@@ -112,7 +112,7 @@ TEST(ReplyParser, GivesOnlyWholeCharacters) {
   EXPECT_EQ(parsed("\x80g\xf0\x9fh\xed\xa0\x80i\xc3").content, "\uFFFDg\uFFFDh\uFFFDi\uFFFD");
 }
 
-TEST(ReplyParser, AnyJumbleGivesOneResultAtEveryCut) {
+TEST(ReplyParser, RandomMarkupParsesTheSameHoweverItIsSplit) {
   const std::array<std::string_view, 18> parts = {"<think>",
                                                   "</think>",
                                                   "<tool_call>",

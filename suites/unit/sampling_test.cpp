@@ -47,11 +47,11 @@ TEST(LogitsRequest, MaskAndBiasesComeFirst) {
   EXPECT_THAT(error_of([&] { choose(logits, {1, std::array{0U}}); }), HasSubstr("no token to choose"));
 }
 
-TEST(LogitsRequest, SkippingRunsGivesWhatTheWholeRowGives) {
+TEST(LogitsRequest, SkippingRunsMatchesAScanOfTheWholeRow) {
   std::mt19937 random(3);
   for (size_t round = 0; round < 60; ++round) {
     std::vector<float> logits = random_floats(5000, round);
-    for (float& logit : logits) logit = std::round(8 * logit);  // Many ties.
+    for (float& logit : logits) logit = std::round(8 * logit);  // Rounding creates many ties.
     std::vector<uint32_t> allowed(ceil_div(logits.size(), 32));
     for (uint32_t& word : allowed) word = random() % (1 + round % 20) == 0 ? random() : 0;
     allowed[round] |= 1;
@@ -80,7 +80,7 @@ TEST(LogitsRequest, RefusesToChooseFromLogitsThatAreNotFinite) {
   }
 }
 
-TEST(Penalties, LookBackOverTheirWindow) {
+TEST(Penalties, ApplyToTheTokensInTheirWindow) {
   const std::array<Token, 3> prompt = {9, 1, 2};
   const std::array<Token, 3> reply = {3, 2, 3};
   const auto is = [](Token token, float bias, float penalty) { return testing::FieldsAre(token, bias, penalty); };
@@ -91,7 +91,7 @@ TEST(Penalties, LookBackOverTheirWindow) {
               ElementsAre(3, -8));
 }
 
-// How often each of four tokens with probabilities 0.5, 0.3, 0.15 and 0.05 is drawn.
+// Returns how often each of four tokens with probabilities 0.5, 0.3, 0.15 and 0.05 is sampled.
 std::array<double, 4> shares(const SamplingOptions& options) {
   const std::array<Candidate, 4> candidates = {
       {{0, std::log(.5F)}, {1, std::log(.3F)}, {2, std::log(.15F)}, {3, std::log(.05F)}}};

@@ -6,7 +6,7 @@
 namespace shohin::test {
 namespace {
 
-// Takes the best token until it has enough.
+// A request that decodes greedily for a fixed number of tokens.
 struct Greedy : Request {
   Greedy(Prompt given, size_t count) : asked(std::move(given)), wanted(count) {}
 
@@ -41,7 +41,7 @@ std::vector<Token> operator+(std::vector<Token> a, const std::vector<Token>& b) 
   return a;
 }
 
-// In exact mode, so that no batch or cache can tip a token. A step takes 16 tokens at most.
+// These tests use exact mode, so that batching and caching cannot change a token. A step has at most 16 tokens.
 class Batching : public testing::Test {
  protected:
   void start(size_t slots, size_t context, size_t snapshots) {
@@ -114,7 +114,7 @@ TEST_F(Batching, ALongPromptStallsNeitherAStreamNorAShortPrompt) {
   for (const auto& request : {stream, long_prompt, short_prompt}) expect_as_alone(*request);
 }
 
-// Replies with a script, and keeps what the model made of each place in it.
+// A request that replies with fixed tokens, and records the logits at each position.
 struct Scripted final : Greedy {
   Scripted(Prompt given, std::vector<Token> lines) : Greedy(std::move(given), lines.size()), script(std::move(lines)) {}
 
@@ -128,11 +128,11 @@ struct Scripted final : Greedy {
   std::vector<std::vector<float>> rows;
 };
 
-TEST(Drafts, LeaveEveryPredictionAsItWasWhetherRightOrWrong) {
+TEST(Drafts, DoNotChangeTheLogitsWhetherAcceptedOrRejected) {
   for (const char* shape : {"tiny", "tiny-qwen3"}) {
     const Loaded loaded(generate(blueprint(shape)));
     const std::vector<Token> prompt = random_tokens(50, 700, 1);
-    // Copies with edits, across the ends of pages and up to the context's.
+    // The reply repeats the prompt with a few edits. It crosses page boundaries, and runs to the end of the context.
     std::vector<Token> script = prompt + prompt + std::vector<Token>{1};
     for (const size_t edit : {13U, 14U, 30U, 61U, 77U}) script[edit] = 700;
     const EngineOptions options{
@@ -154,7 +154,7 @@ TEST(Drafts, LeaveEveryPredictionAsItWasWhetherRightOrWrong) {
   }
 }
 
-TEST(Drafts, StopWhenGuessesFailOrStepsCostTooMuch) {
+TEST(Drafts, StopWhenAcceptanceIsLowOrStepsCostTooMuch) {
   const auto draft_after = [](const std::vector<Token>& text, const std::function<double(size_t)>& seconds) {
     NgramProposer proposer({7}, true);
     for (size_t step = 0; step < 16; ++step) proposer.observe_step(step % 8 + 1, seconds(step % 8 + 1));
@@ -173,7 +173,7 @@ TEST(Drafts, StopWhenGuessesFailOrStepsCostTooMuch) {
   EXPECT_THAT(draft_after(false_starts, cheap), testing::IsEmpty());
 }
 
-TEST(PrefillPace, SizesChunksByTheTimeOfTheLast) {
+TEST(PrefillPace, SizesChunksByTheSpeedOfThePreviousOne) {
   PrefillPace pace(0.1, 512);
   pace.observe(100, 0.125);
   EXPECT_EQ(pace.prefill_token_budget(3), 77);
@@ -183,12 +183,12 @@ TEST(PrefillPace, SizesChunksByTheTimeOfTheLast) {
   EXPECT_EQ(pace.prefill_token_budget(8), 8);
 }
 
-TEST_F(Batching, JobsThatOutgrowTheContextTogetherAllFinishRight) {
+TEST_F(Batching, PreemptedRequestsFinishWithTheRightTokens) {
   start(3, 192, 1);
   std::vector<std::shared_ptr<Greedy>> requests;
   requests.reserve(3);
   for (uint64_t seed = 0; seed < 3; ++seed) requests.push_back(add(text(20, seed), 150, {19}));
-  // The plan has pages to spare for each slot, which a snapshot takes here.
+  // The plan has spare pages for each slot. A snapshot uses them up here, to force a preemption.
   Engine& engine = *engine_;
   engine.forward(std::array{SequenceInput{2, text(65, 9)}});
   const Snapshot ballast = engine.save(2);
@@ -210,14 +210,14 @@ TEST_F(Batching, ATurnPrefillsOnlyWhatIsNew) {
   for (const auto& request : {kept, dropped}) expect_as_alone(*request);
 }
 
-TEST_F(Batching, TheSystemPromptOutlivesTheConversationsOnIt) {
+TEST_F(Batching, ASharedSystemPromptIsEvictedLast) {
   start(1, 512, 2);
   const std::vector<Token> system = text(40, 1);
   for (uint64_t seed = 0; seed < 4; ++seed)
     EXPECT_EQ(run(system + text(40, 10 + seed), {40, 60, 76})->cached, seed == 0 ? 0 : 40);
 }
 
-TEST_F(Batching, OneLongConversationDoesNotPushOutAnother) {
+TEST_F(Batching, OneLongConversationDoesNotEvictAnother) {
   start(1, 512, 4);
   const std::vector<Token> other = text(30, 1);
   run(other, {26});
@@ -229,7 +229,7 @@ TEST_F(Batching, OneLongConversationDoesNotPushOutAnother) {
   EXPECT_EQ(run(other, {26})->cached, 26);
 }
 
-TEST_F(Batching, APrefixThatPromptsShareIsLearnt) {
+TEST_F(Batching, APrefixThatPromptsShareIsDetectedAndCached) {
   start(1, 512, 8);
   const std::vector<Token> shared = text(50, 1);
   run(shared + text(20, 2));
@@ -239,7 +239,7 @@ TEST_F(Batching, APrefixThatPromptsShareIsLearnt) {
   expect_as_alone(*third);
 }
 
-TEST_F(Batching, JobsThatArriveTogetherPrefillTheirPrefixOnce) {
+TEST_F(Batching, RequestsThatArriveTogetherPrefillTheirPrefixOnce) {
   start(2, 512, 2);
   const auto first = add(text(60, 1), 3, {56});
   const auto second = add(text(60, 1), 3, {56});
@@ -262,8 +262,8 @@ TEST_F(Batching, ACancelledPrefillIsResumed) {
   expect_as_alone(*retry);
 }
 
-TEST_F(Batching, APlanGivesUpWhatIsNegotiableUntilItFits) {
-  // Far more than any machine has.
+TEST_F(Batching, APlanShrinksItsReducibleOptionsUntilItFits) {
+  // This asks for far more memory than any machine has.
   synth::Options wide{.shape = synth::shape_named("tiny-qwen3")};
   wide.shape.context = size_t{1} << 24;
   const Loaded large(generate(synth::make_blueprint(wide)));

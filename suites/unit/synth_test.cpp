@@ -19,7 +19,7 @@ TEST(Synth, BlocksAddAboutUnitSizeAndLogitsArePeaked) {
       const Loaded loaded(generate(synth::make_blueprint({.shape = synth::shape_named(shape), .outliers = outliers})));
       const auto check_size = [&](size_t sublayer, std::span<const reference::Trial> trials) {
         const double expected = sublayer == loaded.model.head_index() ? 3 : 1;
-        // With outliers, three channels carry nearly everything, and so do their chances.
+        // With outliers, three channels dominate, so the size varies much more by chance.
         const double factor = outliers ? 4 : 1.5;
         EXPECT_THAT(rms(trials.front().output),
                     testing::AllOf(testing::Gt(expected / factor), testing::Lt(expected * factor)))
@@ -30,7 +30,7 @@ TEST(Synth, BlocksAddAboutUnitSizeAndLogitsArePeaked) {
   }
 }
 
-TEST(Synth, OutliersAreAHundredTimesTheRestAndMemoriesRunFromShortToLong) {
+TEST(Synth, OutliersAreAHundredTimesTheRestAndDecayRatesVaryWidely) {
   const synth::Blueprint made =
       synth::make_blueprint({.shape = synth::shape_named("27b"), .num_layers = 1, .outliers = true});
   const auto values_of = [&](std::string_view name) {

@@ -1,4 +1,4 @@
-// suites/interop holds the ids against Hugging Face's on a wide range of text.
+// suites/interop compares the token ids with Hugging Face's on a wide range of text.
 #include "text/tokenizer.h"
 
 #include "suites/unit/support.h"
@@ -45,19 +45,19 @@ TEST_F(Tokenizers, LongRunsWithoutABreakAreHandled) {
   }
 }
 
-TEST_F(Tokenizers, BadTextIsRefusedByCause) {
+TEST_F(Tokenizers, ErrorsSayWhyTextIsInvalid) {
   EXPECT_THAT(error_of([&] { tokenizer_.encode("caf\xe9 au lait"); }), HasSubstr("not valid UTF-8 at byte 3"));
   EXPECT_THAT(error_of([&] { tokenizer_.encode(std::string(Tokenizer::kMaxTextBytes + 1, 'a')); }),
               HasSubstr("the limit is"));
 }
 
-TEST(Splitters, DifferOnMarksAndDigits) {
+TEST(PreTokenizers, DifferOnMarksAndDigits) {
   EXPECT_THAT(PreTokenizer("qwen2").split("कि 12"), ElementsAre("क", "ि", " ", "1", "2"));
   EXPECT_THAT(PreTokenizer("qwen35").split("कि I'LL"), ElementsAre("कि", " I", "'LL"));
   EXPECT_THAT(PreTokenizer("smollm").split("a  12\n\nb"), ElementsAre("a", "  ", "1", "2", "\n", "\n", "b"));
 }
 
-TEST(Vocabularies, BrokenOnesAreRefusedByCause) {
+TEST(Vocabularies, ErrorsSayWhyOneIsInvalid) {
   const auto refusal = [](const std::string& key, const gguf::Header::Entry& value) {
     gguf::Header header{blueprint("tiny").header.values};
     header.values["tokenizer.ggml." + key] = value;

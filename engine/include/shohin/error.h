@@ -4,7 +4,7 @@
 
 namespace shohin {
 
-/// Thrown for bad input and for a machine that cannot do what was asked. `what()` names the cause.
+/// Thrown for invalid input, and when the machine cannot do what was asked. `what()` names the cause.
 class __attribute__((visibility("default"))) Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

@@ -4,10 +4,10 @@
 
 namespace shohin {
 
-/// As in "0.1.0".
+/// The release, such as "0.1.0".
 __attribute__((visibility("default"))) std::string_view version();
 
-/// The commit that was built, with "-dirty" if files had been changed. "unknown" if the source did not say.
+/// The git commit that was built, with "-dirty" appended if there were local changes, or "unknown".
 __attribute__((visibility("default"))) std::string_view commit();
 
 }  // namespace shohin

@@ -23,7 +23,7 @@ const MarkedText& string_of(Subject value) {
   return *value.string();
 }
 
-// As Python's str.isspace has it.
+// Matches Python's str.isspace.
 bool is_space(std::string_view character) {
   int32_t code = 0;
   utf8proc_iterate(reinterpret_cast<const uint8_t*>(character.data()), static_cast<utf8proc_ssize_t>(character.size()),

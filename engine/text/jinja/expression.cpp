@@ -12,10 +12,10 @@ namespace {
 
 using Kind = Lexeme::Kind;
 
-// An expression is no deeper than it has parts, so this also bounds the stack.
+// An expression cannot be deeper than its number of parts, so this also limits the recursion.
 constexpr size_t kMaxParts = 200;
 
-// From the loosest to the tightest.
+// The binary operators, from the lowest precedence to the highest.
 constexpr std::array<std::string_view, 4> kOperatorLevels = {"==,!=,<,<=,>,>=,in", "+,-", "~", "*,/,//,%"};
 
 Expression constant(Value value) {
@@ -26,7 +26,7 @@ Expression negation(Expression operand) {
   return [operand = std::move(operand)](const Scope& scope) { return Value(!operand(scope).truthy()); };
 }
 
-// Positional ones have no name.
+// Positional arguments have an empty name.
 struct ArgumentList {
   std::vector<std::pair<std::string, Expression>> all;
 
@@ -109,7 +109,7 @@ class Parser {
     };
   }
 
-  // As in Jinja, an unknown name is an error only if it is reached.
+  // As in Jinja, an unknown name is an error only if it is evaluated.
   Expression builtin(Expression subject, Builtin (*find)(std::string_view), std::string_view sort) {
     count_part();
     const std::string name = in_.take_name();
@@ -196,7 +196,7 @@ class Parser {
     return [items = std::move(items)](const Scope& scope) { return Value(items(scope).positional); };
   }
 
-  // A tuple is a list.
+  // Tuples are represented as lists.
   Expression parenthesized() {
     Expression first = conditional();
     if (in_.accept(")")) return first;

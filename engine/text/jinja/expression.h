@@ -6,17 +6,17 @@
 
 namespace shohin::jinja {
 
-// What one rendering has used so far.
+// The resources that one rendering has used so far.
 struct Budget {
   Stopwatch watch;
   double max_seconds = 0;
   size_t calls = 0;
 
-  // Before each step that could be long or that could repeat.
+  // Call this before any operation that could be slow or could repeat.
   void check_time() const;
 };
 
-// The template, each pass of a loop and each call of a macro have their own variables.
+// The template, each loop iteration and each macro call have their own scope.
 struct Scope {
   Budget& budget;
   const Scope* outer = nullptr;
@@ -27,7 +27,7 @@ struct Scope {
 
 using Expression = std::function<Value(const Scope&)>;
 
-// Without `conditional` it stops before an "if", as a loop's list does.
+// If `conditional` is false, parsing stops before an "if", as it must for the list of a for loop.
 Expression parse_expression(Lexemes& lexemes, bool conditional = true);
 
 }  // namespace shohin::jinja

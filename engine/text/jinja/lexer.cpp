@@ -13,7 +13,7 @@ constexpr std::string_view kSpace = " \t\n\v\f";
 constexpr std::string_view kDigits = "0123456789";
 constexpr std::string_view kNameCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
 
-// Jinja reads every kind of line end as "\n", and drops one at the very end.
+// Jinja reads every kind of line ending as "\n", and drops a final one.
 std::string with_plain_line_ends(std::string_view source) {
   std::string plain;
   for (size_t i = 0; i < source.size(); ++i) {

@@ -7,7 +7,8 @@
 namespace shohin::jinja {
 
 struct Lexeme {
-  // A kText lies between tags. "{{", "{%" and their ends are symbols, without their white-space marks.
+  // kText is the text between tags. The delimiters "{{", "}}", "{%" and "%}" are symbols, without their "-" and "+"
+  // marks.
   enum class Kind : uint8_t { kText, kSymbol, kName, kString, kNumber, kEnd };
 
   Kind kind = Kind::kEnd;
@@ -15,14 +16,14 @@ struct Lexeme {
   size_t line = 0;
 };
 
-// A template's lexemes, with Jinja's trim_blocks and lstrip_blocks applied, and a position among them.
+// A cursor over a template's lexemes, with Jinja's trim_blocks and lstrip_blocks already applied.
 class Lexemes {
  public:
   explicit Lexemes(std::string_view source);
 
   const Lexeme& peek(size_t ahead = 0) const { return all_[std::min(next_ + ahead, all_.size() - 1)]; }
   const Lexeme& take();
-  // These three match symbols and names.
+  // These three match both symbols and names.
   bool at(std::string_view word, size_t ahead = 0) const;
   bool accept(std::string_view word);
   void expect(std::string_view word);

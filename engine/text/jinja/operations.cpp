@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "platform/fail.h"
+#include "text/utf8.h"
 
 namespace shohin::jinja {
 namespace {
@@ -78,7 +79,7 @@ size_t find_text(std::string_view text, std::string_view wanted, size_t start) {
 }
 
 size_t end_of_character(std::string_view text, size_t at) {
-  for (++at; at < text.size() && (text[at] & 0xc0) == 0x80;) ++at;
+  for (++at; at < text.size() && utf8::is_continuation(text[at]);) ++at;
   return at;
 }
 
@@ -102,7 +103,7 @@ size_t length_of(const Value& value) {
   if (value.list() != nullptr) return value.list()->size();
   if (value.string() == nullptr) return elements_of(value).size();
   const std::string& text = value.string()->text();
-  return static_cast<size_t>(std::count_if(text.begin(), text.end(), [](char c) { return (c & 0xc0) != 0x80; }));
+  return static_cast<size_t>(std::count_if(text.begin(), text.end(), [](char c) { return !utf8::is_continuation(c); }));
 }
 
 Value subscript(const Value& container, const Value& key) {

@@ -1,4 +1,4 @@
-// Values as Python and its json module print them.
+// Prints values as Python's str() and json.dumps() do.
 #include <fmt/format.h>
 
 #include "text/jinja/value.h"
@@ -10,7 +10,7 @@ class Printer {
  public:
   Printer(bool json, std::optional<size_t> indent) : json_(json), indent_(indent) {}
 
-  // Escaping moves bytes about, so all of the result counts as the request's.
+  // Escaping loses track of where each byte came from, so the whole result is marked as coming from the request.
   MarkedText result(const Value& value) {
     print(value, 0);
     return {out_, true};

@@ -53,7 +53,7 @@ struct Loop {
       assign(inner, names, item);
       return filter && !filter(inner).truthy();
     });
-    const Value held(std::move(chosen));  // As a value, the copy counts towards the limit on memory.
+    const Value held(std::move(chosen));  // Wrapping the copy in a Value counts it towards the memory limit.
     const List& items = *held.list();
     for (size_t i = 0; i < items.size(); ++i) {
       Scope inner{scope.budget, &scope, {{"loop", loop_variable(items, i)}}};
@@ -65,7 +65,7 @@ struct Loop {
 };
 
 struct Macro {
-  std::vector<std::pair<std::string, Expression>> parameters;  // With their defaults, if any.
+  std::vector<std::pair<std::string, Expression>> parameters;  // Each name with its default, which may be null.
   Statement body;
 
   Value call(const Scope& home, const Arguments& given) const {
@@ -107,7 +107,7 @@ class StatementParser {
     in_.expect("%}");
   }
 
-  // Up to a closing tag or the end.
+  // Parses statements up to a closing tag or the end of the template.
   Statement sequence() {
     if (++nesting_ > kMaxNesting)
       in_.fail_here(fmt::format("blocks are nested deeper than the limit of {}", kMaxNesting));
@@ -213,7 +213,7 @@ class StatementParser {
     }
     made->body = block();
     close("endmacro");
-    // A macro sees the template's own variables, which outlast any place that it could be stored in.
+    // A macro captures the template's outermost scope, which outlives every variable that could hold the macro.
     return [name, made](Scope& scope, MarkedText&) {
       const Scope* home = &scope;
       while (home->outer != nullptr) home = home->outer;

@@ -7,7 +7,7 @@ namespace shohin::jinja {
 enum class Flow : uint8_t { kNext, kContinue, kBreak };
 using Statement = std::function<Flow(Scope&, MarkedText& out)>;
 
-// Parsed once, and then safe to render from several threads.
+// A template is parsed once, and can then be rendered from several threads at a time.
 class Template {
  public:
   static constexpr size_t kMaxSourceBytes = size_t{1} << 20;

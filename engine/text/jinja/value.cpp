@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kMaxShownNameBytes = 80;
 
-// Signed, since a template's constants may be freed by another thread than the one that parsed them.
+// This is signed because a template's constants may be freed on a different thread from the one that parsed them.
 thread_local ptrdiff_t live_bytes = 0;
 
 template <class T>
@@ -49,12 +49,12 @@ Value Arguments::get(size_t index, std::string_view name) const {
   return found != nullptr ? *found : Value(Value::Undefined{std::string(name)});
 }
 
-// The name is only for a message. It may be any string, and each copy of the value copies it.
+// The name is used only in error messages. It is shortened because it can be any string and is copied with the value.
 Value::Value(const Undefined& undefined) : data_(Undefined{excerpt(undefined.name, kMaxShownNameBytes)}) {}
 
 Value::Value(MarkedText text) : bytes_(text.size()) {
   require_size(bytes_);
-  data_ = counted(std::move(text), 2 * bytes_);  // With a mark for each byte.
+  data_ = counted(std::move(text), 2 * bytes_);  // MarkedText stores one flag per byte.
 }
 
 Value::Value(List items) {
@@ -72,7 +72,7 @@ Value::Value(Members members) {
   data_ = counted(std::move(members), own_bytes);
 }
 
-// Too deep for any container, so that a namespace cannot come to hold itself.
+// A namespace is given the maximum depth, so that no container accepts it and it can never contain itself.
 Value::Value(Namespace space) : data_(std::move(space)), depth_(kMaxValueDepth) {}
 
 void Value::hold(const Value& part, size_t extra_bytes) {

@@ -10,28 +10,28 @@
 
 #include "text/marked_text.h"
 
-// Jinja as Hugging Face's Transformers sets it up, as far as chat templates use it.
+// The subset of Jinja that chat templates use, configured as in Hugging Face Transformers.
 namespace shohin::jinja {
 
-// With these limits no template can exhaust the memory or the stack.
+// These limits keep a template from exhausting the memory or the stack.
 constexpr size_t kMaxValueBytes = size_t{64} << 20;
-constexpr size_t kMaxLiveBytes = size_t{512} << 20;  // The memory of all values that a thread holds at once.
+constexpr size_t kMaxLiveBytes = size_t{512} << 20;  // For all values that one thread holds at a time.
 constexpr size_t kMaxValueDepth = 64;
 
 class Value;
 using List = std::vector<Value>;
-using Members = std::vector<std::pair<std::string, Value>>;  // In the order of insertion.
+using Members = std::vector<std::pair<std::string, Value>>;  // In insertion order.
 
 struct Arguments {
   List positional;
   Members named;
 
-  // The argument in that place or of that name, or else an undefined value.
+  // Returns the argument at that position or with that name, or else an undefined value.
   Value get(size_t index, std::string_view name) const;
 };
 using Function = std::function<Value(const Arguments&)>;
 
-// A Python value. Copies are cheap, and only a namespace can change.
+// A Python value. Copies are cheap, and only namespaces are mutable.
 class Value {
  public:
   struct Undefined {
@@ -54,12 +54,12 @@ class Value {
   explicit Value(Function function) : data_(std::make_shared<const Function>(std::move(function))) {}
 
   static Value of_count(size_t count) { return Value(static_cast<int64_t>(count)); }
-  // Its strings are marked as the request's.
+  // All strings in the result are marked as coming from the request.
   static Value from_json(const nlohmann::ordered_json& json, size_t depth = 0);
 
   bool is_undefined() const { return std::holds_alternative<Undefined>(data_); }
   bool is_none() const { return std::holds_alternative<std::nullptr_t>(data_); }
-  // Each is null, or empty, for a value of another type. As in Python, a bool is an integer too.
+  // Each accessor returns null or nothing for a value of another type. As in Python, a bool is also an integer.
   const bool* boolean() const { return std::get_if<bool>(&data_); }
   std::optional<int64_t> integer() const;
   std::optional<double> number() const;
@@ -71,7 +71,7 @@ class Value {
 
   bool truthy() const;
   bool operator==(const Value& other) const;
-  // Fails, saying that this value cannot be `what`, as in "called".
+  // Throws an error that says this value cannot be `what`, such as "called".
   [[noreturn]] void refuse(std::string_view what) const;
 
  private:
@@ -93,7 +93,7 @@ const Value* find_member(const Members& members, std::string_view name);
 void set_member(Members& members, std::string_view name, Value value);
 void require_size(size_t bytes);
 
-// Python's str(), and its json.dumps() with non-ASCII left as it is.
+// These match Python's str() and json.dumps(ensure_ascii=False).
 MarkedText to_text(const Value& value);
 MarkedText to_json(const Value& value, std::optional<size_t> indent);
 
