@@ -3,6 +3,7 @@
 #include "harness/cli/llama_flags.h"
 #include "harness/cli/serving_flags.h"
 #include "harness/cli/terminal_chat.h"
+#include "text/openai_messages.h"
 
 namespace shohin::cli {
 namespace {
@@ -17,8 +18,8 @@ class ChatCommand final : public Command {
     flags().add_option("--use", profile_, "The profile to talk to, such as voice or agent");
     add_idle_llama_flags(flags());
     flags().footer(
-        "A line is a message, and one that ends with \\ goes on.\n/clear starts again, /exit ends, Ctrl-C stops a "
-        "reply.");
+        "Each line is a message; end a line with \\ to continue it.\n/clear starts a new conversation, /exit quits, "
+        "and Ctrl-C stops a reply.");
   }
 
  private:
@@ -34,7 +35,7 @@ class ChatCommand final : public Command {
     TerminalChat chat(*engine, serving_model->input_processor, profiles.choose(profile_), system_, show,
                       flags().count("--quiet") > 0);
     const bool all_answered = chat.talk(std::cin);
-    if (wants_json()) print_json({{"messages", chat.messages()}});
+    if (wants_json()) print_json({{"messages", write_openai_messages(chat.messages())}});
     return all_answered ? kPass : kBadInput;
   }
 

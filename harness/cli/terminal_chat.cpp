@@ -11,7 +11,7 @@
 namespace shohin {
 namespace {
 
-// A model's text must not steer the terminal.
+// Removes control characters, so that a model's output cannot send escape sequences to the terminal.
 std::string without_escapes(std::string_view text) {
   std::string shown;
   for (size_t end = text.find_first_of("\n\t"); end != std::string_view::npos; end = text.find_first_of("\n\t")) {
@@ -35,8 +35,8 @@ TerminalChat::TerminalChat(Engine& engine, const InputProcessor& input_processor
 }
 
 void TerminalChat::start_again() {
-  messages_ = Json::array();
-  if (!system_prompt_.empty()) messages_.push_back({{"role", "system"}, {"content", system_prompt_}});
+  messages_.clear();
+  if (!system_prompt_.empty()) messages_.push_back(ChatMessage::from_text(Role::kSystem, system_prompt_));
 }
 
 void TerminalChat::aside(std::string_view text) const {
@@ -78,8 +78,8 @@ bool TerminalChat::talk(std::istream& input) {
 
 void TerminalChat::answer(const std::string& question) {
   const Stopwatch clock;
-  Json messages = messages_;
-  messages.push_back({{"role", "user"}, {"content", question}});
+  std::vector<ChatMessage> messages = messages_;
+  messages.push_back(ChatMessage::from_text(Role::kUser, question));
   const std::shared_ptr<const TokenizedRequest> tokenized = std::make_shared<TokenizedRequest>(
       input_processor_.process_chat(settings_.chat(messages, nullptr), {}, settings_.reply_options()));
   const StopSignals signals;
@@ -101,11 +101,12 @@ void TerminalChat::answer(const std::string& question) {
   show_("\n");
   const RequestStats& stats = total.stats;
   const std::string drafts =
-      stats.drafted > 0 ? fmt::format("{} of {} guesses right, ", stats.accepted, stats.drafted) : "";
+      stats.drafted > 0 ? fmt::format("{} of {} draft tokens accepted, ", stats.accepted, stats.drafted) : "";
   aside(fmt::format("[TTFT {:.0f} ms, {:.1f} tokens/s, {} tokens, {} of {} prompt tokens cached, {}{}]\n",
                     1e3 * stats.first_token, stats.decode_rate(), stats.generated, stats.cached, stats.prompt, drafts,
                     result_stream.done() ? name_of(total.finish) : "interrupted"));
-  messages.push_back({{"role", "assistant"}, {"content", text.content}, {"reasoning_content", text.reasoning}});
+  messages.push_back(ChatMessage::from_text(Role::kAssistant, text.content));
+  messages.back().reasoning = text.reasoning;
   messages_ = std::move(messages);
 }
 

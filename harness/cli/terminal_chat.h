@@ -7,15 +7,15 @@
 
 namespace shohin {
 
-// A conversation over lines of text. Answers go to `show`; reasoning, figures and errors to standard error.
+// A line-based chat in the terminal. Answers go to `show`. Reasoning, statistics and errors go to standard error.
 class TerminalChat {
  public:
   TerminalChat(Engine& engine, const InputProcessor& input_processor, server::Settings settings,
                std::string system_prompt, std::function<void(std::string_view)> show, bool quiet);
 
-  // Until the input ends or says /exit. Says whether every message got its reply.
+  // Runs until the input ends or says /exit. Returns whether every message was answered.
   bool talk(std::istream& input);
-  const Json& messages() const { return messages_; }
+  const std::vector<ChatMessage>& messages() const { return messages_; }
 
  private:
   void start_again();
@@ -28,7 +28,7 @@ class TerminalChat {
   std::string system_prompt_;
   std::function<void(std::string_view)> show_;
   bool quiet_;
-  Json messages_;
+  std::vector<ChatMessage> messages_;
   EngineLoop engine_loop_;
 };
 

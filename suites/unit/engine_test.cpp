@@ -22,7 +22,7 @@ class Sequences : public testing::TestWithParam<Setting> {
 
   std::span<const Token> tokens(size_t first, size_t count) const { return std::span(tokens_).subspan(first, count); }
 
-  // Decodes a few tokens, and gives the last logits.
+  // Decodes two tokens, and returns the logits after the second.
   std::vector<float> go_on(Engine& engine, size_t slot, size_t first) const {
     engine.predict_next(slot, tokens(first, 1), {});
     return engine.predict_next(slot, tokens(first + 1, 1), {}).logits;
@@ -32,7 +32,7 @@ class Sequences : public testing::TestWithParam<Setting> {
   std::vector<Token> tokens_ = random_tokens(512, 701, 1);
 };
 
-TEST_P(Sequences, ARaggedBatchEqualsItsSequencesAlone) {
+TEST_P(Sequences, ARaggedBatchMatchesItsSequencesRunSeparately) {
   Engine engine = make_engine(512, true);
   const std::vector<LogitsOutput> first = engine.predict_each(0, tokens(0, 72));
   const std::vector<LogitsOutput> second = engine.predict_each(1, tokens(100, 32));
@@ -71,7 +71,7 @@ TEST_P(Sequences, RestoreForkAndResetGiveTheSameBits) {
   EXPECT_EQ(go_on(engine, 1, 72), expected);
 }
 
-TEST_P(Sequences, GuessesThatAreTakenBackLeaveNoTrace) {
+TEST_P(Sequences, RejectedDraftTokensLeaveNoTrace) {
   Engine engine = make_engine();
   engine.forward(std::array{SequenceInput{0, tokens(0, 24)}});
   engine.fork(0, 1);
@@ -81,8 +81,8 @@ TEST_P(Sequences, GuessesThatAreTakenBackLeaveNoTrace) {
   EXPECT_EQ(go_on(engine, 0, 24), go_on(engine, 1, 24));
 }
 
-// A GPU hands over a short list of candidates, which must not change what is chosen.
-TEST_P(Sequences, CandidatesAreThoseOfTheWholeRow) {
+// A GPU returns only its top-k candidates, which must not change the result.
+TEST_P(Sequences, TopKCandidatesMatchTheFullRowOfLogits) {
   Engine engine = make_engine();
   const std::vector<float> row = engine.predict_next(0, tokens(0, 1), {}).logits;
   std::vector<Token> best_first(row.size());
@@ -103,7 +103,7 @@ TEST_P(Sequences, CandidatesAreThoseOfTheWholeRow) {
   EXPECT_THAT(chosen({.top = 1, .adjustments = std::array{Adjustment{best_first[0], -1000}}}),
               testing::ElementsAre(best_first[1]));
   std::vector<uint32_t> allowed(ceil_div(row.size(), 32));
-  for (const Token token : {worst, best_first[0]}) allowed[static_cast<size_t>(token) / 32] |= 1U << token % 32;
+  for (const Token token : {worst, best_first[0]}) allowed[static_cast<size_t>(token) / 32] |= 1U << (token % 32);
   EXPECT_THAT(chosen({.top = 5, .allowed = allowed}), testing::ElementsAre(best_first[0], worst));
 
   double total = 0;
@@ -111,6 +111,35 @@ TEST_P(Sequences, CandidatesAreThoseOfTheWholeRow) {
   engine.reset(0);
   EXPECT_NEAR(engine.predict_next(0, tokens(0, 1), {.top = 1, .with_log_sum_exp = true}).log_sum_exp, std::log(total),
               1e-4);
+}
+
+TEST_P(Sequences, TwoEnginesShareOneThreadPoolAndOneDevice) {
+  const Loaded other(generate(blueprint("tiny-qwen3")));
+  const Plan plan = make_plan(loaded_.model, GetParam().options);
+  const Plan other_plan = make_plan(other.model, GetParam().options);
+  const auto logits_alone = [&](const Model& model, const Plan& its_plan, size_t first) {
+    Engine engine(model, its_plan);
+    engine.predict_next(0, tokens(0, 4), {});
+    return go_on(engine, 0, first);
+  };
+
+  SharedDevices devices{std::make_shared<ThreadPool>(plan.threads)};
+  if (plan.gpu) devices.gpu = vulkan::open_device(*plan.gpu);
+  auto target = std::make_unique<Engine>(loaded_.model, plan, devices);
+  Engine drafter(other.model, other_plan, target->devices());
+  EXPECT_EQ(drafter.devices().pool, devices.pool);
+  EXPECT_EQ(drafter.devices().gpu, devices.gpu);
+
+  // The engines take turns, and the second goes on after the first is destroyed.
+  for (Engine* engine : {target.get(), &drafter}) {
+    const size_t loops_before = devices.pool->loop_count();
+    engine->predict_next(0, tokens(0, 4), {});
+    EXPECT_GT(devices.pool->loop_count(), loops_before);
+  }
+  EXPECT_EQ(go_on(*target, 0, 10), logits_alone(loaded_.model, plan, 10));
+  target.reset();
+  devices = {};
+  EXPECT_EQ(go_on(drafter, 0, 20), logits_alone(other.model, other_plan, 20));
 }
 
 INSTANTIATE_TEST_SUITE_P(Backends, Sequences,
@@ -141,6 +170,41 @@ TEST_F(Engines, ResultsDoNotDependOnTheNumberOfThreads) {
   EXPECT_EQ(logits(1), logits(3));
 }
 
+TEST_F(Engines, ASharedThreadPoolMustMatchThePlan) {
+  const Engine first = make_engine(3, 64);
+  Plan plan = first.plan();
+  plan.threads = 2;
+  EXPECT_EQ(error_of([&] { const Engine second(loaded_.model, plan, first.devices()); }),
+            "the plan is for 2 threads, but the shared thread pool has 3");
+}
+
+TEST_F(Engines, AKvCacheForksAndTruncatesWithoutAnEngine) {
+  EngineOptions options = on_cpu().options;
+  options.slots = 2;
+  const Plan plan = make_plan(loaded_.model, options);
+  const Backends backends(loaded_.model, plan, {});
+  KvCache cache(loaded_.model, plan, backends);
+  const size_t all_pages = cache.free_pages();
+  cache.reserve(0, 2 * kPageTokens + 1);
+  EXPECT_EQ(cache.advance(0, 2 * kPageTokens + 1).size(), 3);
+  cache.fork(0, 1);
+  EXPECT_EQ(cache.pages_held(std::array<size_t, 2>{0, 1}), 3);
+
+  // Truncating the fork frees nothing, and its next token needs a private copy of the page that is now its last.
+  cache.truncate(1, kPageTokens + 1);
+  EXPECT_EQ(cache.length(0), 2 * kPageTokens + 1);
+  EXPECT_EQ(cache.free_pages(), all_pages - 3);
+  EXPECT_EQ(cache.pages_to_append(1, 1), 1);
+  cache.reserve(1, 1);
+  const std::span<const uint32_t> pages = cache.advance(1, 1);
+  EXPECT_EQ(pages[0], cache.sequence(0).pages.pages()[0]);
+  EXPECT_NE(pages[1], cache.sequence(0).pages.pages()[1]);
+
+  EXPECT_THAT(error_of([&] { cache.truncate(1, kPageTokens + 3); }), HasSubstr("cannot be truncated"));
+  cache.reset(0);
+  EXPECT_EQ(cache.free_pages(), all_pages - 2);
+}
+
 TEST_F(Engines, ARefusedBatchChangesNothing) {
   Engine engine = make_engine(2, 300);
   const std::span<const Token> tokens = tokens_;
@@ -162,7 +226,7 @@ TEST_F(Engines, ARefusedBatchChangesNothing) {
   EXPECT_EQ(engine.length(1), 0);
 }
 
-TEST_F(Engines, AFileCutShortAfterLoadingIsAnError) {
+TEST_F(Engines, AFileTruncatedAfterLoadingIsAnError) {
   const TemporaryFolder folder;
   FileHandle(folder / "model.gguf", FileHandle::Mode::kReplace).write(loaded_.bytes);
   const Model model(std::make_shared<gguf::File>(folder / "model.gguf"));
