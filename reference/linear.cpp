@@ -88,7 +88,7 @@ Vector hadamard(Vector x, size_t block) {
   return x;
 }
 
-Vector round_to_bits(Vector x, size_t bits, size_t group) {
+Vector round_to_bits(Vector x, size_t bits, size_t group, double dither) {
   // The typical ratio of the largest of 32 Gaussian values to their root mean square.
   constexpr double kBellPeak = 2.2;
   const double steps = std::exp2(bits - 1) - 1;
@@ -102,7 +102,7 @@ Vector round_to_bits(Vector x, size_t bits, size_t group) {
     }
     const double step = std::max(top, kBellPeak * std::sqrt(squares / static_cast<double>(values.size()))) / steps;
     for (size_t i = 0; step > 0 && i < values.size(); ++i) {
-      const double shift = std::fmod(static_cast<double>(first + i) * std::numbers::phi, 1);
+      const double shift = std::fmod(static_cast<double>(first + i) * std::numbers::phi + dither, 1);
       values[i] = (std::round(values[i] / step + shift) - shift) * step;
     }
   }

@@ -26,7 +26,7 @@ Vector hadamard(Vector x, size_t block);
 //
 // Values of equal magnitude, such as a 1-bit embedding row, would happen to round without any error, and the engine's
 // own rounding would then look like a fault. To prevent that, the step is never finer than it would be for Gaussian
-// values, and each value's grid is shifted by a different fraction of the step.
-Vector round_to_bits(Vector x, size_t bits, size_t group);
+// values, and each value's grid is shifted by a different fraction of the step. `dither` shifts all of them further.
+Vector round_to_bits(Vector x, size_t bits, size_t group, double dither = 0);
 
 }  // namespace shohin::reference

@@ -26,6 +26,7 @@ struct Trial {
   Memory written;             // The new DeltaNet state, or the keys and values of these tokens.
   size_t key_bits = 0;        // If not 0, cached keys are rounded to this many bits, in groups of 32.
   size_t value_bits = 0;      // The same for cached values.
+  double dither = 0;          // From 0 to 1. Each value gives another draw of the rounding errors.
 };
 
 // Sublayers are numbered in the order in which they run. Layer i has its mixer (attention or DeltaNet) at 2i and its

@@ -47,8 +47,8 @@ Rows Sublayer::only_wanted(const Rows& rows) const {
 Rows Sublayer::matmul(const std::string& name, Rows x) const {
   for (size_t i = 0; i < x.size(); ++i) {
     if (is_rotated(name)) x[i] = hadamard(times_signs(x[i], h), h.hadamard_block);
-    const size_t group = trials[i * trials.size() / x.size()].rounding_group;
-    if (group != 0) x[i] = round_to_bits(x[i], 8, group);
+    const Trial& trial = trials[i * trials.size() / x.size()];
+    if (trial.rounding_group != 0) x[i] = round_to_bits(x[i], 8, trial.rounding_group, trial.dither);
   }
   return multiply(file.tensor(prefix + name), x, threads, [this](Bytes part) { file.release(part); });
 }

@@ -44,7 +44,6 @@ std::vector<std::string> take_csv_row(std::string_view& text, char separator) {
 }
 
 std::vector<std::string> split_header(std::string line, char separator) {
-  if (line.size() > kMaxCellBytes) return {};
   std::erase(line, '"');
   std::string_view rest = line;
   return take_csv_row(rest, separator);

@@ -24,15 +24,15 @@ class ChatCommand final : public Command {
 
  private:
   int run(Progress& progress) override {
-    const std::unique_ptr<ServingModel> serving_model = serving_.open(progress);
-    const server::Profiles profiles = serving_.profiles(*serving_model);
+    const std::unique_ptr<LoadedModel> loaded = serving_.open(progress);
+    const server::Profiles profiles = serving_.profiles(*loaded);
     if (!profile_.empty() && !profiles.has(profile_)) fail("there is no profile {}", profile_);
-    const std::unique_ptr<Engine> engine = serving_.start_engine(*serving_model, progress);
-    if (!engine) return kFailed;
+    Engine* engine = serving_.start_engine(*loaded, progress);
+    if (engine == nullptr) return kFailed;
     const auto show = [this](std::string_view text) {
       if (!wants_json()) print(text);
     };
-    TerminalChat chat(*engine, serving_model->input_processor, profiles.choose(profile_), system_, show,
+    TerminalChat chat(*engine, loaded->input_processor(), profiles.choose(profile_), system_, show,
                       flags().count("--quiet") > 0);
     const bool all_answered = chat.talk(std::cin);
     if (wants_json()) print_json({{"messages", write_openai_messages(chat.messages())}});

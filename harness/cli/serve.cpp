@@ -95,25 +95,25 @@ class Serve final : public Command {
     const checkpoint::Expectation expectation(pin_);
     server::Server listening(options_, serving_.engine_options().slots);
     progress.say("listening on " + listening.url());
-    const std::unique_ptr<ServingModel> serving_model = serving_.open(progress);
-    ServedIdentity identity(serving_model->model.file(), expectation);
+    const std::unique_ptr<LoadedModel> loaded = serving_.open(progress);
+    ServedIdentity identity(loaded->model().file(), expectation);
     if (const auto refusal = identity.refusal(progress)) {
       fmt::print(stderr, "shohin: {}\n", results::printable(*refusal));
       return kFailed;
     }
     results::Conditions conditions = build_conditions();
     conditions.merge(machine_conditions());
-    conditions.merge(engine_conditions(serving_model->model, serving_model->plan));
+    conditions.merge(engine_conditions(loaded->model(), loaded->plan()));
     const server::ServedModel served{
-        .name = alias_.empty() ? std::filesystem::path(serving_model->model.file().name()).filename().string() : alias_,
-        .input_processor = serving_model->input_processor,
-        .profiles = serving_.profiles(*serving_model),
+        .name = alias_.empty() ? std::filesystem::path(loaded->model().file().name()).filename().string() : alias_,
+        .input_processor = loaded->input_processor(),
+        .profiles = serving_.profiles(*loaded),
         .reasoning_format = reasoning_format_,
         .build = build_name(),
         .conditions = conditions,
         .identity = [&identity] { return identity.current(); }};
-    const std::unique_ptr<Engine> engine = serving_.start_engine(*serving_model, progress);
-    if (!engine) return kFailed;
+    Engine* engine = serving_.start_engine(*loaded, progress);
+    if (engine == nullptr) return kFailed;
     identity.hash_in_background();
     listening.run(served, *engine, [&] {
       if (wants_json()) print(to_text({{"url", listening.url()}, {"model", served.name}}) + "\n");

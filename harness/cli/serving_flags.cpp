@@ -16,12 +16,6 @@ constexpr size_t kMaxSettingsBytes = size_t{1} << 20;
 
 }  // namespace
 
-ServingModel::ServingModel(const ModelSource& source, const std::function<Plan(const Model&)>& make,
-                           std::string_view template_source)
-    : model(source.open()),
-      plan(make(model)),
-      input_processor(model.file(), plan.max_sequence_length, template_source) {}
-
 ServingFlags::ServingFlags(CLI::App& flags, size_t slots, size_t cache_mib) : flags_(flags), cache_mib_(cache_mib) {
   engine_.slots = slots;
   CLI::Option* model = add_model(flags, model_);
@@ -158,15 +152,16 @@ Plan ServingFlags::plan_for(const Model& model) const {
                            {chooses_slots_, engine_.context == 0, chooses_cache, flags_.count("--ubatch-size") == 0});
 }
 
-std::unique_ptr<ServingModel> ServingFlags::open(Progress& progress) const {
+std::unique_ptr<LoadedModel> ServingFlags::open(Progress& progress) const {
   const std::string source = template_file_.empty() ? "" : read_template_file(template_file_);
-  return std::make_unique<ServingModel>(
-      ModelSource(model_name(), progress), [this](const Model& model) { return plan_for(model); }, source);
+  return std::make_unique<LoadedModel>(
+      Model(ModelSource(model_name(), progress).open()), [this](const Model& model) { return plan_for(model); },
+      source);
 }
 
-server::Profiles ServingFlags::profiles(const ServingModel& serving_model) const {
-  const size_t vocab_size = serving_model.model.config().vocab_size;
-  server::Settings base = server::Settings::of_model(serving_model.model.file());
+server::Profiles ServingFlags::profiles(const LoadedModel& loaded) const {
+  const size_t vocab_size = loaded.model().config().vocab_size;
+  server::Settings base = server::Settings::of_model(loaded.model().file());
   base.apply(server::Fields(fields_), vocab_size);
   if (thinking_) base.thinking = thinking_;
   if (reasoning_budget_) base.reply.reasoning_budget = *reasoning_budget_;
@@ -174,11 +169,11 @@ server::Profiles ServingFlags::profiles(const ServingModel& serving_model) const
   return {base, profiles_, vocab_size};
 }
 
-std::unique_ptr<Engine> ServingFlags::start_engine(const ServingModel& serving_model, Progress& progress) const {
-  progress.say(serving_model.plan.describe());
-  auto engine = std::make_unique<Engine>(serving_model.model, serving_model.plan);
+Engine* ServingFlags::start_engine(LoadedModel& loaded, Progress& progress) const {
+  progress.say(loaded.plan().describe());
+  Engine* engine = &loaded.load_weights();
   if (skips_self_check_) return engine;
-  const results::Check check = parity::self_check(*engine, serving_model.input_processor.tokenizer(), progress);
+  const results::Check check = parity::self_check(*engine, loaded.input_processor().tokenizer(), progress);
   if (check.verdict == results::Verdict::kPass) {
     progress.say(fmt::format("self-check passed on {}; {}", check.coverage, check.reason));
     return engine;

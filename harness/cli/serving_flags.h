@@ -1,20 +1,11 @@
 #pragma once
 
+#include "conversation/loaded_model.h"
 #include "harness/cli/flags.h"
 #include "harness/hub/model_source.h"
 #include "server/protocol/parsed_request.h"
 
 namespace shohin::cli {
-
-// A model that is ready to talk, but for its engine.
-struct ServingModel {
-  ServingModel(const ModelSource& source, const std::function<Plan(const Model&)>& make,
-               std::string_view template_source);
-
-  Model model;
-  Plan plan;
-  InputProcessor input_processor;
-};
 
 // The flags that serve and chat share: the model, the engine, the template and the defaults of requests.
 class ServingFlags {
@@ -23,10 +14,10 @@ class ServingFlags {
   ServingFlags(CLI::App& flags, size_t slots, size_t cache_mib);
 
   EngineOptions& engine_options() { return engine_; }
-  std::unique_ptr<ServingModel> open(Progress& progress) const;
-  server::Profiles profiles(const ServingModel& serving_model) const;
-  // Loads the weights and holds the kernels against the reference. Null if they are wrong, which is then reported.
-  std::unique_ptr<Engine> start_engine(const ServingModel& serving_model, Progress& progress) const;
+  std::unique_ptr<LoadedModel> open(Progress& progress) const;
+  server::Profiles profiles(const LoadedModel& loaded) const;
+  // Loads the weights and runs the self-check. Null if that fails, which is then reported.
+  Engine* start_engine(LoadedModel& loaded, Progress& progress) const;
 
  private:
   void add_sizes();

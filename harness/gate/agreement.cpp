@@ -13,10 +13,14 @@ namespace {
 
 constexpr std::string_view kReplacementCharacter = "\xef\xbf\xbd";
 
-// Engines spell control tokens and parts of characters in their own ways, or not at all.
+// Some engines give no text for a control token, and no bytes for a part of a character.
+bool is_identifiable(std::string_view token) {
+  return !token.empty() && token.find(kReplacementCharacter) == std::string_view::npos;
+}
+
+// Whether every engine spells the token in this way.
 bool has_common_spelling(std::string_view token) {
-  return !token.empty() && token.find(kReplacementCharacter) == std::string_view::npos &&
-         !token.starts_with("bytes:") && !token.starts_with("<|");
+  return is_identifiable(token) && !token.starts_with("bytes:") && !token.starts_with("<|");
 }
 
 std::optional<double> logprob_of(const TokenLogprobs& position, std::string_view token) {
@@ -40,8 +44,9 @@ double kl_of_top(const TokenLogprobs& base, const TokenLogprobs& other) {
 // By how much `position` prefers its own choice to `token`. The end of a reply is the empty token.
 double margin_over(const TokenLogprobs& position, std::string_view token) {
   const double best = position.top.front().second;
+  if (const auto logprob = logprob_of(position, token); logprob && is_identifiable(token)) return best - *logprob;
   for (const auto& [other, logprob] : position.top) {
-    if (has_common_spelling(token) ? other == token : !has_common_spelling(other)) return best - logprob;
+    if (!has_common_spelling(token) && !has_common_spelling(other) && other != position.token) return best - logprob;
   }
   return HUGE_VAL;
 }
@@ -54,22 +59,27 @@ std::string_view without_cut_character(std::string_view text) {
 }  // namespace
 
 bool has_logprobs(const Answer& answer) {
-  return !answer.logprobs.empty() &&
-         std::ranges::all_of(answer.logprobs, [](const TokenLogprobs& position) { return position.top.size() > 1; });
+  // A grammar may leave only one token to choose at some positions.
+  const auto alternatives = [](const TokenLogprobs& position) { return position.top.size(); };
+  return !answer.logprobs.empty() && alternatives(std::ranges::min(answer.logprobs, {}, alternatives)) > 0 &&
+         alternatives(std::ranges::max(answer.logprobs, {}, alternatives)) > 1;
 }
 
 TokenAgreement compare_tokens(const Answer& baseline, const Answer& candidate) {
+  using Ending = TokenAgreement::Ending;
   TokenAgreement agreement;
   const size_t shared = std::min(baseline.logprobs.size(), candidate.logprobs.size());
   for (size_t i = 0; i < shared; ++i) {
     const TokenLogprobs& before = baseline.logprobs[i];
     const TokenLogprobs& after = candidate.logprobs[i];
     agreement.kl.push_back((kl_of_top(before, after) + kl_of_top(after, before)) / 2);
-    if (before.token == after.token && has_common_spelling(before.token)) continue;
-    // Two tokens without a common spelling may or may not be the same, so nothing after them can be compared.
-    agreement.margin = std::max(margin_over(before, after.token), margin_over(after, before.token));
-    agreement.diverged = !same_reply(baseline, candidate);
-    if (!agreement.diverged) agreement.margin = 0;
+    if (before.token == after.token && is_identifiable(before.token)) continue;
+    if (same_reply(baseline, candidate)) return agreement;
+    const bool may_be_the_same = !has_common_spelling(before.token) && !has_common_spelling(after.token) &&
+                                 (!is_identifiable(before.token) || !is_identifiable(after.token));
+    agreement.ending = may_be_the_same ? Ending::kLostTrack : Ending::kDiverged;
+    if (!may_be_the_same)
+      agreement.margin = std::max(margin_over(before, after.token), margin_over(after, before.token));
     return agreement;
   }
   // Some engines list the token that ends a reply and others do not, so the lengths alone say nothing.
@@ -77,11 +87,9 @@ TokenAgreement compare_tokens(const Answer& baseline, const Answer& candidate) {
   const bool candidate_ended = candidate.logprobs.size() == shared;
   const Answer& ended = candidate_ended ? candidate : baseline;
   const Answer& longer = candidate_ended ? baseline : candidate;
-  const bool only_lists_the_end =
-      longer.logprobs.size() == shared + 1 && !has_common_spelling(longer.logprobs[shared].token);
-  agreement.diverged = !only_lists_the_end;
-  if (agreement.diverged)
-    agreement.margin = ended.finish == "length" ? HUGE_VAL : margin_over(longer.logprobs[shared], "");
+  if (longer.logprobs.size() == shared + 1 && !has_common_spelling(longer.logprobs[shared].token)) return agreement;
+  agreement.ending = Ending::kDiverged;
+  agreement.margin = ended.finish == "length" ? HUGE_VAL : margin_over(longer.logprobs[shared], "");
   return agreement;
 }
 

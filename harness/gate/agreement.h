@@ -8,9 +8,15 @@ namespace shohin::gate {
 // While two greedy replies have the same tokens, their next-token distributions are conditioned on the same tokens.
 // So they are compared up to and including the first position at which the replies choose differently.
 struct TokenAgreement {
+  enum class Ending : uint8_t {
+    kSameTokens,
+    kDiverged,
+    kLostTrack,  // The replies differ somewhere after a token that a side did not spell out.
+  };
+
   std::vector<double> kl;  // For each of those positions, in nats.
-  bool diverged = false;
-  // At that position, the most by which either side prefers its own token to the other's, as a logprob.
+  Ending ending = Ending::kSameTokens;
+  // Where they diverge, the most by which either side prefers its own token to the other's, as a logprob.
   double margin = 0;
 };
 TokenAgreement compare_tokens(const Answer& baseline, const Answer& candidate);

@@ -67,7 +67,9 @@ class AnswerJudge {
     if (compared_ < kMinComparedPrompts) doubts_.push_back(fmt::format("only {} prompts could be compared", compared_));
     if (!failures_.empty()) {
       check.verdict = Verdict::kFail;
-      check.reason = fmt::format("{} of the prompts failed, the first being {}", failures_.size(), failures_.front());
+      check.reason =
+          fmt::format("{}{}", failures_.front(),
+                      failures_.size() > 1 ? fmt::format(" (and {} more prompts)", failures_.size() - 1) : "");
     } else if (baseline_ == nullptr) {
       check.reason = "there are no stored answers to compare with; those of this run become the baseline";
       return std::move(result_);
@@ -126,8 +128,10 @@ class AnswerJudge {
     }
     ++compared_;
     identical_ += same_reply(before, after) ? 1U : 0U;
-    // Engines differ in whether logprobs cover the reasoning.
-    const bool comparable = same_prompt && before.reasoning.empty() && after.reasoning.empty() && has_logprobs(before);
+    // Engines differ in whether logprobs cover the reasoning, and in whether they include a tool call's grammar.
+    const bool has_grammar = !same_engine_ && !(before.calls.empty() && after.calls.empty());
+    const bool comparable =
+        same_prompt && !has_grammar && before.reasoning.empty() && after.reasoning.empty() && has_logprobs(before);
     if (comparable && has_logprobs(after)) return token_difference(prompt, before, after);
     if (comparable && same_engine_ && !text_of(after).empty())
       return "the candidate gives no logprobs, and the baseline does";
@@ -151,7 +155,10 @@ class AnswerJudge {
       return fmt::format("the next-token distributions differ, with a mean KL of {:.2g} (limit {:.2g})", kl.value,
                          max_kl_);
     }
-    return agreement.diverged || same_reply(before, after) ? "" : "the tokens are the same, but the replies are not";
+    if (agreement.ending == TokenAgreement::Ending::kLostTrack) return reply_difference(prompt, before, after);
+    return agreement.ending == TokenAgreement::Ending::kDiverged || same_reply(before, after)
+               ? ""
+               : "the tokens are the same, but the replies are not";
   }
 
   std::string reply_difference(const Prompt& prompt, const Answer& before, const Answer& after) {

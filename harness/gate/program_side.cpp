@@ -69,6 +69,10 @@ class ProgramSide final : public Side {
     }
     serving->endpoint.emplace(options, progress_);
     require_checked_model(serving->endpoint->conditions);
+    // The port of a server that lives for one step says nothing about the side.
+    std::erase_if(serving->endpoint->conditions, [](const auto& condition) {
+      return condition.first.starts_with("server.") || condition.second == results::kUnknown;
+    });
     return {serving, &*serving->endpoint};
   }
 

@@ -104,7 +104,7 @@ std::vector<Prompt> fixed_prompts(bool with_tools) {
                                  message("user", "Give this as JSON: Mira is 62 years old and lives in Tokyo.")}),
                     40),
        "62"},
-      {"non-ASCII text", question("Repeat after me: café naïve こんにちは tree")},
+      {"non-ASCII text", question("Repeat after me: café naïve こんにちは tree", 32), "naïve こんにちは"},
       {"long chat", chat_request(long_chat), "lantern"},
       {"story", text_request("A small tree in a shallow pot needs water almost every day. The grower")},
       {"code", text_request("def median(values):\n    ordered = sorted(values)\n    middle =")},

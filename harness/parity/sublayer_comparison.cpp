@@ -116,14 +116,9 @@ void SublayerComparison::compare_added(size_t sublayer, const Sequence& sequence
   compare_sublayer(sublayer, sequence, added, 0x1p-24 * length_of(flatten(stream)));
 }
 
-void SublayerComparison::compare_sublayer(size_t sublayer, const Sequence& sequence, const Rows& outputs,
-                                          double output_slack) {
-  Engine& engine = pair_.engine;
-  const bool exact = engine.plan().cache_config.exact;
-  std::vector<reference::Trial> trials(1);
-  if (!exact) trials.insert(trials.end(), {pair_.rounded_trial(32), pair_.rounded_trial(128)});
-  // Trials share passes over the weights while they have few tokens. With many they take turns, in a third of the
-  // memory.
+std::vector<Parts> SublayerComparison::run_reference(size_t sublayer, const Sequence& sequence,
+                                                     std::vector<reference::Trial> trials) const {
+  // Trials share passes over the weights while they have few tokens. With many they take turns, to save memory.
   const size_t together = sequence.wanted.size() < reference::kPositionsAtOnce ? trials.size() : 1;
   for (size_t first = 0; first < trials.size(); first += together) {
     const std::span<reference::Trial> group = std::span(trials).subspan(first, together);
@@ -131,24 +126,46 @@ void SublayerComparison::compare_sublayer(size_t sublayer, const Sequence& seque
     pair_.reference.run_sublayer(sublayer, sequence.past, sequence.wanted, group);
     for (reference::Trial& trial : group) trial.input.clear();
   }
-
-  Parts actual = written_by_engine(engine, sublayer, sequence.slot, sequence.first_position, sequence.tokens.size());
-  actual.emplace_back("output", flatten(outputs));
-  std::vector<Parts> expected;
+  std::vector<Parts> results;
   for (reference::Trial& trial : trials) {
-    expected.push_back(written_by_reference(engine.model().config(), trial.written));
-    expected.back().emplace_back("output", flatten(trial.output));
+    results.push_back(written_by_reference(pair_.engine.model().config(), trial.written));
+    results.back().emplace_back("output", flatten(trial.output));
     trial = {};
   }
+  return results;
+}
+
+double SublayerComparison::typical_rounding_error(size_t sublayer, const Sequence& sequence, size_t part,
+                                                  const Vector& truth) const {
+  std::vector<reference::Trial> trials(kCloseCallDraws, pair_.rounded_trial(128));
+  for (size_t i = 0; i < trials.size(); ++i) trials[i].dither = (static_cast<double>(i) + 0.5) / kCloseCallDraws;
+  double squares = 0;
+  for (const Parts& rounded : run_reference(sublayer, sequence, std::move(trials)))
+    squares += std::pow(relative_error(rounded[part].second, truth), 2);
+  return std::sqrt(squares / kCloseCallDraws);
+}
+
+void SublayerComparison::compare_sublayer(size_t sublayer, const Sequence& sequence, const Rows& outputs,
+                                          double output_slack) {
+  Engine& engine = pair_.engine;
+  const bool exact = engine.plan().cache_config.exact;
+  std::vector<reference::Trial> trials(1);
+  if (!exact) trials.insert(trials.end(), {pair_.rounded_trial(32), pair_.rounded_trial(128)});
+  const std::vector<Parts> expected = run_reference(sublayer, sequence, std::move(trials));
+  Parts actual = written_by_engine(engine, sublayer, sequence.slot, sequence.first_position, sequence.tokens.size());
+  actual.emplace_back("output", flatten(outputs));
   for (size_t part = 0; part < actual.size(); ++part) {
     const Vector& truth = expected.front().at(part).second;
+    const double error = relative_error(actual[part].second, truth);
     double limit = exact ? kExactLimit : kLimitFloor;
     for (const Parts& rounded : std::span(expected).subspan(1)) {
       limit = std::max(limit, kNoiseMultiple * relative_error(rounded[part].second, truth));
     }
+    // A few gates decide the error in a DeltaNet state, so two draws of it can both be far below its usual size.
+    if (!exact && actual[part].first == "state" && error > limit && error < 2 * limit)
+      limit = std::max(kLimitFloor, kNoiseMultiple * typical_rounding_error(sublayer, sequence, part, truth));
     if (part + 1 == actual.size() && length_of(truth) > 0) limit += output_slack / length_of(truth);
-    record(sublayer + 1, engine.model().sublayers()[sublayer].name, sequence, actual[part].first,
-           relative_error(actual[part].second, truth), limit);
+    record(sublayer + 1, engine.model().sublayers()[sublayer].name, sequence, actual[part].first, error, limit);
   }
 }
 

@@ -26,6 +26,8 @@ class SublayerComparison {
   static constexpr double kExactLimit = 1e-4;
   static constexpr double kNoiseMultiple = 3;
   static constexpr double kLimitFloor = 2e-3;
+  // A state that is just over its limit is judged again, by the same multiple of the error over this many draws.
+  static constexpr size_t kCloseCallDraws = 8;
 
   SublayerComparison(const Pair& pair, std::string name) : pair_(pair), check_{.name = std::move(name)} {}
 
@@ -36,6 +38,10 @@ class SublayerComparison {
  private:
   struct Sequence;
 
+  std::vector<Parts> run_reference(size_t sublayer, const Sequence& sequence,
+                                   std::vector<reference::Trial> trials) const;
+  double typical_rounding_error(size_t sublayer, const Sequence& sequence, size_t part,
+                                const reference::Vector& truth) const;
   void compare_embedding(const Sequence& sequence, std::span<const float> residual);
   void compare_sublayer(size_t sublayer, const Sequence& sequence, const reference::Rows& outputs, double output_slack);
   void compare_added(size_t sublayer, const Sequence& sequence, std::span<const float> residual);

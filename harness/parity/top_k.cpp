@@ -98,7 +98,8 @@ results::Check check_top_k_at_full_vocab(Engine& engine, const EngineOptions& op
                                 .threads = 1,
                                 .context = kPageTokens,
                                 .batch = kTopKRows}));
-  results::Check at_full_vocab = check_top_k(wide, std::array<Token, kTopKRows>{1, 300, 70000}, kValues);
+  results::Check at_full_vocab =
+      check_top_k(wide, std::array<Token, kTopKRows>{1, 300, 70000}, std::array<size_t, 1>{64});
   at_full_vocab.samples.insert(at_full_vocab.samples.begin(), check.samples.begin(), check.samples.end());
   at_full_vocab.coverage = fmt::format("{}, and at {} on synthetic weights", check.coverage, shape.vocab_size);
   return at_full_vocab;

@@ -1,16 +1,33 @@
 #include "harness/subject/logprobs.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
+#include "text/pre_tokenizer.h"
+
 namespace shohin {
+namespace {
+
+// JSON cannot hold a part of a character, so chat completions give its bytes apart. Text completions spell them out.
+std::string token_of(const Json& entry) {
+  std::string bytes;
+  for (const Json& byte : member(entry, "bytes"))
+    bytes += byte.is_number_unsigned() ? static_cast<char>(byte.get<uint8_t>()) : '?';
+  if (find_invalid_utf8(bytes) == std::string::npos) return text_member(entry, "token");
+  std::string spelling = "bytes:";
+  for (const char byte : bytes) spelling += fmt::format("\\x{:02x}", static_cast<uint8_t>(byte));
+  return spelling;
+}
+
+}  // namespace
 
 std::vector<TokenLogprobs> read_logprobs(const Json& logprobs) {
   std::vector<TokenLogprobs> positions;
   for (const Json& entry : member(logprobs, "content")) {
-    TokenLogprobs& position = positions.emplace_back(TokenLogprobs{text_member(entry, "token")});
+    TokenLogprobs& position = positions.emplace_back(TokenLogprobs{token_of(entry)});
     for (const Json& other : member(entry, "top_logprobs")) {
-      if (member(other, "logprob").is_number())
-        position.top.emplace_back(text_member(other, "token"), other["logprob"]);
+      if (member(other, "logprob").is_number()) position.top.emplace_back(token_of(other), other["logprob"]);
     }
   }
   const Json& tokens = member(logprobs, "tokens");

@@ -40,6 +40,7 @@ struct Header {
 };
 
 std::optional<Header> header_in(std::string_view line, const TableKind& kind) {
+  if (line.size() > kMaxCellBytes) return std::nullopt;
   for (const char separator : {',', ';', '\t', '|'}) {
     Header header{separator, split_header(std::string(line), separator)};
     for (std::string& key : header.keys) key = kind.key(key);

@@ -16,7 +16,7 @@ using testing::HasSubstr;
 TEST(Evidence, ARequiredRowThatIsMissingMakesTheRunInconclusive) {
   const TemporaryFolder folder;
   Progress silent;
-  Recorder recorder({"check", folder / "results.db"}, {}, silent);
+  Recorder recorder({"check", folder / "results.db"}, results::Conditions(), silent);
   recorder.record({"verify", Verdict::kPass});
   const results::Run run = recorder.finish(std::vector<std::string>{"verify", "parity.blocks"});
   EXPECT_EQ(run.verdict, Verdict::kInconclusive);
@@ -36,7 +36,8 @@ TEST(Evidence, AnExitCodeThatCannotBeReadIsNotZero) {
 
 TEST(Evidence, AShareOfBandwidthOverTheWholeIsNeverShown) {
   const Loaded loaded(builtin("mame-Q1_0.gguf"));
-  speed::Measurements measured{.plan = make_plan(loaded.model, on_cpu().options), .tests = {{.generation = 1, .seconds = {1}, .readings = {{}}}}};
+  speed::Measurements measured{.plan = make_plan(loaded.model, on_cpu().options),
+                               .tests = {{.generation = 1, .seconds = {1}, .readings = {{}}}}};
   const auto shown = [&](double share) {
     const auto bytes = static_cast<double>(speed::bytes_per_token(loaded.model, measured.plan, Place::kCpu, 0));
     measured.devices = {{Place::kCpu, {bytes / share}}};
