@@ -1,10 +1,10 @@
-# From the root of Shohin's source:
+# Build the image from the root of Shohin's source:
 #   docker build -f ci/deploy/Dockerfile -t shohin .
 
 FROM debian:12-slim AS build
 WORKDIR /src
 COPY . .
-# Git gives --version its commit.
+# The build needs Git to find the commit that --version prints.
 RUN apt-get update && apt-get install -y --no-install-recommends git && ci/package
 
 FROM debian:12-slim
@@ -19,7 +19,7 @@ RUN --mount=from=build,source=/src/build/packages,target=/packages \
 
 # Vulkan is part of the "graphics" capability.
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,graphics,utility
-# Downloads, compiled shaders and results all lie under the home folder.
+# Downloads, compiled shaders and results are all stored under the home folder.
 ENV HOME=/data LLAMA_ARG_HOST=0.0.0.0 LLAMA_ARG_PORT=8080
 USER 10001:10001
 WORKDIR /data
@@ -27,6 +27,6 @@ VOLUME /data
 EXPOSE 8080
 # The first start downloads the model.
 HEALTHCHECK --start-period=30m CMD curl -fsS "http://127.0.0.1:$LLAMA_ARG_PORT/health"
-# As process 1, Shohin would not be stopped by SIGTERM while it downloads or loads.
+# An init process is needed because, as process 1, Shohin would ignore SIGTERM while it downloads or loads.
 ENTRYPOINT ["tini", "--", "shohin"]
 CMD ["serve", "--drain-timeout", "120"]

@@ -27,7 +27,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} recomputes replies for want of KV pages: raise -c"
 
-      # SET: the seconds that your users will wait. The usual ones differ a hundredfold between a GPU and a CPU.
+      # SET: how many seconds your users will wait. Typical times differ a hundredfold between a GPU and a CPU.
       - alert: ShohinSlowFirstToken
         expr: histogram_quantile(0.95, rate(shohin_time_to_first_token_seconds_bucket[10m])) > 10
         for: 10m

@@ -21,7 +21,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # SET: a runner's label, and its suite. Your own repository is at the top, and Shohin's under shohin/.
+        # SET: a runner's label, and its suite. Paths start in your repository; Shohin's is under shohin/.
         include:
           - {machine: jetson, suite: shohin/suites/lab/jetson.json}
           - {machine: mac, suite: shohin/suites/lab/mac.json}
@@ -31,7 +31,7 @@ jobs:
       SHOHIN_MACHINE: ${{ matrix.machine }}
       SUITE: ${{ matrix.suite }}
     steps:
-      # Neither checkout cleans, so the last build is kept.
+      # Neither checkout cleans its folder, so the previous night's build is reused.
       - uses: actions/checkout@v4
         with:
           clean: false

@@ -1,4 +1,4 @@
-# Two replicas behind one address. They need their API keys, one a line:
+# Two replicas behind one address. First put their API keys in a file named keys, one per line, and run:
 #   kubectl create secret generic shohin --from-file=keys
 apiVersion: apps/v1
 kind: StatefulSet
@@ -14,7 +14,7 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: shohin}
     spec:
-      # Longer than the pause and the drain together.
+      # This must be longer than the preStop pause and --drain-timeout together.
       terminationGracePeriodSeconds: 140
       automountServiceAccountToken: false
       enableServiceLinks: false
@@ -32,7 +32,7 @@ spec:
             matchLabels: {app.kubernetes.io/name: shohin}
       containers:
         - name: shohin
-          # SET: where you pushed the image.
+          # SET: the name under which you pushed the image.
           image: registry.example/shohin:0.1.0
           args: [serve, --api-key-file, /etc/shohin/keys, --drain-timeout, "120"]
           env:
@@ -40,13 +40,13 @@ spec:
             - {name: LLAMA_ARG_MODEL, value: bonsai-27b}
           ports:
             - {name: http, containerPort: 8080}
-          # Threads follow the CPU limit, and the context and the prefix cache shrink to fit the memory.
+          # Shohin takes its thread count from the CPU limit, and shrinks its caches to fit the memory limit.
           resources:
             limits:
               cpu: "4"
               memory: 10Gi
               # nvidia.com/gpu: 1
-          # An hour, for the first download.
+          # This allows an hour, because the first start downloads the model.
           startupProbe:
             httpGet: {path: /health, port: http}
             periodSeconds: 5
@@ -57,13 +57,14 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
             failureThreshold: 2
-          # /health fails for a minute after one bad reply, and while draining. Neither calls for a restart.
+          # /health fails for up to a minute after non-finite logits, and while the server drains. Neither needs a
+          # restart, so this probe waits three minutes.
           livenessProbe:
             httpGet: {path: /health, port: http}
             periodSeconds: 30
             timeoutSeconds: 10
             failureThreshold: 6
-          # SIGTERM waits until every node has stopped sending requests here, since they would get a 503.
+          # This delays SIGTERM until every node has stopped sending requests here, because they would get a 503.
           lifecycle:
             preStop:
               exec: {command: [sleep, "10"]}
@@ -92,12 +93,12 @@ metadata:
   name: shohin
 spec:
   selector: {app.kubernetes.io/name: shohin}
-  # Keeps a client with the replica that has its prefixes.
+  # This keeps each client on the replica that has cached its prompts.
   sessionAffinity: ClientIP
   ports:
     - {name: http, port: 8080, targetPort: http}
 ---
-# Names each replica, as shohin-0.shohin-replicas, for HAProxy and Prometheus.
+# This gives each replica a DNS name, such as shohin-0.shohin-replicas, for HAProxy and Prometheus.
 apiVersion: v1
 kind: Service
 metadata:

@@ -7,9 +7,9 @@ rule_files:
 
 scrape_configs:
   - job_name: shohin
-    # SET: a file beside this one, with one of the server's API keys. Remove this if it has none.
+    # SET: a file in this folder with one of the server's API keys. Remove this if the server has no keys.
     authorization:
       credentials_file: shohin.key
     static_configs:
-      # SET: each replica itself. Through the proxy, their counters would be mixed.
+      # SET: the address of each replica. Scraping through the proxy would mix up their counters.
       - targets: ["127.0.0.1:8081", "127.0.0.1:8082"]
