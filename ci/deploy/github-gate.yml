@@ -1,4 +1,4 @@
-# Copy this to .github/workflows/ in a repository of Shohin's source. It holds each pull request against its base.
+# Copy this to .github/workflows/ in a repository of Shohin's source. It compares each pull request with its base.
 name: Shohin gate
 
 on: pull_request
@@ -11,8 +11,8 @@ concurrency:
   cancel-in-progress: true
 
 env:
-  # SET: a shared runner is often too noisy for a verdict on speed. On a quiet one, take `--inconclusive fail`.
-  GATE_FLAGS: --inconclusive pass
+  # SET: a shared runner is too noisy for the default budget of 5%. On a quiet one, leave this flag out.
+  GATE_FLAGS: --budget 15
   ENGINE_FLAGS: --backend cpu
 
 jobs:

@@ -32,7 +32,8 @@ class ServerSide final : public Side {
     Measurement measurement{.seconds = {{"ttft", answer.chunk_times.front()}},
                             .output_tokens = answer.output_tokens.value_or(0),
                             .conditions = identity()};
-    if (const auto each = load::time_per_output_token(answer); each > 0) measurement.seconds["tpot"] = *each;
+    // A quick reply may arrive in one piece, and a ratio needs a time above zero.
+    if (const auto each = load::time_per_output_token(answer)) measurement.seconds["tpot"] = std::max(*each, 1e-6);
     return measurement;
   }
 

@@ -43,7 +43,7 @@ void Timing::add(const std::string& metric, const Measurement& before, const Mea
   if (!has_after || (baseline_ != nullptr && !has_before)) {
     const std::string why = metric != "tpot"
                                 ? "gave no such time"
-                                : fmt::format("stopped after {} of the tokens asked for, or sent them at once",
+                                : fmt::format("stopped after {} of the tokens asked for, or sent them in one chunk",
                                               (has_after ? before : after).output_tokens);
     unmeasured_[metric] = {"gate." + metric, has_before ? Verdict::kFail : Verdict::kInconclusive,
                            fmt::format("not measured: the {} {}", has_after ? "baseline" : "candidate", why)};

@@ -9,7 +9,9 @@ from typing import Any
 
 
 def row(name: str, verdict: str, **values: float) -> dict[str, Any]:
-    samples = [{"metric": key, "subject": key, "value": value, "unit": "", "limit": None} for key, value in values.items()]
+    samples = [
+        {"metric": key, "subject": key, "value": value, "unit": "", "limit": None} for key, value in values.items()
+    ]
     return {"name": name, "verdict": verdict, "reason": "<why>|", "coverage": "", "samples": samples}
 
 
@@ -28,7 +30,10 @@ def main(settings: dict[str, Any], command: str) -> int:
     rate = 100 / settings["time"] * random.uniform(1 - settings["noise"], 1 + settings["noise"])
     rows = {
         "verify": [row("verify", "pass")],
-        "parity": [row(f"parity.{part}", settings["parity"] if part == "blocks" else "pass") for part in ("blocks", "exact", "logits")],
+        "parity": [
+            row(f"parity.{part}", settings["parity"] if part == "blocks" else "pass")
+            for part in ("blocks", "exact", "logits")
+        ],
         "bench": [row("bench.tg32", "pass", tg=rate), row("bench.counts", "pass", **settings["counts"])],
     }[command]
     conditions = {"machine.id": "m", "model.name": "any.gguf", "model.bytes": "4000000000"} | settings["conditions"]

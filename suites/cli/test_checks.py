@@ -30,21 +30,15 @@ def damaged(shohin, copy):
 
 def test_check_needs_no_argument_and_stores_every_sample(shohin, tmp_path):
     result = shohin("check", "--backend", "cpu", "--label", "it's <b>")
-    for row in (
-        "verify",
-        "parity.blocks",
-        "parity.exact",
-        "parity.logits",
-        "parity.published",
-        "tools.score",
-        "bench.request",
-    ):
-        assert any(line.split()[:2] == [row, "pass"] for line in result.stdout.splitlines())
-    assert result.stdout.endswith("Verdict: pass\n")
+    verdicts = dict(line.split()[:2] for line in result.stdout.split("\n\n")[1].splitlines() if line[0] != " ")
+    parity = [f"parity.{part}" for part in ("blocks", "exact", "logits", "top_k", "published")]
+    assert {verdicts[row] for row in ("verify", "model.weights", "model.logits", *parity, "tools.score")} == {"pass"}
+    assert verdicts["bench.request"] == "measured"
+    assert "\nVerdict: pass\n" in result.stdout
     assert result.stderr.index("Plan: all=cpu") < result.stderr.index("parity.blocks: batch 512")
 
     database = sqlite3.connect(tmp_path / "results.db")
-    assert database.execute("PRAGMA user_version").fetchone() == (2,)
+    assert database.execute("PRAGMA user_version").fetchone() == (3,)
     assert database.execute("SELECT command, label, verdict FROM runs").fetchall() == [("check", "it's <b>", "pass")]
     counts = dict(database.execute("SELECT metric, count(*) FROM samples GROUP BY metric"))
     assert [counts[metric] for metric in ("pp", "tg", "ttft", "tps", "kl")] == [3, 3, 3, 3, 64]
@@ -64,7 +58,7 @@ def test_check_passes_mame_2_on_a_hybrid_placement(shohin):
     flags = ("--backend", "vulkan", "--place", "deltanet=cpu,attention=gpu")
     run = shohin.json("check", "-m", "mame2", *flags, *QUICK_PARITY, *NO_TOOLS, *QUICK_BENCH)
     assert run["conditions"]["engine.placement"] == "deltanet=cpu,attention=gpu,head=cpu"
-    assert {check["verdict"] for check in run["checks"]} == {"pass"}
+    assert {check["verdict"] for check in run["checks"] if check["name"] != "tools"} == {"pass"}
     bandwidth = next(check for check in run["checks"] if check["name"] == "bench.bandwidth")
     assert {sample["subject"] for sample in bandwidth["samples"]} == {"cpu", "gpu"}
 
@@ -88,9 +82,9 @@ def test_an_unknown_file_is_unknown_and_not_passed(shohin):
     shohin("synth", "own.gguf", "--shape", "tiny")
     assert shohin.checks("verify", "-m", "own.gguf", code=3)["verify"]["reason"].startswith("unknown")
     result = shohin("check", "-m", "own.gguf", *QUICK_PARITY, *NO_TOOLS, *QUICK_BENCH)
-    assert "skipped  unknown" in result.stdout
+    assert "skipped   unknown" in result.stdout
     assert "synthetic weights" in result.stdout
-    assert result.stdout.endswith("Verdict: pass, without verify\n")
+    assert "Verdict: pass, without verify, without tools\n" in result.stdout
 
 
 def test_verify_takes_a_manifest_or_a_hash(shohin, tmp_path):
@@ -134,7 +128,7 @@ def test_the_bandwidth_share_follows_from_the_stored_samples(shohin):
 
     moved = values("bench.bandwidth", "bytes_a_token")[0] * statistics.mean(values("bench.tg8", "tg"))
     share = moved / max(values("bench.bandwidth", "read_bandwidth"))
-    assert f"uses {100 * share:.0f}%" in checks["bench.bandwidth"]["reason"]
+    assert (f"uses {100 * share:.0f}%" if share <= 1 else "fits in the cache") in checks["bench.bandwidth"]["reason"]
 
 
 def test_jobs_can_share_a_new_database(shohin):

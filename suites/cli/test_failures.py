@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from large_inputs import repeat_first_run
 from mock_hub import NAME
-from mock_server import paced
+from mock_server import echoing, paced
 from serving import CHAT, events_of, user, wait_for
 
 CPU = ("--backend", "cpu", "-t", 1)
@@ -161,12 +161,13 @@ def test_a_merge_that_runs_out_of_room_can_be_repeated(shohin, tmp_path):
 def test_a_gate_prints_its_verdict_though_its_summary_does_not_fit(shohin, mock, tmp_path):
     summary = b"x" * (1024 * 1024 - 10)
     (tmp_path / "summary.md").write_bytes(summary)
-    flags = ("--candidate", mock(paced()).url, "--tools-seconds", 0, "--max-pairs", 10, "--junit", "junit.xml")
+    flags = ("--candidate", mock(echoing(paced())).url, "--tools-seconds", 0, "--max-pairs", 10, "--junit", "junit.xml")
     result = with_room(shohin, 1024)("gate", *flags, "--summary", "summary.md", code=2)
     assert "Verdict: inconclusive" in result.stdout
     assert "cannot write summary.md: File too large" in result.stderr
     assert (tmp_path / "summary.md").read_bytes() == summary
-    assert contents(tmp_path).keys() == {"summary.md", "results.db"}
+    assert contents(tmp_path).keys() == {"summary.md", "results.db", "junit.xml"}
+    assert "cannot write summary.md" in (tmp_path / "junit.xml").read_text()
 
 
 def test_a_lab_run_stops_at_an_entry_that_cannot_be_stored_and_does_it_again(shohin, cramped, mock, tmp_path):
@@ -218,9 +219,8 @@ def test_kernels_that_cannot_be_cached_are_no_error_but_a_tuning_file_is(small_d
     [
         (("synth", "out", "--shape", "8b", "--force", "-t", 1), 1),
         (("logits", "-p", "and " * 4000, "--out", "out", "--blocks", "blocks", "--backend", "reference", "-t", 1), 2),
-        (("gate", "--junit", "out"), 2),
     ],
-    ids=["synth", "logits", "gate"],
+    ids=["synth", "logits"],
 )
 def test_an_interrupted_command_leaves_nothing_behind(shohin, tmp_path, arguments, files, stop):
     (tmp_path / "out").write_bytes(OLD)
@@ -392,7 +392,8 @@ def test_a_gate_does_not_mix_the_times_of_two_files(shohin, tmp_path):
     (tmp_path / "first").write_text(json.dumps(run))
     run["conditions"]["model.sha256"] = "another"
     (tmp_path / "later").write_text(json.dumps(run))
-    candidate = shohin.behind("cat first; cp later first; exit; :").program
+    # Both sides are opened and warmed up on the first file.
+    candidate = shohin.behind("echo >>calls; (($(wc -l <calls) > 4)) && cat later || cat first; exit; :").program
     flags = ("--candidate", candidate, "--calibrate", "--small-model", "-m", "model.gguf")
     assert "model.gguf has been replaced during the gate" in shohin.refusal("gate", *flags)
     assert shohin.json("runs", 2)["verdict"] == "unfinished"

@@ -90,7 +90,11 @@ def test_a_wrong_answer_is_shown_with_its_prompt_and_both_replies(shohin, mock, 
     old, new = mock(echoing(paced())), mock(echoing(paced(), "<b>No</b> "))
     out = shohin(*URLS, "--baseline", old.url, "--candidate", new.url, *REPORTS, code=1).stdout
     assert old.url in out and new.url in out
-    shown = [line.split(maxsplit=1) for line in out.splitlines() if line.strip().startswith(("prompt:", "baseline:", "candidate:"))]
+    shown = [
+        line.split(maxsplit=1)
+        for line in out.splitlines()
+        if line.strip().startswith(("prompt:", "baseline:", "candidate:"))
+    ]
     assert shown[:3] == [["prompt:", "Hi"], ["baseline:", "Hi"], ["candidate:", "<b>No</b> Hi"]]
     assert "<b>No</b> Hi" in ElementTree.parse(tmp_path / "j.xml").find(".//failure").text
     assert "\\<b\\>No\\</b\\> Hi" in (tmp_path / "s.md").read_text()
@@ -105,10 +109,12 @@ def test_a_pass_names_what_was_left_out(shohin, program):
 
 
 def test_a_candidate_that_stops_after_one_token_has_a_failed_row_for_decoding(shohin, mock):
-    whole, short = mock(echoing(paced(0.002, 0.002))), mock(echoing(paced(0.002, most_output=1)))
+    whole, short = mock(echoing(paced(0.002, 0.002))), mock(echoing(paced(0.002, max_output=1)))
     checks = shohin.checks(*URLS, "--baseline", whole.url, "--candidate", short.url, "--accept", "no excuse", code=1)
     assert "the candidate stopped after 1 of" in checks["gate.tpot"]["reason"]
-    assert named(shohin.checks(*URLS, "--baseline", short.url, "--candidate", short.url, code=3), "inconclusive") == ["gate.tpot"]
+    assert named(shohin.checks(*URLS, "--baseline", short.url, "--candidate", short.url, code=3), "inconclusive") == [
+        "gate.tpot"
+    ]
 
 
 def test_a_baseline_that_does_not_answer_proves_nothing(shohin, mock):
@@ -142,7 +148,9 @@ def test_history_starts_without_a_baseline_and_moves_on_by_accept(history):
     assert named(history(code=3), "inconclusive") == ["gate.answers", "gate.tg"]
     history(time=1.06, code=0)
     history(time=1.12, code=1)
-    assert history("--accept", "a wider kernel", time=1.3, code=0)["gate.tg"]["reason"].endswith("accepted: a wider kernel")
+    assert history("--accept", "a wider kernel", time=1.3, code=0)["gate.tg"]["reason"].endswith(
+        "accepted: a wider kernel"
+    )
     history(time=1.3, code=0)
 
 
@@ -225,12 +233,15 @@ def test_a_gate_that_is_stopped_leaves_no_server_and_no_earlier_pass(shohin, pro
         "trap 'touch ended; exit' TERM\ntouch started\nfor _ in {1..600}; do sleep 0.1; done\n"
     )
     slow.chmod(0o755)
-    job = shohin.start(*FAKE, "--baseline", slow, "--candidate", program("new"), *REPORTS)
+    (tmp_path / "temporary").mkdir()
+    sides = ("--baseline", slow, "--candidate", program("new"))
+    job = shohin.start(*FAKE, *sides, *REPORTS, env={"TMPDIR": str(tmp_path / "temporary")})
     wait_for((tmp_path / "started").exists)
     job.send_signal(signal.SIGTERM)
     job.communicate()
     wait_for((tmp_path / "ended").exists, 20)
     assert junit_names(tmp_path / "j.xml", "error") == ["gate"]
+    assert list((tmp_path / "temporary").iterdir()) == []
 
 
 def test_a_crash_is_seen_even_if_the_parent_ignores_sigchld(shohin, program):
@@ -241,7 +252,9 @@ def test_a_crash_is_seen_even_if_the_parent_ignores_sigchld(shohin, program):
 def test_the_real_program_is_checked_and_counted_and_a_small_model_gets_no_pass(shohin):
     flags = ("-m", "mame", "--baseline", shohin.program, "-p", 0, "-n", 4, "--tools-seconds", 1, "--budget", 1000)
     engine = ("--backend", "cpu", "-t", 1, "-b", 24)
-    checks = {c["name"]: c for c in json.loads(shohin("gate", "--json", *flags, "--", *engine, code=3).stdout)["checks"]}
+    checks = {
+        c["name"]: c for c in json.loads(shohin("gate", "--json", *flags, "--", *engine, code=3).stdout)["checks"]
+    }
     assert named(checks, "inconclusive") == ["gate.speed"] and named(checks, "skipped") == []
     assert [sample["value"] > 0 for sample in checks["gate.counts"]["samples"]] == [True] * 3
     assert "may fit in the cache" in checks["gate.speed"]["reason"]

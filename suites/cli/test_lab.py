@@ -101,7 +101,7 @@ def test_a_ready_made_suite_runs_each_of_its_placements(shohin, suite, mac, mach
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"modles": ["mame"]}, "modles is not a field"),
+        ({"modles": ["mame"]}, "modles is not a known field"),
         ({"models": "mame", "checks": ["speed"]}, "has 'speed'"),
         ({}, "no entry"),
     ],

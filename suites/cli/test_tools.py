@@ -130,7 +130,7 @@ def test_starvation_is_counted_apart(shohin, server, bfcl):
     unbounded = ("--extra-body", '{"thinking_budget_tokens": -1}', "--thinking", "on", "-n", 4)
     assert (
         "wrong choices 0 of 12 (0 to 24%); starved 12 of 12"
-        in shohin.checks("tools", "--url", server.url, *bfcl, *unbounded)["tools.score"]["reason"]
+        in shohin.checks("tools", "--url", server.url, *bfcl, *unbounded, code=3)["tools.score"]["reason"]
     )
 
 

@@ -148,7 +148,9 @@ def test_a_lab_cannot_run_twice_at_once_and_resumes_by_name(shohin, mame, tmp_pa
     # Two starts of an earlier release stored entries twice.
     with closing(sqlite3.connect(tmp_path / "results.db")) as database, database:
         for _ in range(2):
-            database.execute("INSERT INTO checks (run_id, name, verdict, reason, coverage) VALUES (1, 'lab.verify mame', 'pass', '', '')")
+            database.execute(
+                "INSERT INTO checks (run_id, name, verdict, reason, coverage) VALUES (1, 'lab.verify mame', 'pass', '', '')"
+            )
     checks = shohin.checks("lab", "suite.json", "--junit", "j.xml", code=1)
     assert [check["verdict"] for check in checks.values()] == ["pass", "pass", "fail"]
     assert ElementTree.parse(tmp_path / "j.xml").find("testsuite").get("failures") == "1"
@@ -164,7 +166,9 @@ def test_serve_shows_its_identity_and_warns_of_a_listed_name_with_another_hash(s
     props = server.json("/props")
     assert (props["identity"]["verdict"], props["identity"]["sha256"]) == ("fail", digest)
     assert props["conditions"]["model.sha256"] == digest and "hash" in server.json("/health")["warning"]
-    assert "is not that of --checkpoint" in shohin.refusal("tools", "--url", server.url, "--checkpoint", mame / path.name)
+    assert "is not that of --checkpoint" in shohin.refusal(
+        "tools", "--url", server.url, "--checkpoint", mame / path.name
+    )
 
     (tmp_path / "SUMS").write_text(f"{digest}  {path.name}\n")
     pinned = shohin.serve("-m", path, *CPU, "--manifest", "SUMS")

@@ -12,14 +12,14 @@ QUICK_SUITE["flags"] = {"bench": "-p 0 -n 4 -r 1"}
 
 def test_the_gate_passes_and_keeps_its_results(shohin, tmp_path):
     gate = Workflow("github-gate.yml", tmp_path, shohin.program)
-    # Mame is too small for a verdict on speed, so this passes only by the workflow's own flag.
-    gate.env["GATE_FLAGS"] += " -m mame -p 0 -n 4 --tools-seconds 0"
+    # Nothing is timed, so that no noise decides the verdict.
+    gate.env["GATE_FLAGS"] += " -m mame -p 0 -n 0 --tools-seconds 0"
     gate.env["ENGINE_FLAGS"] += " -t 1"
     assert gate.run_job("gate"), gate.log
     kept = gate.artifacts / "shohin-gate"
     names = {case.get("name") for case in ElementTree.parse(kept / "gate.xml").iter("testcase")}
-    assert {"parity.blocks", "gate.counts", "gate.speed"} <= names
-    assert "gate.counts" in gate.summary.read_text()
+    assert {"verify", "parity.blocks", "gate.answers", "gate.speed"} <= names
+    assert "gate.answers" in gate.summary.read_text()
     assert "gate" in shohin("runs", "--db", kept / "gate.db").stdout
 
 
@@ -27,8 +27,8 @@ def test_a_gate_that_does_not_pass_fails_the_job(shohin, tmp_path):
     gate = Workflow("github-gate.yml", tmp_path, shohin.program)
     gate.env["GATE_FLAGS"] += " -m absent.gguf"
     assert not gate.run_job("gate")
-    assert "absent.gguf" in gate.log
-    assert (gate.artifacts / "shohin-gate").exists()
+    assert "absent.gguf" in gate.log and "absent.gguf" in gate.summary.read_text()
+    assert "absent.gguf" in (gate.artifacts / "shohin-gate" / "gate.xml").read_text()
 
 
 def test_the_databases_of_the_matrix_are_merged_even_if_a_machine_fails(shohin, tmp_path):
