@@ -40,6 +40,15 @@ std::vector<Trial> planned_trials(const Suite& suite, const Options& options) {
                         options.thinking[mode / options.stream.size()], options.max_tokens});
     }
   }
+  // However short a sample is, it then has a case with a tool call in every mode.
+  for (auto front = trials.begin(), at = front; samples && at != trials.end(); ++at) {
+    const bool expects_call =
+        !at->of->steps.front().calls.empty() || !member(at->of->exact_reply, "tool_calls").empty();
+    const auto has_its_mode = [&](const Trial& other) {
+      return other.stream == at->stream && other.thinking == at->thinking;
+    };
+    if (expects_call && std::none_of(trials.begin(), front, has_its_mode)) std::rotate(front++, at, at + 1);
+  }
   return trials;
 }
 

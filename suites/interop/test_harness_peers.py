@@ -57,6 +57,20 @@ def test_load_tools_and_parity_work_against_llama_server(shohin, llama_server):
     assert len(check["samples"]) >= 8
 
 
+def test_a_gate_passes_between_llama_server_and_shohin_on_one_file(shohin, llama_server):
+    ours = shohin.serve("--backend", "cpu", "-t", 1).url
+    for baseline, candidate in ((ours, llama_server), (llama_server, ours)):
+        sides = ("--baseline", baseline, "--candidate", candidate)
+        checks = shohin.checks("gate", *sides, "-p", 0, "-n", 0, "--tools-seconds", 1)
+        assert "of 14 prompts" in checks["gate.answers"]["reason"]
+        assert sum(sample["metric"] == "mean_kl" for sample in checks["gate.answers"]["samples"]) >= 8
+
+
+def test_a_gate_fails_another_model_in_place_of_llama_servers(shohin, llama_server):
+    sides = ("--baseline", llama_server, "--candidate", shohin.serve("-m", "mame2", "--backend", "cpu", "-t", 1).url)
+    assert shohin.checks("gate", *sides, "-p", 0, "-n", 0, code=1)["gate.answers"]["verdict"] == "fail"
+
+
 def test_kl_base_files_go_both_ways_with_llama_perplexity(shohin, mame, tmp_path):
     def llama(*flags):
         command = [
