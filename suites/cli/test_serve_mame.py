@@ -8,7 +8,14 @@ from pathlib import Path
 import pytest
 from serving import CHAT, gist
 
-TEMPLATES = Path(__file__).resolve().parents[3] / "shared" / "data" / "templates"
+SUITES = Path(__file__).resolve().parents[1]
+# The published templates are other people's files, so they are tested only where a copy lies beside the checkout.
+PUBLISHED = SUITES.parents[1] / "shared" / "data" / "templates"
+TEMPLATES = {
+    "json_calls": SUITES / "templates" / "json_calls.jinja",
+    "qwen3.6": PUBLISHED / "qwen3.6.jinja",
+    "bonsai-small": PUBLISHED / "bonsai-small.jinja",
+}
 SETTINGS = [
     ("mame", "own", True),
     ("mame", "own", False),
@@ -27,11 +34,14 @@ def few_short_ones(cases, with_a_call):
     return [by_length[0], next(case for case in by_length if case["kind"] == ("tool" if with_a_call else "capital"))]
 
 
-@pytest.mark.parametrize(("model", "template", "thinking"), SETTINGS)
-@pytest.mark.parametrize("backend", ["cpu", "vulkan"])
+@pytest.mark.parametrize(
+    ("backend", "model", "template", "thinking"),
+    [(backend, *setting) for backend in ("cpu", "vulkan") for setting in SETTINGS]
+    + [("cpu", "mame", "json_calls", False)],
+)
 def test_every_reply_is_exact(shohin, cases, backend, template, thinking, model):
-    if template != "own" and not TEMPLATES.exists():
-        pytest.skip("../shared/data/templates is absent")
+    if template != "own" and not TEMPLATES[template].exists():
+        pytest.skip(f"there is no copy of the published template at {TEMPLATES[template]}")
     assert len(cases) == 80
     if backend == "vulkan":
         gpus = shohin.json("devices")["gpus"]
@@ -40,7 +50,11 @@ def test_every_reply_is_exact(shohin, cases, backend, template, thinking, model)
         # A software device would need ten minutes for each setting.
         if all(gpu["software"] for gpu in gpus):
             cases = few_short_ones(cases, (model, template, thinking) == SETTINGS[0])
-    flags = [] if template == "own" else ["--chat-template-file", TEMPLATES / f"{template}.jinja"]
+    flags = [] if template == "own" else ["--chat-template-file", TEMPLATES[template]]
+    # The first setting of each model keeps the server's defaults. The others would only repeat its self-check, and
+    # their second thread would spin on the core that another test is using.
+    if (template, thinking) != ("own", True):
+        flags += ["--no-self-check", "-t", 1]
     server = shohin.serve("-m", model, "--backend", backend, *flags)
 
     def expect_exact(case, stream):
@@ -54,6 +68,15 @@ def test_every_reply_is_exact(shohin, cases, backend, template, thinking, model)
     with ThreadPoolExecutor(8) as pool:
         for done in [pool.submit(expect_exact, case, stream) for case in cases for stream in (False, True)]:
             done.result()
+
+
+def test_the_json_template_makes_mame_write_its_calls_as_json(shohin, cases):
+    """The exact replies under that template cover the parser of JSON calls only as long as this holds."""
+    server = shohin.serve("--backend", "cpu", "--chat-template-file", TEMPLATES["json_calls"])
+    case = next(case for case in cases if case["kind"] == "tool")
+    prompt = server.json("/apply-template", {"messages": case["messages"], "tools": case["tools"]})["prompt"]
+    text = server.json("/v1/completions", {"prompt": prompt, "temperature": 0, "max_tokens": 64})["choices"][0]["text"]
+    assert f'{{"name": "{case["reply"]["tool_calls"][0]["function"]["name"]}", "arguments": {{' in text
 
 
 @pytest.mark.parametrize("model", ["mame", "mame2"])

@@ -1,4 +1,4 @@
-"""Chat templates, byte for byte against Transformers."""
+"""Chat templates must give the same bytes as they do in Transformers."""
 
 import itertools
 import json
@@ -10,6 +10,8 @@ import pytest
 from transformers.utils.chat_template_utils import render_jinja_template
 
 ROOT = Path(__file__).resolve().parents[2]
+OWN = [ROOT / "suites" / "mame" / "mame.jinja", *sorted((ROOT / "suites" / "templates").glob("*.jinja"))]
+# The published templates are other people's files, so they are tested only where a copy lies beside the checkout.
 PUBLISHED = ROOT.parent / "shared" / "data" / "templates"
 NAMES = ["bonsai-2-27b", "bonsai-small", "qwen3.5-nothink", "qwen3.5-think", "qwen3.6", "qwen3", "smollm2-instruct"]
 VARIABLES = [
@@ -71,17 +73,17 @@ def by_transformers(case):
 
 
 def expect_same(cases):
-    """Returns how many gave a text. Where Transformers raises an error, so must Shohin."""
+    """Returns how many cases rendered without an error. Where Transformers raises an error, so must Shohin."""
     results = json.loads(subprocess.check_output(ROOT / "build" / "render_template", input=json.dumps(cases).encode()))
     for case, result in zip(cases, results, strict=True):
         assert result.get("text") == by_transformers(case), result
     return sum("text" in result for result in results)
 
 
-@pytest.mark.parametrize("path", [ROOT / "suites" / "mame" / "mame.jinja", *(PUBLISHED / f"{n}.jinja" for n in NAMES)])
+@pytest.mark.parametrize("path", [*OWN, *(PUBLISHED / f"{name}.jinja" for name in NAMES)], ids=lambda path: path.stem)
 def test_a_template(mame, path):
     if not path.exists():
-        pytest.skip("../shared/data/templates is absent")
+        pytest.skip(f"there is no copy of the published template at {path}")
     chats = [(CONVERSATION[:end], [CALL] if end % 2 else None) for end in range(1, len(CONVERSATION) + 1)]
     for case in map(json.loads, (mame / "cases.jsonl").read_text().splitlines()):
         messages = [

@@ -1,4 +1,6 @@
-// The published files cannot be had here, so files with their headers and sizes stand in, sparse and all zero.
+// The published models are too large for a test, so sparse files with the same headers and sizes stand in for them.
+// Their weights are all zero.
+#include <bit>
 #include <nlohmann/json.hpp>
 
 #include "cpu/matmul.h"
@@ -32,8 +34,8 @@ struct Published {
   const char* shape;
   Type type;
   size_t tensors;
-  size_t data_start;   // 0 where it is not known.
-  size_t token_bytes;  // Weights read for a token, or 0.
+  size_t data_start;   // The offset of the tensor data, or 0 where it is not known.
+  size_t token_bytes;  // The bytes of weights that are read per token, or 0 where it is not known.
   bool mtp = false;
 };
 
@@ -90,7 +92,7 @@ TEST_F(PublishedFiles, EveryShapeAndPackingLoadsAndExplainsThePublishedSize) {
           65536);
     }
     if (published.token_bytes == 0) continue;
-    // Only the padding of the last strip of rows may come on top.
+    // The engine may read more than the published figure only because it pads the last tile of rows.
     const size_t weights = speed::bytes_per_token(model, plan, Place::kCpu, 0) - 2 * plan.cpu_memory.state;
     EXPECT_THAT(weights - published.token_bytes, testing::Lt(20000));
   }
@@ -104,18 +106,94 @@ TEST_F(PublishedFiles, TheSecondTensorOfThe27BHasThePublishedOffsetInBothLayouts
   }
 }
 
-// Transcripts of real headers are other people's files, kept beside the checkout and not in it.
+// A converter writes descriptive keys that the synthetic files lack, and does not mark the file as synthetic.
+gguf::Header as_a_converter_writes(gguf::Header header) {
+  EXPECT_EQ(header.values.erase(synth::kSyntheticKey), 1);
+  header.values["general.type"] = std::string("model");
+  header.values["general.size_label"] = std::string("some billions");
+  header.values["general.tags"] = std::vector<std::string>{"first", "second"};
+  header.values["general.sampling.top_k"] = uint32_t{30};
+  header.values["general.sampling.temp"] = 0.5F;
+  return header;
+}
+
+// Shapes a 0.8B model like a third party's Q4_K file of it, which has no Hadamard rotation.
+gguf::Header third_party_header() {
+  synth::Options options{.shape = synth::shape_named("2-2b"), .type = Type::kQ4_K};
+  options.shape.hidden_size = 1024;
+  options.shape.intermediate_size = 3584;
+  options.shape.hadamard_block = 0;
+  return synth::make_blueprint(options).header;
+}
+
+std::vector<float> sawtooth(size_t width) {
+  std::vector<float> x(width);
+  for (size_t i = 0; i < width; ++i) x[i] = static_cast<float>(7 * i % 13) - 6;
+  return x;
+}
+
+// Multiplies each block of 1,024 values by the normalized Sylvester-Hadamard matrix, straight from its definition:
+// H[i][j] = (-1)^popcount(i & j) / sqrt(1024).
+std::vector<double> times_hadamard_matrix(const std::vector<double>& x) {
+  constexpr size_t kBlock = 1024;
+  std::vector<double> y(x.size());
+  for (size_t i = 0; i < x.size(); ++i) {
+    const double* block = &x[i / kBlock * kBlock];
+    for (size_t j = 0; j < kBlock; ++j) y[i] += (std::popcount(i & j) % 2 == 0 ? block[j] : -block[j]) / 32;
+  }
+  return y;
+}
+
+TEST_F(PublishedFiles, AConvertedRotatedFileLoads) {
+  const Model model = load(as_a_converter_writes(blueprint("2-27b").header));
+  EXPECT_EQ(model.hadamard().matrices.size(), 401);
+  EXPECT_TRUE(model.sublayers().front().groups_heads);
+  EXPECT_FALSE(model.sublayers().front().inputs.back().rotated);
+}
+
+TEST_F(PublishedFiles, AConvertedFileInAThirdPartysPackingLoads) {
+  const Model model = load(as_a_converter_writes(third_party_header()));
+  EXPECT_EQ(model.main_type(), Type::kQ4_K);
+  EXPECT_EQ(model.file().tensors().size(), 320);
+  EXPECT_THAT(model.hadamard().matrices, testing::IsEmpty());
+}
+
+TEST_F(PublishedFiles, TheRotationFollowsItsDefinitionAtEachWidthOfThe27B) {
+  gguf::Header header = blueprint("2-27b").header;
+  const auto signs = std::get<std::vector<int32_t>>(header.values["prism.hadamard.sign_values"]);
+  const Model model = load(header);
+  const reference::Hyperparameters h(model.file());
+  // The file lists the signs of all widths one after another.
+  size_t next_sign = 0;
+  for (const size_t width : {5120, 6144, 17408}) {
+    std::vector<float> x = sawtooth(width);
+    std::vector<double> signed_x;
+    signed_x.reserve(width);
+    for (const float value : x) signed_x.push_back(double{value} * signs.at(next_sign++));
+    const std::vector<double> expected = times_hadamard_matrix(signed_x);
+    const auto by_reference = reference::hadamard(reference::times_signs({x.begin(), x.end()}, h), h.hadamard_block);
+    EXPECT_LT(relative_error(by_reference, expected), 1e-12) << width;
+    cpu::rotate(cpu::select_tier("auto"), model.hadamard(), model.hadamard().signs.at(width), x.data(), x.data());
+    // The inputs are small integers, so even the engine's floats are exact.
+    EXPECT_LT(relative_error(x, expected), 1e-12) << width;
+  }
+  EXPECT_EQ(next_sign, signs.size());
+}
+
+// Transcripts of the real headers are other people's files, so these tests run only where a copy lies beside the
+// checkout.
 class RealHeaders : public PublishedFiles {
  protected:
   void SetUp() override {
-    if (!std::filesystem::exists(configs_)) GTEST_SKIP() << "the transcripts in ../shared/data/configs are absent";
+    if (!std::filesystem::exists(configs_)) GTEST_SKIP() << "there are no transcripts of real headers in " << configs_;
   }
 
   nlohmann::json read(const std::string& name) const {
     return nlohmann::json::parse(read_file(configs_ / name, 1 << 20));
   }
 
-  // The real keys in place of the synthetic ones. Long arrays, of which only the length is published, are kept.
+  // Replaces the synthetic keys with the real ones. A transcript has only the length of a long array, so those are
+  // kept.
   static void take_keys(const nlohmann::json& real, gguf::Header& header) {
     const auto synthetic = std::exchange(header.values, {});
     for (const auto& [key, value] : real.at("metadata").items()) {
@@ -165,11 +243,7 @@ TEST_F(RealHeaders, Bonsai2Loads) {
 }
 
 TEST_F(RealHeaders, Qwen35InAThirdPartysPackingLoads) {
-  synth::Options options{.shape = synth::shape_named("2-2b"), .type = Type::kQ4_K};
-  options.shape.hidden_size = 1024;
-  options.shape.intermediate_size = 3584;
-  options.shape.hadamard_block = 0;
-  gguf::Header header = synth::make_blueprint(options).header;
+  gguf::Header header = third_party_header();
   const nlohmann::json real = read("qwen3.5-0.8b-q4_k_m-header.json");
   take_keys(real, header);
   EXPECT_EQ(load(header).file().tensors().size(), real.at("tensor_count"));
@@ -182,20 +256,15 @@ TEST_F(RealHeaders, TheRotationGivesTheWorkedValues) {
     EXPECT_THAT((std::array<double, 6>{32 * y[0], 32 * y[1], 32 * y[2], 32 * y[3], 32 * y[1024], 32 * y.back()}),
                 testing::Pointwise(testing::DoubleNear(1e-9), expected));
   };
-  const auto input = [](size_t width) {
-    std::vector<float> x(width);
-    for (size_t i = 0; i < width; ++i) x[i] = static_cast<float>(7 * i % 13) - 6;
-    return x;
-  };
   const auto expect_forward = [&](std::vector<float> x, std::array<double, 6> expected) {
     expect_values(reference::hadamard(reference::times_signs({x.begin(), x.end()}, h), h.hadamard_block), expected);
     cpu::rotate(cpu::select_tier("auto"), model.hadamard(), model.hadamard().signs.at(x.size()), x.data(), x.data());
     expect_values(x, expected);
   };
-  expect_forward(input(5120), {5, -77, 61, 35, 105, -22});
-  expect_forward(input(6144), {49, -165, 101, 63, -65, 2});
-  expect_forward(input(17408), {23, -95, 11, -51, 57, 206});
-  const std::vector<float> row = input(5120);
+  expect_forward(sawtooth(5120), {5, -77, 61, 35, 105, -22});
+  expect_forward(sawtooth(6144), {49, -165, 101, 63, -65, 2});
+  expect_forward(sawtooth(17408), {23, -95, 11, -51, 57, 206});
+  const std::vector<float> row = sawtooth(5120);
   expect_values(reference::times_signs(reference::hadamard({row.begin(), row.end()}, 1024), h), {5, 35, 5, 13, -7, 0});
 }
 

@@ -15,7 +15,7 @@ namespace shohin::test {
 
 using FileBytes = std::vector<uint8_t>;
 
-// A model over bytes of its own.
+// A model together with the bytes of its file.
 struct Loaded {
   explicit Loaded(FileBytes file_bytes)
       : bytes(std::move(file_bytes)), model(std::make_shared<gguf::File>("test.gguf", bytes)) {}
@@ -27,7 +27,7 @@ struct Loaded {
 synth::Blueprint blueprint(std::string_view shape, std::optional<gguf::Type> type = {});
 FileBytes generate(const synth::Blueprint& blueprint);
 FileBytes builtin(std::string_view name);
-// The part of `file` that holds a tensor.
+// Returns the part of `file` that holds a tensor's data.
 std::span<uint8_t> tensor_data(FileBytes& file, std::string_view name);
 
 std::filesystem::path source_path(const std::string& relative);
@@ -37,7 +37,7 @@ reference::Rows stored_logits(const std::string& name);
 std::vector<Token> random_tokens(size_t count, size_t vocab_size, uint64_t seed);
 std::vector<float> random_floats(size_t count, uint64_t seed);
 
-// NaN if either holds one, so that a comparison with a limit fails.
+// Returns |actual - expected| / |expected| in the L2 norm. A NaN in either gives NaN, which fails any comparison.
 template <class Actual, class Expected>
 double relative_error(const Actual& actual, const Expected& expected) {
   EXPECT_EQ(actual.size(), expected.size());
@@ -50,10 +50,10 @@ double relative_error(const Actual& actual, const Expected& expected) {
   return std::sqrt(errors / squares);
 }
 
-// The message of what `action` throws, or a failure of the test.
+// Returns the message of the error that `action` throws. The test fails if nothing is thrown.
 std::string error_of(const std::function<void()>& action);
 
-// A way to run the engine.
+// Engine options, with a name to put in the names of the tests that use them.
 struct Setting {
   std::string name;
   EngineOptions options;
@@ -62,7 +62,8 @@ std::ostream& operator<<(std::ostream& out, const Setting& setting);
 
 Setting on_cpu(const std::string& tier = "auto");
 Setting on_vulkan(const std::string& kernels, const std::string& name = "", const std::string& place = "");
-// Why this machine cannot run it, or nothing. With SHOHIN_REQUIRE_VULKAN set, a missing device is a failure.
+// Returns why this machine cannot run the setting, or an empty string if it can. When SHOHIN_REQUIRE_VULKAN is set, a
+// missing Vulkan device fails the test.
 std::string why_not(const Setting& setting);
 
 }  // namespace shohin::test
