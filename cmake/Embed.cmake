@@ -1,6 +1,6 @@
 # shohin_embed(TARGET FUNCTION FILE...) links files into TARGET and defines
 #   std::span<const uint8_t> shohin::FUNCTION(std::string_view file_name)
-# The assembler's .incbin takes megabytes in no time, where an array literal would take minutes to compile.
+# It uses the assembler's .incbin directive, because an array literal of several megabytes takes minutes to compile.
 function(shohin_embed target function)
   set(assembly "")
   set(declarations "")

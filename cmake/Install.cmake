@@ -5,7 +5,7 @@ set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/Shohin")
 install(TARGETS shohin)
 install(TARGETS shohin_api EXPORT Shohin INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(DIRECTORY engine/include/shohin TYPE INCLUDE)
-# The shared library hides all that it uses, so the exported target is the whole package.
+# The shared library exposes none of its dependencies, so the file of exported targets can serve as the package config.
 install(EXPORT Shohin NAMESPACE Shohin:: FILE ShohinConfig.cmake DESTINATION "${package_folder}")
 write_basic_package_version_file(ShohinConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES "${PROJECT_BINARY_DIR}/ShohinConfigVersion.cmake" DESTINATION "${package_folder}")
@@ -29,8 +29,8 @@ endif()
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# The loader is opened at run time, where dpkg cannot see it. Without it there would be no GPU.
+# The Vulkan loader is opened with dlopen, so dpkg cannot detect that the program needs it to use a GPU.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, libvulkan1")
-# For the trigger that runs ldconfig.
+# This adds the trigger that runs ldconfig after installation.
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 include(CPack)

@@ -1,4 +1,5 @@
-# Vulkan's and our own structs are filled by designators that leave fields at zero on purpose.
+# Missing field initializers are allowed, because Vulkan's structs and ours are filled with designated initializers
+# that leave the other fields at zero on purpose.
 function(shohin_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initializers
                                            $<$<BOOL:${SHOHIN_WERROR}>:-Werror>)
@@ -12,7 +13,8 @@ function(shohin_library name)
   shohin_warnings(shohin_${name})
 endfunction()
 
-# For code that is not hot, and whose libraries' templates take minutes to optimise fully.
+# Lowers the optimisation level of a target that is not on the hot path. Optimising the templates of the JSON and HTTP
+# libraries fully would add minutes to the build.
 function(shohin_cold target)
   target_compile_options(${target} PRIVATE $<IF:$<CONFIG:Release>,-O1,-O0>)
 endfunction()

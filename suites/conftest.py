@@ -15,6 +15,13 @@ from serving import Server
 ROOT = Path(__file__).resolve().parent.parent
 
 
+def pytest_collection_modifyitems(items):
+    """Parity on a full-size model takes much longer than the timeout that pyproject.toml gives the other tests."""
+    for item in items:
+        if item.path.parent.name == "full_size":
+            item.add_marker(pytest.mark.timeout(4 * 3600))
+
+
 class Shohin:
     """Runs the built program, with a results database of its own."""
 
@@ -31,7 +38,11 @@ class Shohin:
 
     def __call__(self, *arguments, code=0, env=None, stdin=b""):
         process = self.start(*arguments, env=env)
-        out, err = (stream.decode(errors="replace") for stream in process.communicate(stdin))
+        try:
+            out, err = (stream.decode(errors="replace") for stream in process.communicate(stdin))
+        finally:
+            # If the test's timeout interrupts the wait, the program must not go on running.
+            process.kill()
         assert process.returncode == code, out + err
         return subprocess.CompletedProcess(arguments, code, out, err)
 
@@ -55,7 +66,7 @@ class Shohin:
         return self.servers[-1]
 
     def behind(self, prelude):
-        """The same runner, whose program starts after these words of the shell, such as "ulimit -f 1; exec"."""
+        """Returns a runner that puts these shell words, such as "ulimit -f 1; exec", in front of the program."""
         with tempfile.NamedTemporaryFile("w", dir=self.folder.parent, delete=False) as script:
             script.write(f'#!/usr/bin/env bash\nset -e\n{prelude} {shlex.quote(str(self.program))} "$@"\n')
         os.chmod(script.name, 0o755)
@@ -88,7 +99,7 @@ def shared_shohin(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def server(shared_shohin):
-    """Mame on the CPU, with every default."""
+    """A server that runs Mame on the CPU with the default settings."""
     return shared_shohin.serve("--backend", "cpu")
 
 
@@ -121,7 +132,7 @@ def mame():
 
 @pytest.fixture(scope="session")
 def worst_error():
-    """The largest relative error of any row. NaN if there is one."""
+    """A function that gives the largest relative error of any row, or NaN if a row holds a NaN."""
     return lambda actual, expected: (
         np.linalg.norm(actual - expected, axis=-1) / np.linalg.norm(expected, axis=-1)
     ).max()

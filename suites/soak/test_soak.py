@@ -1,4 +1,7 @@
-"""64 clients at once, some of them rude. $SHOHIN may name a build with a sanitizer, whose report fails the test."""
+"""Runs 64 clients at once, some of which disconnect or send malformed requests.
+
+$SHOHIN may name a build with a sanitizer. Any report from the sanitizer fails the test.
+"""
 
 import http.client
 import json
@@ -11,10 +14,12 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
 from serving import CHAT, events_of, gist, joined, user, wait_for
 
 CLIENTS = 64
-SECONDS = float(os.environ.get("SOAK_SECONDS", 6))  # Of each half.
+# The test has two halves of this length, and compares the memory in use after each.
+SECONDS = float(os.environ.get("SOAK_SECONDS", 6))
 RUBBISH = [
     b"\x00\xff\r\n\r\n",
     b"POST /v1/chat/completions HTTP/1.1\r\nContent-Length: 500\r\n\r\n{",
@@ -88,8 +93,9 @@ def resident_megabytes(server):
     return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1]) / 1000
 
 
+@pytest.mark.timeout(300 + 2 * SECONDS)
 def test_soak(shohin, cases):
-    # Small enough that the cache evicts and the queue overflows.
+    # These limits are small enough that the prefix cache evicts entries and the queue overflows.
     server = shohin.serve(
         "--backend", "cpu", "-t", 2, "-c", 1024, "--cache-ram", 32, "--max-queue", 16, "--no-self-check"
     )
@@ -106,7 +112,7 @@ def test_soak(shohin, cases):
         memory.append(resident_megabytes(server))
     print(done, memory)
     assert min(done[kind] for kind in ("exact", "refused", "disconnected", "odd", "rubbish")) >= 10
-    # A sanitizer holds freed memory back, and finds leaks by itself.
+    # Memory is not compared under a sanitizer, which holds freed memory back and reports leaks by itself.
     assert memory[1] < 1.1 * memory[0] or "SHOHIN" in os.environ
     assert server.open("/health").status == http.client.OK
     assert server.stop() == 0 and "Sanitizer" not in server.log, server.log.partition("Sanitizer")[2][:9000]
