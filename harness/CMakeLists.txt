@@ -24,13 +24,12 @@ endif()
 
 set_source_files_properties(cli/cli11.cpp speed/allocations.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-target_sources(shohin_results PRIVATE ../results/csv.cpp ../results/evidence.cpp)
 shohin_library(harness
   SOURCES checkpoint/catalogue.cpp checkpoint/digest.cpp checkpoint/expectation.cpp checkpoint/manifest.cpp
-          checkpoint/verify.cpp common/http.cpp compare/claims.cpp hub/cache.cpp hub/model_source.cpp hub/pull.cpp
-          hub/remote_file.cpp lab/lab.cpp
-          gate/agreement.cpp gate/answers.cpp gate/changes.cpp gate/correctness.cpp gate/gate.cpp gate/history.cpp
-          gate/judging.cpp gate/program_side.cpp gate/prompts.cpp gate/server_side.cpp gate/timing.cpp lab/suite_file.cpp
+          checkpoint/verify.cpp common/http.cpp compare/claims.cpp gate/agreement.cpp gate/answers.cpp gate/changes.cpp
+          gate/correctness.cpp gate/gate.cpp gate/history.cpp gate/judging.cpp gate/program_side.cpp gate/prompts.cpp
+          gate/server_side.cpp gate/timing.cpp hub/cache.cpp hub/model_source.cpp hub/pull.cpp hub/remote_file.cpp
+          lab/lab.cpp lab/suite_file.cpp
           load/load.cpp load/requests.cpp load/summary.cpp parity/export_logits.cpp parity/extended.cpp
           parity/kl_base.cpp parity/npy.cpp parity/other_server.cpp parity/self_check.cpp parity/top_k.cpp
           record/child_run.cpp record/conditions.cpp record/recorder.cpp run/run_checks.cpp sensors/nvml.cpp

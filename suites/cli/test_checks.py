@@ -71,6 +71,13 @@ def test_a_damaged_file_fails_by_block_and_gets_no_speed(shohin, damaged):
     assert checks["bench"]["verdict"] == "skipped"
 
 
+def test_a_file_in_another_type_passes_against_its_base(shohin):
+    """With one seed, synth writes the same weights in these two types."""
+    for kind in ("pq2_0", "q2_0_g128"):
+        shohin("synth", f"{kind}.gguf", "--shape", "tiny-2", "--type", kind)
+    assert shohin.json("parity", "-m", "pq2_0.gguf", "--base", "q2_0_g128.gguf", *QUICK_PARITY)["verdict"] == "pass"
+
+
 def test_a_repacked_file_passes_against_its_base(shohin, mame):
     repacked = mame.parents[2] / "shared" / "mame" / "mame2-PQ2_0.gguf"
     if not repacked.exists():

@@ -80,6 +80,51 @@ def test_llama_bench_as_people_paste_it(shohin, name, expected):
     )
 
 
+LLAMA_BENCH_TABLE = """{device}
+| model | size | backend | ngl | test | t/s |
+| --- | ---: | --- | --: | ---: | ---: |
+| qwen35 27B Q2_0 | 7.00 GiB | {backend} | {layers} | tg64 @ d2048 | 12.50 ± 0.25 |
+
+build: abc1234 (77)
+"""
+CUDA_BANNER = "  Device 0: Example Card, compute capability 8.6, VMM: yes"
+VULKAN_BANNER = "ggml_vulkan: 0 = Example(R) Card (8GB) (Example driver) | uma: 1"
+LLAMA_BENCH_RECORD = {
+    "build_commit": "abc1234",
+    "build_number": 77,
+    "gpu_info": "Apple M4 Pro",
+    "backends": "BLAS,MTL",
+    "model_filename": "models/Ternary-Bonsai-2-27B-PQ2_0.gguf",
+    "n_gpu_layers": 99,
+    "n_prompt": 256,
+    "n_gen": 0,
+    "test_time": "2026-01-02T03:04:05Z",
+    "avg_ts": 80.5,
+}
+
+
+@pytest.mark.parametrize(
+    ("device", "backend", "layers", "expected"),
+    [
+        (CUDA_BANNER, "CUDA", 99, {"backend": "CUDA", "hardware": "Example Card"}),
+        (CUDA_BANNER, "CUDA", 0, {"backend": "CPU", "hardware": ""}),
+        (VULKAN_BANNER, "Vulkan", 99, {"backend": "Vulkan", "hardware": "Example(R) Card"}),
+    ],
+)
+def test_a_llama_bench_table_takes_its_device_from_the_banner(shohin, device, backend, layers, expected):
+    [figure] = imported(shohin, LLAMA_BENCH_TABLE.format(device=device, backend=backend, layers=layers))["figures"]
+    assert figure.items() >= (expected | {"metric": "tg64@d2048", "value": 12.5, "format": "Q2_0"}).items()
+
+
+@pytest.mark.parametrize("form", ["json", "csv"])
+def test_llama_bench_records_name_the_model_backend_and_date(shohin, form):
+    as_csv = ",".join(LLAMA_BENCH_RECORD) + "\n" + ",".join(f'"{value}"' for value in LLAMA_BENCH_RECORD.values())
+    as_json = json.dumps([LLAMA_BENCH_RECORD | {"samples_ts": [80, 81]}])
+    [figure] = imported(shohin, as_json if form == "json" else as_csv)["figures"]
+    expected = {"metric": "pp256", "value": 80.5, "backend": "Metal", "date": "2026-01-02", "format": "PQ2_0"}
+    assert figure.items() >= (expected | {"model": "Ternary-Bonsai-2-27B"}).items()
+
+
 def test_a_row_of_totals_under_llama_bench_csv_is_no_figure(shohin):
     rows = "build,model_filename,n_prompt,n_gen,avg_ts\na,m.gguf,0,128,20\na,m.gguf,512,0,90\nTotal,,512,128,110"
     assert [figure["value"] for figure in imported(shohin, rows)["figures"]] == [20, 90]

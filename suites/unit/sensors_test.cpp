@@ -74,6 +74,40 @@ TEST_F(Machines, AJetsonIsReadFromItsFiles) {
   EXPECT_TRUE(meter.stop().throttled);
 }
 
+TEST_F(Machines, AJetsonIsReadFromItsCommands) {
+  put("etc/nv_tegra_release", "# R36 (release), REVISION: 5.0, GCID: 1\n# KERNEL_VARIANT: oot");
+  const std::string start = "01-02-2026 03:04:05 RAM 1000/8000MB (lfb 2x4MB) CPU [5%@1000,0%@1000] ";
+  const std::string end = "GR3D_FREQ 50%@[600] cpu@40.5C gpu@41C VDD_IN 12345mW/6000mW VDD_SOC 2000mW/1500mW\n";
+  outputs_ = {{"nvpmodel", "NV Power Mode: 15W\n0\n"}, {"tegrastats", start + "EMC_FREQ 10%@2133 " + end}};
+  EXPECT_THAT(sensors().conditions(), testing::IsSupersetOf(results::Conditions{{"jetson.release", "36.5.0"},
+                                                                                {"power.mode", "15W"},
+                                                                                {"jetson.memory_mhz", "2133"},
+                                                                                {"power.watts", "12.345"}}));
+  // Without root, tegrastats leaves out the memory clock.
+  outputs_["tegrastats"] = start + end;
+  EXPECT_THAT(sensors().conditions(),
+              testing::IsSupersetOf(results::Conditions{{"jetson.memory_mhz", "unknown"}, {"power.watts", "12.345"}}));
+}
+
+TEST_F(Machines, AMacIsReadFromItsCommands) {
+  outputs_ = {{"battery", "Now drawing from 'Battery Power'\n -InternalBattery-0 (id=1)\t50%; discharging\n"},
+              {"pmset", "Currently in use:\n sleep                1\n lowpowermode         0\n"},
+              {"notifyutil", "com.apple.system.thermalpressurelevel 2\n"},
+              {"sysctl",
+               "hw.perflevel0.physicalcpu: 6\nhw.perflevel0.physicalcpu_max: 8\nhw.perflevel1.physicalcpu: 2\n"
+               "machdep.cpu.brand_string: Apple M9\nkern.memorystatus_vm_pressure_level: 2\n"}};
+  EXPECT_THAT(sensors().conditions(),
+              testing::IsSupersetOf(results::Conditions{{"power.source", "battery"},
+                                                        {"power.mode", "normal"},
+                                                        {"mac.thermal_state", "heavy"},
+                                                        {"mac.performance_cores", "6"},
+                                                        {"mac.chip", "Apple M9"},
+                                                        {"machine.memory_pressure", "warning"}}));
+  EXPECT_TRUE(sensors().throttling());
+  outputs_["pmset"] = " powermode            1\n";
+  EXPECT_EQ(sensors().conditions().at("power.mode"), "low");
+}
+
 TEST_F(Machines, ARealJetsonsOutputsAreRead) {
   if (!has_recordings()) GTEST_SKIP() << "../shared/data/systems is absent";
   put("etc/nv_tegra_release", recorded("jetson-nv_tegra_release"));

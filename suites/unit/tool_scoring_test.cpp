@@ -74,6 +74,30 @@ TEST(ToolSuites, EveryCaseOfOursCanBePassed) {
   EXPECT_THAT(cases_that_their_own_answer_fails(suite), testing::IsEmpty());
 }
 
+TEST(ToolSuites, AFolderInBfclsFormatIsRead) {
+  const TemporaryFolder folder;
+  std::filesystem::create_directory(folder / "possible_answer");
+  const auto write = [&](const std::string& name, const std::string& line) {
+    FileHandle(folder / name, FileHandle::Mode::kReplace).write(bytes_of(line));
+  };
+  const std::string question =
+      R"("question": [[{"role": "user", "content": "Water the pine."}]], "function": [{"name": "garden.water",)"
+      R"( "parameters": {"type": "dict", "required": ["litres"], "properties": {"note": {"type": "any"},)"
+      R"( "litres": {"type": "float"}, "pot": {"type": "tuple", "items": {"type": "float"}}}}}]})";
+  write("own_simple.json", R"({"id": "simple_0", )" + question);
+  write("own_irrelevance.json", R"({"id": "irrelevance_0", )" + question);
+  write("possible_answer/own_simple.json",
+        R"({"id": "simple_0", "ground_truth": [{"garden.water": {"litres": [0.5], "pot": [[1.0, 2.0], ""]}}]})");
+  const tools::Suite suite = tools::load_suite(folder / "");
+  ASSERT_EQ(suite.cases.size(), 2);
+  EXPECT_THAT(cases_that_their_own_answer_fails(suite), testing::IsEmpty());
+  EXPECT_TRUE(suite.cases[0].steps.at(0).calls.empty());
+  EXPECT_TRUE(suite.cases[1].steps.at(0).calls.at(0).contains("garden_water"));
+  EXPECT_EQ(suite.cases[1].tools.at(0).at("function"), Json::parse(R"({"name": "garden_water", "parameters": {
+      "type": "object", "required": ["litres"], "properties": {"note": {"type": "string"},
+      "litres": {"type": "number"}, "pot": {"type": "array", "items": {"type": "number"}}}}})"));
+}
+
 TEST(ToolSuites, BfclIsReadAsPublished) {
   const std::filesystem::path folder = source_path("../shared/data/bfcl");
   if (!std::filesystem::exists(folder)) GTEST_SKIP() << "../shared/data/bfcl is absent";
