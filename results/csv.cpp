@@ -15,7 +15,7 @@ std::string with_plain_spaces(std::string_view text) {
 std::vector<std::string> take_csv_row(std::string_view& text, char separator) {
   std::vector<std::string> cells(1);
   size_t at = 0;
-  bool has_text = false;  // Then the cell's quotes are text too.
+  bool has_text = false;  // Once a cell has text, its quotes are literal characters.
   const auto opens_quote = [&] {
     has_text = has_text || !trimmed(cells.back()).empty();
     return !has_text;

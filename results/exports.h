@@ -12,7 +12,7 @@ std::string csv_rows(const Run& run);
 // An inconclusive check is a failure or a skip there, as the caller treats it.
 std::string to_junit(const Run& run, bool inconclusive_fails);
 std::string to_markdown(const Run& run);
-// The same two for a command that gave no run.
+// JUnit and Markdown reports for a command that failed before it produced a run.
 std::string error_to_junit(std::string_view command, std::string_view cause);
 std::string error_to_markdown(std::string_view command, std::string_view cause);
 

@@ -4,7 +4,7 @@
 
 #include "results/run.h"
 
-// Intervals are at 95%.
+// A 95% confidence interval.
 namespace shohin::results {
 
 struct Interval {
@@ -13,23 +13,24 @@ struct Interval {
   double high = 0;
 };
 
-// Of a share of successes, by Wilson's method.
+// The Wilson score interval of a success rate.
 Interval share_interval(size_t successes, size_t trials);
 // The chance of this many losses or more, if a loss and a gain were equally likely.
 double sign_test(size_t losses, size_t gains);
 
-// How much more the candidate's costs are, where 0.1 is 10% slower: the median of the pairs' ratios, with a bootstrap
+// The candidate's slowdown, where 0.1 means 10% slower. It is the median of the pairs' ratios, with a bootstrap
 // interval. The same samples always give the same interval.
 Interval paired_slowdown(std::span<const double> baseline, std::span<const double> candidate);
-// The same by the ratio of the medians, for samples that were not taken together.
+// The slowdown as the ratio of the two medians, for samples that were not taken in pairs.
 Interval unpaired_slowdown(std::span<const double> baseline, std::span<const double> candidate);
 
-// A gate looks first after this many pairs, then after each few more, until it can decide or has had its most.
+// A gate first tests for a verdict after kMinPairs pairs, and then after every kPairsPerLook more, until it can decide
+// or reaches the maximum.
 constexpr size_t kMinPairs = 10;
 constexpr size_t kPairsPerLook = 5;
 constexpr size_t kDefaultMaxPairs = 80;
 constexpr double kPairedBudget = 0.05;
-// Days differ by more than neighbouring minutes do.
+// Speed varies more from day to day than from minute to minute, so a comparison with history gets a larger budget.
 constexpr double kHistoryBudget = 0.10;
 
 // Fail if all of the interval is over the budget, and pass if none of it is.

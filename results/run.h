@@ -17,11 +17,11 @@ Verdict verdict_named(std::string_view name);
 // One measurement. Summaries are computed from samples when they are shown.
 struct Sample {
   std::string metric;
-  std::string subject;  // What was measured: a block, a position, a depth or a device.
+  std::string subject;  // What was measured: a sublayer, a position, a depth or a device.
   double value = 0;
   std::string unit;
   std::optional<double> limit;
-  bool throttled = false;  // The machine held itself back while this was measured.
+  bool throttled = false;  // The machine was throttled during this measurement.
 
   // NaN is never within a limit.
   bool within_limit() const { return !limit || value <= *limit; }
@@ -60,18 +60,18 @@ struct Run {
   std::optional<Verdict> verdict;  // Empty if the run did not finish.
   Conditions conditions;
   std::vector<Check> checks;
-  std::string unstored;  // Why the database lacks the end of it, if it does.
+  std::string unstored;  // Why the end of the run could not be stored. Empty if all of it was.
 
   std::string known(const std::string& name) const { return results::known(conditions, name); }
   std::string machine_name() const;
-  // Or "unfinished".
+  // The verdict's name, or "unfinished" if there is none.
   std::string verdict_name() const { return std::string(verdict ? name_of(*verdict) : "unfinished"); }
   const Check* find(std::string_view check) const;
-  // The first that has the worst verdict. Null if all were skipped.
+  // Returns the first check that has the worst verdict, or null if all were skipped.
   const Check* deciding_check() const;
 };
 
-// The worst of them. Skipped checks count for nothing, and nothing but skips is inconclusive.
+// Returns the worst verdict. Skipped checks are ignored, and a run with only skipped checks is inconclusive.
 Verdict overall_verdict(std::span<const Check> checks);
 
 }  // namespace shohin::results

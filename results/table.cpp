@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "results/words.h"
+
 namespace shohin::results {
 namespace {
 
 size_t characters_in(std::string_view text) {
-  return static_cast<size_t>(std::count_if(text.begin(), text.end(), [](char c) { return (c & 0xc0) != 0x80; }));
+  return static_cast<size_t>(std::count_if(text.begin(), text.end(), starts_utf8_character));
 }
 
 }  // namespace
@@ -18,7 +20,9 @@ std::string printable(std::string_view text) {
   std::string shown;
   for (size_t i = 0; i < text.size(); ++i) {
     const auto byte = static_cast<uint8_t>(text[i]);
-    if (byte == 0xc2 && i + 1 < text.size() && (text[i + 1] & 0xe0) == 0x80) {
+    // U+0080 to U+009F are control characters too. In UTF-8 they are 0xc2 followed by a byte of the form 100xxxxx.
+    constexpr int kTopThreeBits = 0xe0;
+    if (byte == 0xc2 && i + 1 < text.size() && (text[i + 1] & kTopThreeBits) == 0x80) {
       shown += fmt::format("\\u{:04x}", static_cast<uint8_t>(text[++i]));
     } else if (byte < 0x20 || byte == 0x7f) {
       shown += fmt::format("\\x{:02x}", byte);

@@ -37,7 +37,7 @@ std::string key_of(std::string_view text) { return fmt::format("{}", fmt::join(w
 std::string first_characters(std::string_view text, size_t count) {
   size_t end = 0;
   for (; end < text.size(); ++end) {
-    if ((text[end] & 0xc0) != 0x80 && count-- == 0) break;
+    if (starts_utf8_character(text[end]) && count-- == 0) break;
   }
   return std::string(text.substr(0, end));
 }

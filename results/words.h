@@ -14,17 +14,24 @@ template <class... Args>
   throw std::runtime_error(fmt::format(format, std::forward<Args>(args)...));
 }
 
-// Without spaces at its ends, the no-break kind included.
+// Removes white space from both ends, including no-break spaces.
 std::string_view trimmed(std::string_view text);
 // The runs of ASCII letters and digits, in lower case.
 std::vector<std::string> words_of(std::string_view text);
-// Those joined: one spelling for a heading or a name.
+// Joins words_of(text), which gives a canonical key for a heading or a name.
 std::string key_of(std::string_view text);
-// Of UTF-8.
+// False for a continuation byte, which has the form 10xxxxxx.
+constexpr bool starts_utf8_character(char byte) {
+  constexpr int kTopTwoBits = 0xc0;
+  constexpr int kContinuation = 0x80;
+  return (byte & kTopTwoBits) != kContinuation;
+}
+
+// Returns the first `count` characters of a UTF-8 text.
 std::string first_characters(std::string_view text, size_t count);
-// For HTML and XML. What they cannot hold is spelt out.
+// Escapes text for HTML and XML. Characters that they cannot hold are spelt out.
 std::string as_markup(std::string_view text);
-// With four significant digits or more, and no exponent.
+// Formats a number with at least four significant digits and no exponent.
 std::string rounded(double value);
 
 }  // namespace shohin::results

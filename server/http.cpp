@@ -54,7 +54,7 @@ class DeadlineStream final : public httplib::Stream {
 
   bool is_readable() const override { return inner_.is_readable(); }
   bool wait_writable() const override { return inner_.wait_writable(); }
-  // Under TLS the library sees only a polite goodbye.
+  // Under TLS the library notices only an orderly shutdown, so the socket is checked too.
   bool is_peer_alive() const override { return detail::is_socket_alive(socket()) && inner_.is_peer_alive(); }
   ssize_t write(const char* from, size_t size) override { return inner_.write(from, size); }
   void get_remote_ip_and_port(std::string& ip, int& port) const override { inner_.get_remote_ip_and_port(ip, port); }
@@ -79,8 +79,8 @@ struct Visit {
 };
 thread_local Visit visit;
 
-// Every path goes to one handler, and the library gets no reason to parse a body, to cut a reply or to upgrade.
-// Its reader of chunked bodies is not safe before 0.43.4.
+// Rewrites a request before cpp-httplib routes it, so that every path reaches one handler and the library never parses
+// a body, serves a range or upgrades the connection. Its reader of chunked bodies is not safe before 0.43.4.
 void disarm(httplib::Request& request) {
   visit.path = std::exchange(request.path, "/");
   visit.chunked = request.headers.erase("Transfer-Encoding") > 0;

@@ -15,9 +15,9 @@ struct HttpRequest {
   std::string method;
   std::string path;
   std::function<std::string(const std::string& name)> header;
-  // Nothing of the body is kept before this is called. It throws an ApiError.
+  // Reads the body, none of which is buffered before this call. It throws an ApiError if the body is refused.
   std::function<std::string()> read_body;
-  // Good until the response is complete.
+  // This may be called until the response is complete.
   std::function<bool()> client_gone;
 };
 
@@ -29,7 +29,7 @@ struct HttpResponse {
   std::string content_type;
   std::string body;
   std::multimap<std::string, std::string> headers;
-  std::function<void(const Send&)> stream;  // In place of the body.
+  std::function<void(const Send&)> stream;  // If set, this sends the response instead of `body`.
 };
 
 // No interface has the address, or the name does not resolve. A VPN that is still starting looks like this.
@@ -40,11 +40,11 @@ class AddressNotUp : public Error {
 
 struct HttpOptions {
   std::string host = "127.0.0.1";
-  size_t port = 8080;  // 0 takes any that is free.
+  size_t port = 8080;  // 0 picks any free port.
   std::string certificate_file;
   std::string key_file;
   size_t body_bytes = size_t{16} << 20;
-  // For a whole request to arrive, and for a client to take what is sent to it.
+  // The time allowed for a whole request to arrive, and for a client to read what is sent to it.
   size_t timeout_seconds = 30;
 };
 

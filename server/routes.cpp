@@ -4,7 +4,7 @@
 #include "server/protocol/descriptions.h"
 
 namespace shohin {
-// Of server/web.
+// Returns a file of server/web, which is linked into the program.
 Bytes web_file(std::string_view name);
 }  // namespace shohin
 
@@ -33,7 +33,7 @@ Json parse_body(const HttpRequest& request) {
 
 }  // namespace
 
-// A route that takes a POST has one of the two functions, and a part of the page has a file.
+// A POST route has either `parse` or `answer`. A route of the chat page has `file`.
 struct Routes::Route {
   std::string_view path;
   ParsedRequest (*parse)(const ServedModel&, const Fields&) = nullptr;
@@ -139,7 +139,7 @@ HttpResponse Routes::health() const {
   try {
     require_loaded().engine.model().file().require_unchanged();
   } catch (const FileChanged&) {
-    // Without the path, as this route needs no key.
+    // The message leaves out the path, because this route needs no API key.
     return unwell("failing", {503, "the model's file has changed; start the server again", "model_changed"});
   }
   Json body = {{"status", "ok"}};

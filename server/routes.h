@@ -5,7 +5,7 @@
 
 namespace shohin::server {
 
-// Finds a request's route, checks who asks, and turns every failure into a reply. It may be shared by threads.
+// Routes a request, checks its API key, and turns every failure into a response. Several threads may use it at once.
 class Routes {
  public:
   struct Loaded {
@@ -18,7 +18,7 @@ class Routes {
       : access_(std::move(access)), with_page_(with_page), heartbeat_seconds_(heartbeat_seconds) {}
 
   const Access& access() const { return access_; }
-  // Until this, and after drain(), the API answers 503. `loaded` outlives every request.
+  // The API answers 503 before open() and after drain(). `loaded` must outlive every request.
   void open(const Loaded& loaded) { loaded_ = &loaded; }
   void drain() { draining_ = true; }
 

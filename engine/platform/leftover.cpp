@@ -9,7 +9,7 @@ namespace {
 
 SignalList<Leftover::Name> leftovers;
 
-// Every file goes on the way down the list, and so each folder is empty on the way back.
+// Files are removed on the way down the list and folders on the way back, so each folder is empty by its turn.
 void remove_from(SignalList<Leftover::Name>::Entry* name) {
   if (name == nullptr) return;
   const bool armed = name->armed.exchange(false);

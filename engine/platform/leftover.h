@@ -7,17 +7,18 @@
 
 namespace shohin {
 
-// A signal ends the process without running destructors. While one of these lives, its file or empty folder is removed
-// first, or its child process is sent SIGTERM. A signal that the process ignores or handles is left alone.
+// Cleans up after a fatal signal, which ends the process without running destructors. While a Leftover exists, the
+// signal handler first removes its file or empty folder, or sends SIGTERM to its child process. Signals that the
+// process already ignores or handles are not affected.
 class Leftover {
  public:
   struct Child {
-    int id = 0;  // As kill() takes it.
+    int id = 0;  // The argument for kill(): a process id, or a negated process group id.
   };
   struct Name {
     std::string path;
     Child child;
-    std::atomic<bool> armed = false;  // Whoever turns this off owns the path.
+    std::atomic<bool> armed = false;  // Whichever of the handler and the destructor clears this flag owns the entry.
   };
 
   explicit Leftover(const std::filesystem::path& path) : Leftover(path, {}) {}

@@ -20,7 +20,7 @@ extern char** environ;
 namespace shohin {
 namespace {
 
-constexpr double kSecondsToEnd = 35;  // A server may drain for 30.
+constexpr double kSecondsToEnd = 35;  // A server may take 30 seconds to finish its requests.
 
 std::string last_bytes(std::FILE* file, off_t max_bytes) {
   const off_t size = std::max<off_t>(0, lseek(fileno(file), 0, SEEK_END));
@@ -62,7 +62,7 @@ std::optional<Process::Ending> Process::wait(double seconds) {
     } else if (watch.seconds() >= seconds) {
       break;
     } else {
-      // Rarely, as a child that is being timed wants the cores.
+      // Poll less and less often, so as not to take CPU time from a child that is being timed.
       std::this_thread::sleep_for(std::chrono::duration<double>(std::clamp(watch.seconds() / 10, 0.001, 0.05)));
     }
   }
@@ -92,7 +92,7 @@ std::string Process::epitaph() const {
       : ending_->wait_error != 0 ? fmt::format("how it ended is not known ({})", std::strerror(ending_->wait_error))
       : ending_->code            ? fmt::format("it exited with {}", *ending_->code)
                                  : fmt::format("it was killed by signal {}{}", ending_->signal,
-                                               ending_->signal == SIGKILL ? ", perhaps for want of memory" : "");
+                                               ending_->signal == SIGKILL ? ", perhaps because memory ran out" : "");
   return message.empty() ? how : fmt::format("{} after \"{}\"", how, message);
 }
 

@@ -16,7 +16,7 @@ class Process {
   struct Ending {
     std::optional<int> code;  // Empty if it did not exit, or if that is not known.
     int signal = 0;           // The signal that killed it.
-    int wait_error = 0;       // The errno with which the system declined to say how it ended.
+    int wait_error = 0;       // The errno of waitpid(), if it failed.
   };
 
   // With `own_group`, Ctrl-C does not reach it, and stop() reaches its children too. Throws if it cannot be started.
@@ -25,16 +25,16 @@ class Process {
   Process& operator=(const Process&) = delete;
   ~Process() { stop(); }
 
-  // Empty if it still runs after that long.
+  // Waits for the child to end. Returns nothing if it is still running after `seconds`.
   std::optional<Ending> wait(double seconds);
-  // SIGTERM, and SIGKILL if that is not enough.
+  // Sends SIGTERM, and then SIGKILL if the child does not end.
   void stop();
 
-  // Up to 256 MiB of it.
+  // The last 256 MiB of the child's standard output.
   std::string output() const;
   // The last line of its standard error so far.
   std::string last_message() const;
-  // How it ended, with that line.
+  // Describes how the child ended, and quotes last_message().
   std::string epitaph() const;
 
  private:

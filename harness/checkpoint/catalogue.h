@@ -14,14 +14,14 @@ struct Entry {
   std::optional<size_t> bytes;
   std::string sha256;
   bool corroborated = true;
-  std::string name;  // A short one, such as bonsai-27b.
+  std::string name;  // A short name, such as bonsai-27b.
   std::string repo;
   std::string revision;
   std::optional<PublishedOutput> output;
 };
 
 std::span<const Entry> catalogue();
-// By short name, or by a GGUF file's name with or without its ending, in any letter case.
+// Finds an entry by its short name, or by its GGUF file name with or without the extension. Case is ignored.
 const Entry* find_by_name(std::string_view name);
 const Entry* find_by_hash(std::span<const Entry> entries, std::string_view sha256);
 

@@ -7,9 +7,9 @@
 
 namespace shohin::checkpoint {
 
-// All in lower-case hexadecimal.
+// All hashes are returned in lower-case hexadecimal.
 std::string sha256(Bytes bytes);
-// Of the file as it was opened, whatever has its name by now.
+// Hashes the file that was opened, even if another file has since replaced it at that path.
 std::string sha256_of_file(const MappedFile& file, Progress& progress);
 // `after_piece` is called with each part of the file that has been read, and may throw to stop.
 std::string sha256_of_file(const gguf::File& file, Progress& progress,

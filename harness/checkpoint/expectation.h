@@ -4,7 +4,7 @@
 
 namespace shohin::checkpoint {
 
-// The flags with which a user names the one right file. Either takes the catalogue's place.
+// --manifest and --sha256, with which the user states the expected file. Either one replaces the catalogue.
 struct Pin {
   std::string manifest;
   std::string sha256;
@@ -19,10 +19,10 @@ class Expectation {
   explicit Expectation(Pin pin = {});
 
   bool is_pinned() const { return pin_.given(); }
-  // The row verify. It is inconclusive for a file that the list does not know.
+  // Returns the `verify` check. It is inconclusive for a file that is not listed.
   results::Check verify(const Identity& identity) const;
-  // The same beside other checks: an unknown file fails a pin, and is skipped without one, because most of a user's
-  // own files are in no catalogue.
+  // Like verify(), for a run that has other checks too. An unlisted file fails if the user gave a pin. Otherwise the
+  // check is skipped, because most of a user's own files are in no catalogue.
   results::Check admit(const Identity& identity) const;
 
  private:

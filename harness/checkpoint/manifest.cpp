@@ -16,7 +16,7 @@ constexpr JsonLimits kJsonLimits{.depth = 17, .values = SIZE_MAX};
 
 enum class Field : uint8_t { kFile, kHash, kBytes, kOther };
 
-// With the values as the manifest spelt them.
+// The fields of one entry, with their values as the manifest spells them.
 using Record = std::vector<std::pair<Field, std::string>>;
 
 Field field_headed(std::string_view heading) {
@@ -27,7 +27,7 @@ Field field_headed(std::string_view heading) {
   return word == "bytes" || word == "size" || word == "sizebytes" ? Field::kBytes : Field::kOther;
 }
 
-// Whole bytes, perhaps with a spreadsheet's thousands marks or its ".00".
+// Parses a number of bytes, which may have a spreadsheet's thousands separators or a trailing ".00".
 size_t parse_size(std::string_view text) {
   // "5.513984E+06" is exact only if it spells every digit out.
   if (const size_t mark = text.find_first_of("eE"); mark != std::string_view::npos && mark > 2) {
@@ -87,7 +87,7 @@ std::string without_backticks(std::string_view line) {
   return plain;
 }
 
-// Even a damaged one.
+// True if the line contains something that looks like a hash, even a truncated one.
 bool holds_hash(std::string_view line) {
   const std::vector<std::string_view> words = split(line, " \t,;:|=\"`");
   return std::any_of(words.begin(), words.end(),
@@ -152,7 +152,7 @@ class LineParser {
       record.emplace_back(headings_[i], cells[i]);
       names_file = names_file || headings_[i] == Field::kFile;
     }
-    // Empty rows, rules, notes and totals.
+    // Skip empty rows, Markdown rules, notes and totals.
     if (!holds_hash(line) && (!names_file || record.size() < 2)) return std::nullopt;
     return entry_from(record);
   }

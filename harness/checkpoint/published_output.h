@@ -7,10 +7,10 @@
 
 namespace shohin::checkpoint {
 
-// What another implementation gave for a checkpoint, with greedy decoding and no template.
+// The output of another implementation for a checkpoint, with greedy decoding and no chat template.
 struct PublishedOutput {
   std::string source;
-  std::string prompt;  // Or else the tokens.
+  std::string prompt;  // If this is empty, `tokens` is the prompt.
   std::vector<Token> tokens;
   std::vector<Token> continuation;
   std::vector<Candidate> first_step;  // Logits, or log-probabilities.

@@ -14,8 +14,8 @@ class ChatCommand final : public Command {
  public:
   explicit ChatCommand(CLI::App& program)
       : Command(program, "chat", "Talk to a model in the terminal"), serving_(flags(), 1, kChatCacheMib) {
-    flags().add_option("--system-prompt", system_, "Or -sys. A system message");
-    flags().add_option("--use", profile_, "The profile to talk to, such as voice or agent");
+    flags().add_option("--system-prompt", system_, "The system prompt (also -sys)");
+    flags().add_option("--use", profile_, "The profile of request defaults to use, such as voice or agent");
     add_idle_llama_flags(flags());
     flags().footer(
         "Each line is a message; end a line with \\ to continue it.\n/clear starts a new conversation, /exit quits, "

@@ -5,7 +5,7 @@
 
 namespace shohin::cli {
 
-// What the commands that run and store checks have in common. Each part that is added brings its flags.
+// The base of the commands that run and store checks. Each add_*() call adds a group of checks and its flags.
 class CheckCommand : public StoringCommand {
  public:
   CheckCommand(CLI::App& program, const std::string& name, const std::string& description);

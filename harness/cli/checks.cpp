@@ -14,9 +14,11 @@ class Check final : public CheckCommand {
     add_reports();
     request().is_full_check = true;
     parity::Options& parity = add_parity();
-    add_count(flags(), "-d,--n-depth", parity.depth, 0, kMaxTokenCount, "Check and time after this many tokens");
+    add_count(flags(), "-d,--n-depth", parity.depth, 0, kMaxTokenCount,
+              "Prefill this many tokens before checking and timing");
     add_bench({.repeats = 3});
-    add_count(flags(), "--tools-seconds", tools_seconds_, 0, 86400, "For the sample of tool calls; 0 leaves it out");
+    add_count(flags(), "--tools-seconds", tools_seconds_, 0, 86400,
+              "Seconds to spend on a sample of tool-call cases; 0 skips them");
     flags()
         .add_flag("--full", full_, "Run every tool-call case in every mode, and time the full lengths")
         ->excludes("--tools-seconds");
@@ -42,15 +44,18 @@ class Bench final : public CheckCommand {
   explicit Bench(CLI::App& program) : CheckCommand(program, "bench", "Measure speed, memory and bandwidth") {
     add_engine();
     speed::Options& options = add_bench({});
-    add_counts(flags(), "-d,--n-depth", options.depths, "Tokens in the context before each test");
-    add_counts(flags(), "--sequences", options.sequences, "Numbers of sequences that generate together");
-    add_counts(flags(), "--verify", options.verified, "Sizes of speculative steps to time, such as 4,8");
+    add_counts(flags(), "-d,--n-depth", options.depths,
+               "Context depths: the numbers of tokens to prefill before each test");
+    add_counts(flags(), "--sequences", options.sequences, "Numbers of sequences to decode together in one batch");
+    add_counts(flags(), "--verify", options.verified,
+               "Batch sizes at which to time the verification of draft tokens, such as 4,8");
     flags().add_flag("--profile", options.profile, "Also time each GPU kernel, with its bandwidth");
     const auto take_format = [this](const std::string& format) {
       if (format != "md" && format != "json") fail("-o is '{}', not md or json", format);
       as_llama_bench_ = format == "json";
     };
-    flags().add_option_function<std::string>("-o,--output", take_format, "md, or json with llama-bench's field names");
+    flags().add_option_function<std::string>("-o,--output", take_format,
+                                             "The output format: md, or json with llama-bench's field names");
   }
 
  private:
@@ -74,17 +79,20 @@ std::unique_ptr<Command> make_check(CLI::App& program) { return std::make_unique
 std::unique_ptr<Command> make_bench(CLI::App& program) { return std::make_unique<Bench>(program); }
 
 std::unique_ptr<Command> make_verify(CLI::App& program) {
-  auto command = std::make_unique<CheckCommand>(program, "verify", "Hold a file's SHA-256 and size against a list");
+  auto command = std::make_unique<CheckCommand>(program, "verify",
+                                                "Compare a file's SHA-256 and size with the catalogue or a manifest");
   command->add_verify();
   return command;
 }
 
 std::unique_ptr<Command> make_parity(CLI::App& program) {
-  auto command = std::make_unique<CheckCommand>(program, "parity", "Hold the engine against the scalar reference");
+  auto command = std::make_unique<CheckCommand>(program, "parity", "Compare the engine with the scalar reference");
   command->add_engine();
   parity::Options& options = command->add_parity();
-  add_count(command->flags(), "-d,--n-depth", options.depth, 0, kMaxTokenCount, "Check blocks after this many tokens");
-  add_counts(command->flags(), "--batches", options.batches, "More batch sizes to check blocks at, such as 2,4,16,32");
+  add_count(command->flags(), "-d,--n-depth", options.depth, 0, kMaxTokenCount,
+            "Prefill this many tokens before comparing sublayers");
+  add_counts(command->flags(), "--batches", options.batches,
+             "Extra batch sizes at which to compare sublayers, such as 2,4,16,32");
   command->add_extended();
   return command;
 }

@@ -15,7 +15,8 @@ class CiReports {
   // killed cannot leave an earlier pass behind.
   void begin();
   void write(const results::Run& run, bool inconclusive_fails);
-  // Does what it can, and never throws, since the error itself still has to be shown.
+  // Reports the error in whichever files can be written. It never throws, because the caller still has to show the
+  // error.
   void write_error(std::string_view cause) noexcept;
 
  private:

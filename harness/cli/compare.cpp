@@ -12,11 +12,12 @@ using results::Figure;
 class Compare final : public StoringCommand {
  public:
   explicit Compare(CLI::App& program)
-      : StoringCommand(program, "compare", "Set runs beside each other and beside published figures") {
+      : StoringCommand(program, "compare", "Compare runs with each other and with published figures") {
     CLI::Option* runs = flags()
                             .add_option("runs", names_,
-                                        "None ranks this machine's runtimes. One goes beside the published figures; "
-                                        "more, or claims, beside the first")
+                                        "Run numbers or claim ids. With none, this machine's runtimes are ranked. One "
+                                        "is compared with the published figures. "
+                                        "With several, the others are compared with the first")
                             ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
                             ->expected(0, 64);
     flags().add_option("--machine", machine_, "Rank another machine's runtimes, by its name")->excludes(runs);
@@ -24,7 +25,9 @@ class Compare final : public StoringCommand {
         .add_option("--claims", claims_filter_, "List the published and imported figures, or those with this text")
         ->expected(0, 1)
         ->excludes(runs);
-    flags().add_option("--reproduce", reproduced_, "Run this claim's method, on -m or --url")->excludes(runs);
+    flags()
+        .add_option("--reproduce", reproduced_, "Repeat the measurement of the claim with this id, on -m or --url")
+        ->excludes(runs);
     add_subject_flags(flags(), subject_, false);
   }
 

@@ -14,14 +14,17 @@ class Complete final : public Command {
   explicit Complete(CLI::App& program)
       : Command(program, "complete", "Continue a prompt, with no chat template"), text_(flags()) {
     add_model(flags(), model_);
-    add_count(flags(), "-n,--n-predict", max_count_, 1, kMaxTokenCount, "The most tokens to generate");
+    add_count(flags(), "-n,--n-predict", max_count_, 1, kMaxTokenCount, "The maximum number of tokens to generate");
     add_real(flags(), "--temp", sampling_.temperature, "The temperature; 0 is greedy");
-    add_count(flags(), "--top-k", sampling_.top_k, 0, kMaxTokenCount, "Keep this many tokens; 0 keeps all");
-    add_real(flags(), "--top-p", sampling_.top_p, "Keep this share of the probability");
-    add_real(flags(), "--min-p", sampling_.min_p, "Drop tokens under this share of the best");
-    add_count(flags(), "-s,--seed", seed_, 0, SIZE_MAX, "By default a random one");
+    add_count(flags(), "--top-k", sampling_.top_k, 0, kMaxTokenCount,
+              "Top-k sampling: keep the k most likely tokens; 0 keeps all");
+    add_real(flags(), "--top-p", sampling_.top_p,
+             "Top-p sampling: keep the most likely tokens up to this total probability");
+    add_real(flags(), "--min-p", sampling_.min_p,
+             "Min-p sampling: drop tokens whose probability is below this fraction of the top token's");
+    add_count(flags(), "-s,--seed", seed_, 0, SIZE_MAX, "The random seed; by default a random one");
     add_engine_flags(flags(), options_);
-    flags().add_flag("--exact", options_.exact, "Keep activations and KV in f32");
+    flags().add_flag("--exact", options_.exact, "Keep activations and the KV cache in f32");
   }
 
  private:

@@ -11,7 +11,7 @@
 namespace shohin::cli {
 namespace {
 
-// The one that is chosen by default comes first.
+// The default tier comes first.
 std::vector<std::string> kernels_of(const vulkan::DeviceInfo& device) {
   std::vector<std::string> names;
   for (const vulkan::Tier tier : vulkan::tiers_of(device)) names.emplace_back(name_of(tier));

@@ -1,4 +1,4 @@
-// export and report: stored runs as a file.
+// The export and report commands, which write stored runs to a file.
 #include "harness/cli/flags.h"
 #include "harness/cli/output_path.h"
 #include "harness/compare/claims.h"
@@ -18,8 +18,9 @@ class WritingCommand : public Command {
       : Command(program, name, description), out_(std::move(out)), max_count_(max_count) {
     add_database(flags(), destination_.database);
     flags().add_option("-o,--out", out_, "The file to write, or - for standard output")->capture_default_str();
-    flags().add_option("--machine", machine_, "Only the runs of the machine with this name");
-    add_count(flags(), "-n,--most", max_count_, 1, INT64_MAX, "Only the latest runs");
+    flags().add_option("--machine", machine_, "Include only the runs of the machine with this name");
+    add_count(flags(), "-n,--most", max_count_, 1, INT64_MAX,
+              "The maximum number of runs to include, counted from the latest");
   }
 
   using Write = std::function<void(std::string_view)>;
@@ -58,7 +59,7 @@ class WritingCommand : public Command {
 class Export final : public WritingCommand {
  public:
   explicit Export(CLI::App& program) : WritingCommand(program, "export", "Write every sample as CSV or JSON", "-", 0) {
-    add_text(flags(), "--format", "csv or json; by default json for a .json file or with --json",
+    add_text(flags(), "--format", "The output format, csv or json; by default json for a .json file or with --json",
              [this](const std::string& text) {
                format_ = lowercase(text);
                if (format_ != "csv" && format_ != "json") fail("--format is '{}', not csv or json", text);

@@ -111,7 +111,7 @@ void add_threads(CLI::App& flags, size_t& threads) {
 
 void add_engine_flags(CLI::App& flags, EngineOptions& options, bool* reference) {
   const std::string backends = reference != nullptr ? "auto, reference, cpu or vulkan" : "auto, cpu or vulkan";
-  add_text(flags, "--backend", backends + "; auto takes a hardware GPU if there is one",
+  add_text(flags, "--backend", "The backend: " + backends + "; auto takes a hardware GPU if there is one",
            [=, &options](const std::string& text) {
              if (reference != nullptr && lowercase(text) == "reference") {
                *reference = true;
@@ -123,35 +123,38 @@ void add_engine_flags(CLI::App& flags, EngineOptions& options, bool* reference) 
            });
   flags.add_option("--device", options.device, "The GPU, by its index or a part of its name (see devices)");
   add_text(flags, "--n-gpu-layers,--gpu-layers",
-           "Or -ngl. The last N layers go to the GPU; with more, or all, the head too",
+           "Run the last N layers on the GPU (also -ngl); all, or more than the model has, includes the output head",
            [&options](const std::string& text) {
              constexpr size_t kAll = std::numeric_limits<int32_t>::max();
              if (text != "auto")
                options.gpu_layers = text == "all" || text == "-1" ? kAll : parse_count("-ngl", text, 0, kAll);
            })
       ->type_name("N");
-  flags.add_option(
-      "--place", options.place,
-      "Rules such as deltanet=cpu,attention=gpu or 0-15=gpu; auto measures, and takes the fastest that fits");
-  add_text(flags, "--gpu-memory", "The most to take on the GPU, such as 3.5GB or 3500MiB; by default what is free",
+  flags.add_option("--place", options.place,
+                   "Placement rules, such as deltanet=cpu,attention=gpu or 0-15=gpu; auto measures and picks the "
+                   "fastest placement that fits");
+  add_text(flags, "--gpu-memory", "The maximum GPU memory to use, such as 3.5GB or 3500MiB; by default what is free",
            [&options](const std::string& text) { options.gpu_memory = parse_size("--gpu-memory", text); })
       ->type_name("SIZE");
   add_threads(flags, options.threads);
-  add_count(flags, "-c,--ctx-size", options.context, 0, kMaxTokenCount, "Tokens of context; by default 4096");
-  add_count(flags, "-b,--batch-size", options.batch, 1, EngineOptions::kMaxBatch, "Tokens in one prefill batch");
-  add_text(flags, "--cache-type-k", "Or -ctk. How keys are stored: f16, q8_0, q4_0 or f32",
+  add_count(flags, "-c,--ctx-size", options.context, 0, kMaxTokenCount, "The context size in tokens; by default 4096");
+  add_count(flags, "-b,--batch-size", options.batch, 1, EngineOptions::kMaxBatch,
+            "The maximum number of tokens per prefill batch");
+  add_text(flags, "--cache-type-k", "The KV cache type for keys (also -ctk): f16, q8_0, q4_0 or f32",
            [&options](const std::string& text) { options.keys = parse_kv_type("-ctk", text); });
-  add_text(flags, "--cache-type-v", "Or -ctv. The same for values",
+  add_text(flags, "--cache-type-v", "The KV cache type for values (also -ctv): f16, q8_0, q4_0 or f32",
            [&options](const std::string& text) { options.values = parse_kv_type("-ctv", text); });
-  flags.add_option("--cpu-kernels", options.cpu_kernels, "auto, or a tier that devices lists");
-  flags.add_option("--gpu-kernels", options.gpu_kernels, "auto, matrix, dot or portable");
-  flags.add_option(
-      "--gpu-tuning", options.gpu_tuning,
-      "auto keeps measured kernel shapes in the cache, and a file pins them; off or a number takes fixed ones");
+  flags.add_option("--cpu-kernels", options.cpu_kernels,
+                   "The CPU kernel tier: auto, or one that `shohin devices` lists");
+  flags.add_option("--gpu-kernels", options.gpu_kernels,
+                   "The GPU kernel tier: auto, matrix (cooperative matrices), dot (int8 dot products) or portable");
+  flags.add_option("--gpu-tuning", options.gpu_tuning,
+                   "How GPU tile configurations are chosen: auto measures and caches them, a tuning file pins them, "
+                   "and off or a number selects fixed ones");
 }
 
 TextInput::TextInput(CLI::App& flags)
-    : prompt_flag_(flags.add_option("-p,--prompt", prompt_, "The text")),
+    : prompt_flag_(flags.add_option("-p,--prompt", prompt_, "The input text")),
       file_flag_(flags.add_option("-f,--file", file_, "A UTF-8 file with the text, or - for standard input")) {
   prompt_flag_->excludes(file_flag_);
 }

@@ -11,42 +11,49 @@ namespace {
 class GateCommand final : public StoringCommand {
  public:
   explicit GateCommand(CLI::App& program)
-      : StoringCommand(program, "gate", "Decide whether a candidate is as right and as fast as a baseline") {
+      : StoringCommand(program, "gate", "Decide whether a candidate is as correct and as fast as a baseline") {
     flags().add_option("--baseline", options_.baseline,
-                       "A shohin program or a URL; by default this machine's stored history");
-    flags().add_option("--candidate", options_.candidate, "The same; by default this program");
-    flags().add_option("-m,--model", options_.model, "By default Mame is checked and a synthetic 4B timed");
+                       "The baseline, as a shohin program or a server's URL; by default this machine's stored history");
+    flags().add_option("--candidate", options_.candidate,
+                       "The candidate, as a shohin program or a server's URL; by default this program");
+    flags().add_option("-m,--model", options_.model,
+                       "The model to check and time; by default Mame is checked and a synthetic 4B is timed");
     gate::Workload& workload = options_.workload;
-    add_count(flags(), "-p,--n-prompt", workload.prompt_tokens, 0, kMaxTokenCount, "Prompt tokens of a measurement");
-    add_count(flags(), "-n,--n-gen", workload.output_tokens, 0, kMaxTokenCount, "Its generated tokens");
+    add_count(flags(), "-p,--n-prompt", workload.prompt_tokens, 0, kMaxTokenCount,
+              "The number of prompt tokens per measurement");
+    add_count(flags(), "-n,--n-gen", workload.output_tokens, 0, kMaxTokenCount,
+              "The number of generated tokens per measurement");
     add_count(flags(), "--tools-seconds", workload.tools_seconds, 0, 86400,
-              "For the sample of tool calls; 0 leaves it out");
+              "Seconds to spend on a sample of tool-call cases; 0 skips them");
     add_count(flags(), "--max-pairs", options_.max_pairs, results::kMinPairs, 1000,
-              "Before the verdict is inconclusive");
-    add_text(flags(), "--budget",
-             "The slowdown to allow, in percent; by default the calibrated one, or 5, or 10 against history",
-             [this](std::string text) {
-               if (text.ends_with('%')) text.pop_back();
-               options_.budget = parse_real("--budget", text) / 100;
-               if (std::isnan(*options_.budget) || options_.budget < 0 || options_.budget > 10)
-                 fail("--budget is {}; it must be from 0 to 1000", text);
-             })
+              "The maximum number of paired measurements, after which the verdict is inconclusive");
+    add_text(
+        flags(), "--budget",
+        "The slowdown to allow, in percent; by default the calibrated budget, or else 5 (10 against stored history)",
+        [this](std::string text) {
+          if (text.ends_with('%')) text.pop_back();
+          options_.budget = parse_real("--budget", text) / 100;
+          if (std::isnan(*options_.budget) || options_.budget < 0 || options_.budget > 10)
+            fail("--budget is {}; it must be from 0 to 1000", text);
+        })
         ->type_name("X");
     flags()
         .add_flag("--calibrate", options_.calibrate,
                   "Run the candidate against itself, and store a budget from the noise")
         ->excludes("--baseline");
     add_note(flags(), "--accept", options_.accept,
-             "Why a change in counts or speed is intended; the run becomes the stored baseline");
+             "Accept a change in counts or speed, for this reason; the run becomes the stored baseline");
     add_note(flags(), "--accept-model", options_.accept_model,
-             "The same for a change of the model file or of its answers");
+             "Accept a change of the model file or of its answers, for this reason");
     add_real(flags(), "--max-kl", options_.max_kl,
-             "The limit of the mean KL divergence between the two sides on each prompt")
+             "The maximum mean KL divergence between the baseline and the candidate on each prompt")
         ->check(CLI::Range(0.0, 1.0));
     add_pin(flags(), options_.pin);
-    flags().add_flag("--small-model", options_.allows_small_model, "Time a model even if it may fit in the cache");
+    flags().add_flag("--small-model", options_.allows_small_model,
+                     "Time a model even if it may fit in the processor's cache");
     flags()
-        .add_option("--inconclusive", inconclusive_, "pass or fail, in place of exit code 3")
+        .add_option("--inconclusive", inconclusive_,
+                    "Treat an inconclusive verdict as pass or fail, instead of exiting with code 3")
         ->check(CLI::IsMember({"pass", "fail"}));
     add_reports();
     flags()

@@ -1,4 +1,4 @@
-// import and merge: runs from elsewhere.
+// The import and merge commands, which add runs from other tools and databases.
 #include "results/import/import.h"
 
 #include "harness/cli/storing_command.h"
@@ -17,24 +17,24 @@ class Import final : public Command {
   explicit Import(CLI::App& program)
       : Command(program, "import", "Store figures from llama-bench, vLLM or a table of claims") {
     flags()
-        .add_option("files", files_, "Or - for standard input")
+        .add_option("files", files_, "The files to import, or - for standard input")
         ->required()
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
     add_database(flags(), destination_.database);
     add_note(flags(), "--label", destination_.label, "A note to store with the runs");
     add_condition("--model", "model.family",
-                  "The checkpoint's family, such as Bonsai-27B, which Markdown does not give");
-    add_condition("--format", "model.type", "Such as Q2_0_G128");
-    add_condition("--hardware", "machine.hardware", "The chip");
+                  "The checkpoint's family, such as Bonsai-27B; llama-bench's Markdown does not state it");
+    add_condition("--format", "model.type", "The weight type that was measured, such as Q2_0_G128");
+    add_condition("--hardware", "machine.hardware", "The CPU or GPU on which the figures were measured");
     add_condition("--runtime", "runtime.name", "The program that was measured");
     add_condition("--machine", "machine.name", "The machine's name, for compare --machine");
     flags()
         .add_flag_callback(
             "--same-machine",
             [this] { options_.conditions.insert({{"machine.id", machine_id()}, {"machine.name", machine_name()}}); },
-            "The figures are of this machine")
+            "The figures were measured on this machine")
         ->excludes("--machine");
-    add_text(flags(), "--decimal-mark", "point or comma, where a file's numbers leave it open",
+    add_text(flags(), "--decimal-mark", "The decimal mark, point or comma, for a file whose numbers are ambiguous",
              [this](const std::string& text) {
                if (text != "point" && text != "comma" && text != "." && text != ",")
                  fail("--decimal-mark is '{}', not point or comma", text);
@@ -81,7 +81,7 @@ class Merge final : public Command {
  public:
   explicit Merge(CLI::App& program) : Command(program, "merge", "Copy the runs of other databases into this one") {
     flags()
-        .add_option("databases", sources_, "They are left as they are")
+        .add_option("databases", sources_, "The databases to copy from; they are not changed")
         ->required()
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
     add_database(flags(), destination_.database);

@@ -19,7 +19,7 @@ Json to_json(const MemoryUse& use) {
       {"weights", use.weights}, {"kv", use.kv}, {"state", use.state}, {"scratch", use.scratch}, {"total", use.total()}};
 }
 
-// The vendor's way of counting: one bit or log2(3) for every parameter, and a scale for each 128.
+// The size as the vendor counts it: 1 or log2(3) bits per parameter, and an FP16 scale per 128 parameters.
 Json ideal_bytes(const Model& model) {
   const auto format = low_bit_format(model.main_type());
   if (!format) return nullptr;
@@ -78,9 +78,11 @@ class Inspect final : public Command {
  public:
   explicit Inspect(CLI::App& program) : Command(program, "inspect", "Describe a model and its memory plan") {
     add_model(flags(), model_);
-    flags().add_flag("--header", header_, "List the keys and tensors of any GGUF file instead");
+    flags().add_flag("--header", header_,
+                     "List the metadata keys and tensors of any GGUF file, instead of describing the model");
     add_engine_flags(flags(), options_);
-    add_count(flags(), "--parallel", options_.slots, 1, EngineOptions::kMaxSlots, "Or -np. Sequences to plan for");
+    add_count(flags(), "--parallel", options_.slots, 1, EngineOptions::kMaxSlots,
+              "The number of parallel sequences to plan memory for (also -np)");
   }
 
  private:

@@ -10,7 +10,7 @@ class Lab final : public StoringCommand {
   explicit Lab(CLI::App& program)
       : StoringCommand(program, "lab", "Run a suite file: models, placements, depths and checks, one at a time") {
     flags().add_option("suite", path_, "A JSON file, or a built-in suite: jetson or mac")->required();
-    flags().add_flag("--restart", restart_, "Do not go on with an interrupted run of this suite");
+    flags().add_flag("--restart", restart_, "Start again instead of resuming an interrupted run of this suite");
     flags().add_flag("--list", lists_, "List the entries, and run nothing");
     add_reports();
   }

@@ -55,7 +55,7 @@ void add_llama_environment(CLI::App& flags) {
   }
 }
 
-// An empty group keeps them out of the help.
+// An empty group name hides these flags from the help.
 void add_idle_llama_flags(CLI::App& flags) {
   for (const std::string_view name : split(kIdleSwitches, " ")) flags.add_flag(std::string(name))->group("");
   for (const std::string_view name : split(kIdleOptions, " "))

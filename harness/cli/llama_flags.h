@@ -2,18 +2,18 @@
 
 #include "harness/cli/command.h"
 
-// What lets a llama.cpp command line work as it is.
+// Compatibility with llama.cpp's command lines.
 namespace shohin::cli {
 
-// CLI11 cannot have -ngl beside -n, so such spellings are turned into their long forms.
+// CLI11 cannot parse -ngl alongside -n, so such flags are rewritten to their long forms.
 void lengthen_flags(std::vector<std::string>& arguments);
 
-// Gives the flags that llama-server also reads from LLAMA_ARG_* those variables.
+// Makes the flags read the same LLAMA_ARG_* environment variables as they do in llama-server.
 void add_llama_environment(CLI::App& flags);
 
-// Accepts llama-server's switches for what is always so here, or does not exist.
+// Accepts and ignores llama-server's flags for features that are always on in Shohin, or that it does not have.
 void add_idle_llama_flags(CLI::App& flags);
-// Those of them that were given.
+// Returns the ignored flags that the user gave.
 std::vector<std::string> idle_flags_given(const CLI::App& flags);
 
 }  // namespace shohin::cli

@@ -10,10 +10,11 @@ class Load final : public StoringCommand {
  public:
   explicit Load(CLI::App& program)
       : StoringCommand(program, "load", "Measure latency and throughput over HTTP, on our engine or any server") {
-    add_count(flags(), "-p,--n-prompt", options_.prompt_tokens, 1, size_t{1} << 20, "Tokens of each prompt");
-    add_count(flags(), "-n,--n-gen", options_.output_tokens, 1, size_t{1} << 20, "Tokens of each reply");
-    add_counts(flags(), "--streams", options_.streams, "Numbers of clients that each send one request after another");
-    add_text(flags(), "--rate", "Requests a second that arrive at random; may be repeated",
+    add_count(flags(), "-p,--n-prompt", options_.prompt_tokens, 1, size_t{1} << 20, "The number of tokens per prompt");
+    add_count(flags(), "-n,--n-gen", options_.output_tokens, 1, size_t{1} << 20, "The number of tokens per reply");
+    add_counts(flags(), "--streams", options_.streams,
+               "Numbers of concurrent clients, each of which sends one request after another");
+    add_text(flags(), "--rate", "Requests per second, with Poisson arrivals; may be repeated",
              [this](const std::string& text) {
                const double rate = options_.rates.emplace_back(parse_real("--rate", text));
                if (std::isnan(rate) || rate < 0.001 || rate > 10000)
@@ -22,15 +23,19 @@ class Load final : public StoringCommand {
         ->trigger_on_parse()
         ->type_name("X");
     flags()
-        .add_flag("--sweep", options_.sweep, "Double the streams until that gains under a tenth")
+        .add_flag("--sweep", options_.sweep, "Double the number of clients until throughput grows by less than 10%")
         ->excludes("--streams");
     add_count(flags(), "-r,--requests", options_.requests, 1, load::Options::kMaxRequests,
-              "At each level; by default 4 a stream, or 16 at a rate");
-    add_count(flags(), "--cached", options_.cached_repeats, 0, 1000, "Prompts to send twice, for the cached TTFT");
-    add_count(flags(), "--max-ttft", options_.max_ttft_ms, 1, 86'400'000, "Goodput's limit, in ms");
-    add_count(flags(), "--max-tpot", options_.max_tpot_ms, 1, 86'400'000, "The same for the time a token");
-    CLI::Option* method = flags().add_flag("--three-prompts", three_prompts_,
-                                           "The published method: three prompts of 1466 tokens, and replies of 127");
+              "The number of requests at each load level; by default 4 per client, or 16 with --rate");
+    add_count(flags(), "--cached", options_.cached_repeats, 0, 1000,
+              "The number of prompts to send twice, to measure TTFT with a cached prefix");
+    add_count(flags(), "--max-ttft", options_.max_ttft_ms, 1, 86'400'000,
+              "The longest time to first token, in milliseconds, that counts towards goodput");
+    add_count(flags(), "--max-tpot", options_.max_tpot_ms, 1, 86'400'000,
+              "The longest time per output token, in milliseconds, that counts towards goodput");
+    CLI::Option* method =
+        flags().add_flag("--three-prompts", three_prompts_,
+                         "Use the published method: three prompts of 1466 tokens, with replies of 127 tokens");
     for (const char* other : {"-p", "-n", "--streams", "--rate", "--sweep", "-r"}) method->excludes(other);
     add_subject_flags(flags(), subject_, false);
   }

@@ -11,7 +11,7 @@
 namespace shohin::cli {
 namespace {
 
-// Separated by commas or spaces, perhaps in brackets as tokenize prints them.
+// Parses token ids that are separated by commas or spaces. They may be in brackets, as `tokenize` prints them.
 std::vector<Token> parse_tokens(std::string_view text) {
   std::vector<Token> tokens;
   for (const std::string_view item : split(text, ",;[] \t\n")) {
@@ -27,11 +27,12 @@ class Logits final : public Command {
   explicit Logits(CLI::App& program)
       : Command(program, "logits", "Write the f32 logits of every position as a NumPy file"), text_(flags()) {
     add_model(flags(), model_);
-    flags().add_option("--tokens", tokens_, "Token ids, as in 1,2,3, in place of a text");
+    flags().add_option("--tokens", tokens_, "Token ids, such as 1,2,3, instead of a text");
     flags().add_option("-o,--out", out_, "The .npy file to write")->required();
-    flags().add_option("--blocks", sublayers_, "With the reference: a .npy file for what each block adds");
+    flags().add_option("--blocks", sublayers_,
+                       "With --backend reference, also write each sublayer's output to this .npy file");
     add_engine_flags(flags(), options_, &reference_);
-    flags().add_flag("--exact", options_.exact, "Keep activations and KV in f32");
+    flags().add_flag("--exact", options_.exact, "Keep activations and the KV cache in f32");
   }
 
  private:

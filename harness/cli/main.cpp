@@ -36,7 +36,7 @@ int run(CLI::App& program, Commands& commands, std::vector<std::string> argument
     arguments.emplace_back("--help");
   }
   lengthen_flags(arguments);
-  std::ranges::reverse(arguments);  // As CLI11 wants them.
+  std::ranges::reverse(arguments);  // CLI11 takes the arguments in reverse order.
   try {
     program.parse(arguments);
   } catch (const CLI::ParseError& error) {

@@ -13,7 +13,8 @@ class Runs final : public Command {
   explicit Runs(CLI::App& program) : Command(program, "runs", "List stored runs, or show one") {
     add_count(flags(), "run", id_, 1, INT64_MAX, "The run to show");
     add_database(flags(), destination_.database);
-    add_count(flags(), "-n,--most", max_count_, 1, 1'000'000, "How many of the latest to list");
+    add_count(flags(), "-n,--most", max_count_, 1, 1'000'000,
+              "The maximum number of runs to list, counted from the latest");
   }
 
  private:

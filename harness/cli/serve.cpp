@@ -27,13 +27,14 @@ server::ReasoningFormat reasoning_format_named(const std::string& text) {
 class Serve final : public Command {
  public:
   explicit Serve(CLI::App& program)
-      : Command(program, "serve", "Serve a model to OpenAI's clients, with llama-server's flags"),
+      : Command(program, "serve", "Serve a model over an OpenAI-compatible API, with llama-server's flags"),
         serving_(flags(), kDefaultSlots, kDefaultCacheMib) {
-    flags().add_option("-a,--alias", alias_, "The model's name in /v1/models; by default its file's");
-    add_text(flags(), "--reasoning-format",
-             "auto puts reasoning in reasoning_content, none in the content, deepseek-legacy in both",
-             [this](const std::string& text) { reasoning_format_ = reasoning_format_named(text); });
-    flags().add_flag("--list-devices", lists_devices_, "As the devices command");
+    flags().add_option("-a,--alias", alias_, "The model's name in /v1/models; by default the file's name");
+    add_text(
+        flags(), "--reasoning-format",
+        "Where reasoning goes: auto puts it in reasoning_content, none in the content, and deepseek-legacy in both",
+        [this](const std::string& text) { reasoning_format_ = reasoning_format_named(text); });
+    flags().add_flag("--list-devices", lists_devices_, "List the devices and exit, like `shohin devices`");
     add_pin(flags(), pin_);
     flags().option_defaults()->group("Server");
     add_access();
@@ -54,32 +55,36 @@ class Serve final : public Command {
   void add_access() {
     server::HttpOptions& http = options_.http;
     flags().add_option("--host", http.host, "The address to listen on")->capture_default_str();
-    add_count(flags(), "--port", http.port, 0, 65535, "0 takes any free port");
+    add_count(flags(), "--port", http.port, 0, 65535, "The port to listen on; 0 picks any free port");
     add_count(flags(), "--bind-timeout", options_.bind_seconds, 0, kMaxSeconds,
               "Seconds to wait for an address that is not up yet, such as a VPN's");
     add_list("--api-key", "Keys that clients must send, separated by commas", options_.api_keys);
-    add_text(flags(), "--api-key-file", "A file with one key a line", [this](const std::string& path) {
+    add_text(flags(), "--api-key-file", "A file with one API key per line", [this](const std::string& path) {
       std::ranges::copy(server::read_key_file(path), std::back_inserter(options_.api_keys));
     });
     CLI::Option* key = flags().add_option("--ssl-key-file", http.key_file, "A private key in PEM, for TLS");
-    key->needs(flags().add_option("--ssl-cert-file", http.certificate_file, "Its certificate chain")->needs(key));
-    add_list("--cors-origins", "Origins whose pages may call, separated by commas, or *", options_.cors_origins);
-    flags().add_flag_callback("--no-webui", [this] { options_.with_page = false; }, "Leave out the chat page");
+    key->needs(flags()
+                   .add_option("--ssl-cert-file", http.certificate_file, "The certificate chain in PEM, for TLS")
+                   ->needs(key));
+    add_list("--cors-origins", "The origins that may make cross-origin requests, separated by commas, or *",
+             options_.cors_origins);
+    flags().add_flag_callback("--no-webui", [this] { options_.with_page = false; }, "Do not serve the chat page");
   }
 
   void add_limits() {
     add_count(flags(), "--max-queue", options_.scheduler.queue, 0, 1024,
-              "Replies that may wait for a slot; more get a 429");
-    add_count(flags(), "--max-body-bytes", options_.http.body_bytes, 1, size_t{256} << 20, "The largest request");
+              "The maximum number of requests that may wait for a slot; further ones get a 429");
+    add_count(flags(), "--max-body-bytes", options_.http.body_bytes, 1, size_t{256} << 20,
+              "The maximum size of a request body, in bytes");
     add_count(flags(), "--timeout", options_.http.timeout_seconds, 1, kMaxSeconds,
-              "Seconds for a request to arrive, and for a client to take what it is sent");
+              "Seconds allowed for a request to arrive, and for a client to read what is sent to it");
     add_count(flags(), "--drain-timeout", options_.drain_seconds, 0, kMaxSeconds,
-              "Seconds that replies get after SIGTERM");
+              "Seconds that running requests get to finish after SIGTERM");
     add_real(flags(), "--sse-ping-interval", options_.heartbeat_seconds,
-             "Seconds of silence before a stream's keep-alive")
+             "Seconds of silence after which a stream gets a keep-alive event")
         ->check(CLI::Range(0.05, 3600.0));
     add_count(flags(), "--prefill-ms", prefill_ms_, 1, 60000,
-              "How long a step with prompt tokens may hold up other streams");
+              "How long a step that includes prefill may delay other streams, in milliseconds");
   }
 
   int run(Progress& progress) override {

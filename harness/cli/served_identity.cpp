@@ -40,7 +40,7 @@ void ServedIdentity::hash_in_background() {
       identity_ = {"inconclusive", fmt::format("the file could not be hashed: {}", error.what())};
     }
   });
-  // A small file's identity is then known from the first request on.
+  // Wait briefly, so that a small file's hash is known before the first request.
   hashing_.wait_for(std::chrono::milliseconds(50));
 }
 

@@ -7,7 +7,7 @@
 
 namespace shohin::cli {
 
-// The hash of the file that a server runs, and the verdict on it. The file outlives this.
+// The hash of the served model file, and the verdict on it. The file must outlive this object.
 class ServedIdentity {
  public:
   ServedIdentity(const gguf::File& file, checkpoint::Expectation expectation)
@@ -16,12 +16,12 @@ class ServedIdentity {
   ServedIdentity& operator=(const ServedIdentity&) = delete;
   ~ServedIdentity() { stopping_ = true; }
 
-  // If the user pinned a file, hashes this one now. Gives the reason if it is another.
+  // If the user pinned a hash, hashes the file now. Returns the reason for refusing it if it does not match.
   std::optional<std::string> refusal(Progress& progress);
-  // Otherwise hashes it without holding up the start, and logs a warning if the catalogue has another hash for its
-  // name.
+  // If no hash is pinned, hashes the file on another thread, and logs a warning if the catalogue lists a different hash
+  // for its name.
   void hash_in_background();
-  // Any thread may ask.
+  // This is safe to call from any thread.
   server::FileIdentity current() const;
 
  private:

@@ -19,9 +19,9 @@ constexpr size_t kMaxSettingsBytes = size_t{1} << 20;
 ServingFlags::ServingFlags(CLI::App& flags, size_t slots, size_t cache_mib) : flags_(flags), cache_mib_(cache_mib) {
   engine_.slots = slots;
   CLI::Option* model = add_model(flags, model_);
-  flags.add_option("--hf-repo", hub_repo_, "Or -hf. OWNER/REPO[:TYPE] on Hugging Face, in place of -m")
+  flags.add_option("--hf-repo", hub_repo_, "The model on Hugging Face as OWNER/REPO[:TYPE], instead of -m (also -hf)")
       ->excludes(model);
-  flags.add_option("--hf-file", hub_file_, "Or -hff. The file in that repository")->needs("--hf-repo");
+  flags.add_option("--hf-file", hub_file_, "The file in the --hf-repo repository (also -hff)")->needs("--hf-repo");
   flags.add_option("--chat-template-file", template_file_, "A Jinja template in place of the model's");
   add_engine_flags(flags, engine_);
   add_sizes();
@@ -34,21 +34,26 @@ ServingFlags::ServingFlags(CLI::App& flags, size_t slots, size_t cache_mib) : fl
 
 void ServingFlags::add_sizes() {
   flags_.get_option("--ctx-size")
-      ->description("Tokens that all requests share; by default up to 32768, and with 0 up to the model's, as fits");
+      ->description(
+          "The context size in tokens, shared by all requests; by default up to 32768, and with 0 up to the model's, "
+          "as memory allows");
   // llama.cpp's -b only bounds its -ub, and is often larger than any batch that runs.
   flags_.remove_option(flags_.get_option("--batch-size"));
-  add_count(flags_, "-b,--batch-size", logical_batch_, 1, kMaxTokenCount, "An upper bound on -ub");
+  add_count(flags_, "-b,--batch-size", logical_batch_, 1, kMaxTokenCount,
+            "The logical batch size, which only sets an upper bound on -ub");
   add_count(flags_, "--ubatch-size", engine_.batch, 1, kMaxTokenCount,
-            "Or -ub. The most tokens in one step, up to 2048");
+            "The maximum number of tokens per forward pass, up to 2048 (also -ub)");
   add_text(flags_, "--parallel",
-           fmt::format("Or -np. Replies that run at once; by default up to {}, as fits", engine_.slots),
+           fmt::format("The number of requests that run at once (also -np); by default up to {}, as memory allows",
+                       engine_.slots),
            [this](const std::string& text) {
              chooses_slots_ = text == "-1" || text == "auto";
              if (!chooses_slots_) engine_.slots = parse_count("-np", text, 1, EngineOptions::kMaxSlots);
            })
       ->type_name("N");
   add_text(flags_, "--cache-ram",
-           fmt::format("MiB for cached prefixes; 0 for none. By default up to {}, as fits", cache_mib_),
+           fmt::format("The size of the prefix cache in MiB, or 0 for none; by default up to {}, as memory allows",
+                       cache_mib_),
            [this](const std::string& text) {
              cache_mib_ = text == "-1" ? kMaxCacheMib : parse_count("--cache-ram", text, 0, kMaxCacheMib);
            })
@@ -57,13 +62,16 @@ void ServingFlags::add_sizes() {
 
 void ServingFlags::add_drafts() {
   add_count(flags_, "--draft-max,--draft", engine_.drafts.max_tokens, 0, DraftOptions::kMaxTokens,
-            "Guess up to this many tokens from earlier text, where that pays; by default none");
-  add_text(flags_, "--draft-cost", "What a guess adds to a step, such as 0.1; by default it is measured",
-           [this](const std::string& text) {
-             const double cost = parse_real("--draft-cost", text);
-             if (std::isnan(cost) || cost < 0 || cost > 1) fail("--draft-cost is '{}'; it must be from 0 to 1", text);
-             engine_.drafts.token_cost = cost;
-           })
+            "The maximum number of draft tokens per step, found by n-gram lookup and used when they save time; by "
+            "default none");
+  add_text(
+      flags_, "--draft-cost",
+      "The cost of verifying one draft token, as a fraction of a decode step, such as 0.1; by default it is measured",
+      [this](const std::string& text) {
+        const double cost = parse_real("--draft-cost", text);
+        if (std::isnan(cost) || cost < 0 || cost > 1) fail("--draft-cost is '{}'; it must be from 0 to 1", text);
+        engine_.drafts.token_cost = cost;
+      })
       ->type_name("X")
       ->needs("--draft-max");
 }
@@ -79,16 +87,17 @@ void ServingFlags::add_field(const std::string& names, const std::string& field,
 }
 
 void ServingFlags::add_sampling() {
-  add_field("-n,--n-predict,--predict", "max_tokens", "The most tokens of a reply; -1 is no limit");
-  add_field("--temp,--temperature", "temperature", "By default the file's, or 0.8");
-  add_field("--top-k", "top_k", "By default the file's, or 40");
-  add_field("--top-p", "top_p", "By default the file's, or 0.95");
-  add_field("--min-p", "min_p", "By default the file's, or 0.05");
-  add_field("-s,--seed", "seed", "By default a random one for each request");
-  add_field("--presence-penalty", "presence_penalty", "By default 0");
-  add_field("--frequency-penalty", "frequency_penalty", "By default 0");
-  add_field("--repeat-penalty", "repeat_penalty", "By default 1");
-  add_field("--repeat-last-n", "repeat_last_n", "Tokens that the penalties look back; by default 64");
+  add_field("-n,--n-predict,--predict", "max_tokens", "The maximum number of tokens per reply; -1 is no limit");
+  add_field("--temp,--temperature", "temperature", "The sampling temperature; by default the model file's, or 0.8");
+  add_field("--top-k", "top_k", "Top-k sampling; by default the model file's, or 40");
+  add_field("--top-p", "top_p", "Top-p sampling; by default the model file's, or 0.95");
+  add_field("--min-p", "min_p", "Min-p sampling; by default the model file's, or 0.05");
+  add_field("-s,--seed", "seed", "The random seed; by default a random one for each request");
+  add_field("--presence-penalty", "presence_penalty", "The presence penalty; by default 0");
+  add_field("--frequency-penalty", "frequency_penalty", "The frequency penalty; by default 0");
+  add_field("--repeat-penalty", "repeat_penalty", "The repetition penalty; by default 1");
+  add_field("--repeat-last-n", "repeat_last_n",
+            "The number of recent tokens that the penalties consider; by default 64");
 }
 
 void ServingFlags::add_reasoning() {
@@ -96,18 +105,20 @@ void ServingFlags::add_reasoning() {
                           const std::function<void(const std::string&)>& take) {
     add_text(flags_, name, description, take)->group("Defaults of requests");
   };
-  add("--reasoning", "on, off, or auto for what the template does", [this](const std::string& text) {
-    const std::string mode = lowercase(text);
-    if (mode != "on" && mode != "off" && mode != "auto") fail("--reasoning is '{}', not on, off or auto", text);
-    thinking_ = mode == "auto" ? std::nullopt : std::optional(mode == "on");
-  });
-  add("--reasoning-budget", "The most tokens of reasoning; 0 turns it off, and -1 is no limit",
+  add("--reasoning", "Whether the model reasons before it answers: on, off, or auto for the chat template's default",
+      [this](const std::string& text) {
+        const std::string mode = lowercase(text);
+        if (mode != "on" && mode != "off" && mode != "auto") fail("--reasoning is '{}', not on, off or auto", text);
+        thinking_ = mode == "auto" ? std::nullopt : std::optional(mode == "on");
+      });
+  add("--reasoning-budget", "The maximum number of reasoning tokens; 0 turns reasoning off, and -1 is no limit",
       [this](const std::string& text) {
         reasoning_budget_ = text == "-1" ? kUnlimited : parse_count("--reasoning-budget", text, 0, kMaxTokenCount);
       });
-  add("--chat-template-kwargs", "A JSON object of the template's variables", [this](const std::string& text) {
-    fields_["chat_template_kwargs"] = parse_json_object("--chat-template-kwargs", text);
-  });
+  add("--chat-template-kwargs", "A JSON object of extra variables for the chat template",
+      [this](const std::string& text) {
+        fields_["chat_template_kwargs"] = parse_json_object("--chat-template-kwargs", text);
+      });
 }
 
 void ServingFlags::add_profiles() {
@@ -118,7 +129,7 @@ void ServingFlags::add_profiles() {
       ->trigger_on_parse()
       ->type_name("FILE")
       ->group("Defaults of requests");
-  add_text(flags_, "--profile", "One profile, as in 'terse={\"max_tokens\":64}'; may be repeated",
+  add_text(flags_, "--profile", "A named set of request defaults, such as 'terse={\"max_tokens\":64}'; may be repeated",
            [this](const std::string& text) {
              const size_t equals = text.find('=');
              const std::string name(trim(text.substr(0, equals)));
@@ -137,7 +148,7 @@ std::string ServingFlags::model_name() const {
 Plan ServingFlags::plan_for(const Model& model) const {
   EngineOptions options = engine_;
   options.batch = std::min({options.batch, logical_batch_, EngineOptions::kMaxBatch});
-  // As llama.cpp names devices.
+  // Accept llama.cpp's device names, such as Vulkan0 and none.
   if (lowercase(options.device).starts_with("vulkan")) options.device.erase(0, std::strlen("vulkan"));
   if (options.device == "none") {
     options.backend = EngineOptions::Backend::kCpu;

@@ -10,13 +10,13 @@ namespace shohin::cli {
 // The flags that serve and chat share: the model, the engine, the template and the defaults of requests.
 class ServingFlags {
  public:
-  // `slots` is the most that are taken unless -np says otherwise.
+  // `slots` is the maximum number of slots when -np is not given.
   ServingFlags(CLI::App& flags, size_t slots, size_t cache_mib);
 
   EngineOptions& engine_options() { return engine_; }
   std::unique_ptr<LoadedModel> open(Progress& progress) const;
   server::Profiles profiles(const LoadedModel& loaded) const;
-  // Loads the weights and runs the self-check. Null if that fails, which is then reported.
+  // Loads the weights and runs the self-check. If the check fails, prints the reason and returns null.
   Engine* start_engine(LoadedModel& loaded, Progress& progress) const;
 
  private:

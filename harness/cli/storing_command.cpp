@@ -39,11 +39,14 @@ void add_note(CLI::App& flags, const std::string& name, std::string& note, const
 void add_endpoint_flags(CLI::App& flags, EndpointOptions& options) {
   const std::string usual = flags.option_defaults()->get_group();
   flags.option_defaults()->group("Another server");
-  flags.add_option("--api-key-env", options.key_variable, "The variable that holds its key")->capture_default_str();
+  flags.add_option("--api-key-env", options.key_variable, "The environment variable that holds the server's API key")
+      ->capture_default_str();
   flags.add_option("--extra-body", options.extra_body, "A JSON object of fields for every request; null removes one");
-  add_note(flags, "--runtime", options.runtime, "Its name in the results, such as \"LM Studio 0.4\"");
-  flags.add_option("--checkpoint", options.checkpoint, "The file or MLX folder that it serves, to be hashed");
-  flags.add_flag("--same-machine", options.same_machine, "It runs here, so this machine's conditions are its own");
+  add_note(flags, "--runtime", options.runtime, "The server's name in the results, such as \"LM Studio 0.4\"");
+  flags.add_option("--checkpoint", options.checkpoint,
+                   "The file or MLX folder that the server runs, so that its hash can be stored");
+  flags.add_flag("--same-machine", options.same_machine,
+                 "The server runs on this machine, so store this machine's conditions with the run");
   add_count(flags, "--timeout", options.silence_seconds, 1, 86400, "Seconds of silence before a request fails");
   flags.option_defaults()->group(usual);
 }
@@ -53,9 +56,10 @@ void add_subject_flags(CLI::App& flags, SubjectOptions& options, bool with_refer
            [&options](const std::string& name) { options.model = options.endpoint.model = name; });
   flags.add_option("--chat-template-file", options.template_file, "A Jinja template in place of the model's");
   add_engine_flags(flags, options.engine, with_reference ? &options.reference : nullptr);
-  CLI::Option* url =
-      flags.add_option("--url", options.endpoint.url, "A server of OpenAI's API, in place of our engine")
-          ->group("Another server");
+  CLI::Option* url = flags
+                         .add_option("--url", options.endpoint.url,
+                                     "The URL of an OpenAI-compatible server to use instead of Shohin's engine")
+                         ->group("Another server");
   for (const char* ours : {"--chat-template-file", "--backend", "--n-gpu-layers", "--place", "--threads", "--ctx-size"})
     url->excludes(ours);
   add_endpoint_flags(flags, options.endpoint);

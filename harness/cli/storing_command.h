@@ -28,11 +28,11 @@ class StoringCommand : public Command {
   std::optional<CiReports> reports_;
 };
 
-// A note for the database.
+// Adds a flag whose text is stored in the database, with a limit on its length.
 void add_note(CLI::App& flags, const std::string& name, std::string& note, const std::string& description);
-// All that describes a server but its URL and model.
+// Adds the flags that describe another server, except its URL and model name.
 void add_endpoint_flags(CLI::App& flags, EndpointOptions& options);
-// --url, or else our own engine.
+// Adds the flags that choose what is tested: the server at --url, or Shohin's own engine.
 void add_subject_flags(CLI::App& flags, SubjectOptions& options, bool with_reference);
 
 }  // namespace shohin::cli

@@ -14,12 +14,14 @@ class Synth final : public Command {
     std::string shapes;
     for (const synth::Shape& shape : synth::shapes()) shapes.append(shapes.empty() ? "" : ", ").append(shape.name);
     flags().add_option("out", out_, "The file to write")->required();
-    flags().add_option("--shape", shape_, shapes)->capture_default_str();
-    flags().add_option("--type", type_, "Such as q1_0, q2_0, q2_0_g128, pq2_0 or q4_k; by default the published one");
-    add_count(flags(), "--layers", options_.num_layers, 1, SIZE_MAX, "Fewer layers than the shape has");
-    add_count(flags(), "-s,--seed", seed_, 0, SIZE_MAX, "The same seed gives the same file");
-    flags().add_flag("--outliers", options_.outliers, "Make a few channels 100 times the rest");
-    flags().add_flag("--mtp", options_.mtp, "Add an MTP block");
+    flags().add_option("--shape", shape_, "The model's shape: " + shapes)->capture_default_str();
+    flags().add_option("--type", type_,
+                       "The weight type, such as q1_0, q2_0, q2_0_g128, pq2_0 or q4_k; by default the published one");
+    add_count(flags(), "--layers", options_.num_layers, 1, SIZE_MAX,
+              "The number of layers, if fewer than the shape has");
+    add_count(flags(), "-s,--seed", seed_, 0, SIZE_MAX, "The random seed; the same seed gives the same file");
+    flags().add_flag("--outliers", options_.outliers, "Make a few activation channels 100 times as large as the rest");
+    flags().add_flag("--mtp", options_.mtp, "Add a multi-token prediction (MTP) layer");
     flags().add_flag("--force", force_, "Replace a file that synth did not write");
     add_threads(flags(), threads_);
   }

@@ -12,7 +12,8 @@ class Tokenize final : public Command {
   explicit Tokenize(CLI::App& program)
       : Command(program, "tokenize", "Print a text's token ids as a JSON array"), text_(flags()) {
     add_model(flags(), model_);
-    flags().add_flag("--no-parse-special", controls_as_text_, "Keep text such as <|im_start|> as text");
+    flags().add_flag("--no-parse-special", controls_as_text_,
+                     "Tokenize special tokens such as <|im_start|> as plain text");
   }
 
  private:

@@ -83,10 +83,11 @@ HttpReply perform(const HttpRequest& request) {
   std::array<char, CURL_ERROR_SIZE> message{};
   curl_easy_setopt(curl, CURLOPT_URL, request.url.c_str());
   curl_easy_setopt(curl, CURLOPT_USERAGENT, "shohin");
-  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());  // libcurl keeps Authorization from other hosts.
+  // libcurl drops Authorization on a redirect to another host.
+  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
   set_method(curl, request);
   curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-  // A proxy's loopback is not ours.
+  // A proxy would connect to its own loopback interface instead of this machine's.
   if (request.url.starts_with("http://127.0.0.1:") || request.url.starts_with("http://localhost:"))
     curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
   curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);

@@ -17,7 +17,7 @@ struct HttpRequest {
   std::string body;  // If there is one, it is posted, and no redirect is followed.
   bool receives_errors = false;
   size_t stall_seconds = 120;
-  std::function<bool()> give_up;  // Asked about once a second.
+  std::function<bool()> give_up;  // Polled about once per second. Returning true aborts the transfer.
 };
 
 struct HttpReply {
@@ -28,7 +28,7 @@ struct HttpReply {
   std::string header(const std::string& name) const;
 };
 
-// An exception from `receive` stops the transfer and is thrown on.
+// An exception from `receive` stops the transfer and is rethrown.
 HttpReply perform(const HttpRequest& request);
 
 std::string escape_url_part(std::string_view text);

@@ -7,7 +7,7 @@
 
 namespace shohin {
 
-// Tells people what long work is doing. A default one is silent.
+// Reports the progress of long-running work. A default-constructed Progress prints nothing.
 class Progress {
  public:
   Progress() = default;
@@ -23,7 +23,7 @@ class Progress {
     quiet_ = {};
   }
 
-  // For loops: shown only if nothing has been for a few seconds.
+  // For use in loops. Shows the line only if nothing has been shown for a few seconds.
   void tick(std::string_view line) {
     if (quiet_.seconds() > 5) say(line);
   }

@@ -48,7 +48,7 @@ fs::path RepoCache::lock(const std::string& id) const {
 
 std::optional<fs::path> RepoCache::find(const RemoteFile& remote) const {
   std::error_code absent;
-  // The catalogue's content will do under any revision, and no other content will.
+  // A file with the catalogue's hash is accepted under any revision.
   if (!remote.sha256.empty()) {
     for (const fs::directory_entry& snapshot : fs::directory_iterator(folder_ / "snapshots", absent)) {
       fs::path path = snapshot.path() / remote.file;

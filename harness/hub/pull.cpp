@@ -48,7 +48,8 @@ void require_success(const HttpReply& reply, const RemoteFile& remote) {
 
 Listing look_up(const RemoteFile& remote) {
   HttpReply reply = perform(request_for(url_of(remote, remote.revision)));
-  // A redirect within the hub is a renamed repository. One to another host is the storage, and the facts come with it.
+  // A redirect within the hub means that the repository was renamed. A redirect to another host points to the storage,
+  // and already carries the hash and size.
   for (int hops = 0;
        hops < kMaxRedirects && reply.header("location").starts_with('/') && reply.header("x-linked-size").empty();
        ++hops) {
@@ -82,7 +83,7 @@ bool matches(const fs::path& path, const Listing& listing, Progress& progress) {
                                                 : checkpoint::git_blob_id_of_file(file, progress));
 }
 
-// One request for whatever the file still lacks. Returns why it broke off, if it did.
+// Requests the bytes that the file still lacks. Returns the cause to report if the file is still incomplete afterwards.
 std::string fetch_rest(const RemoteFile& remote, const Listing& listing, FileHandle& file, Progress& progress) {
   size_t have = file.size();
   HttpRequest request = request_for(url_of(remote, listing.commit));

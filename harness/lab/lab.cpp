@@ -22,10 +22,10 @@ constexpr double kMaxCoolingSeconds = 1800;
 class Interrupted : public Error {
  public:
   explicit Interrupted(const std::string& cause = "interrupted")
-      : Error(cause + "; the same command goes on from here") {}
+      : Error(cause + "; run the same command again to resume") {}
 };
 
-// A benchmark's rates, or else the check that gave the verdict.
+// Summarizes a run in one line: a benchmark's rates, or else the check that decided the verdict.
 std::string gist_of(const results::Run& run, Verdict verdict) {
   std::vector<std::string> rates;
   for (const results::Check& check : run.checks) {
@@ -46,8 +46,7 @@ class LabRun {
     const results::Conditions now = Sensors().conditions();
     const auto require = [&](bool holds, std::string_view what, const char* condition) {
       if (!holds)
-        fail("the suite requires {}, and {} is {}; put that right and run it again", what, condition,
-             now.at(condition));
+        fail("the suite requires {}, and {} is {}; correct that and run it again", what, condition, now.at(condition));
     };
     require(suite_.power_mode.empty() || lowercase(now.at("power.mode")) == lowercase(suite_.power_mode),
             "the power mode " + suite_.power_mode, "power.mode");
@@ -64,7 +63,7 @@ class LabRun {
     fail("the machine did not cool to {} degrees within {} s", *suite_.below_celsius, kMaxCoolingSeconds);
   }
 
-  // Whatever becomes of the entry is its result.
+  // Runs one entry. If it cannot be run, the error becomes an inconclusive result.
   results::Check attempt(const Entry& entry) const {
     results::Check check{"lab." + entry.name, Verdict::kInconclusive};
     try {
@@ -95,7 +94,7 @@ class LabRun {
   }
 
  private:
-  // Runs from its construction to its destruction, if it has a start command.
+  // Another runtime's server. If it has a start command, it runs for the lifetime of this object.
   class OutsideServer {
    public:
     OutsideServer(Entry::Server commands, const LabRun& lab) : commands_(std::move(commands)) {
@@ -131,7 +130,7 @@ class LabRun {
     std::optional<Process> process_;
   };
 
-  // Says whether it happened in time.
+  // Polls `happened`, and returns whether it became true within `seconds`.
   bool wait(double seconds, const std::function<bool()>& happened) const {
     for (const Stopwatch watch;; std::this_thread::sleep_for(std::chrono::milliseconds(100))) {
       const bool done = happened();
@@ -176,7 +175,7 @@ results::Run run(const SuiteFile& suite, bool restart, const RunDestination& des
   Recorder recorder =
       earlier != 0 ? Recorder(destination, earlier, progress) : Recorder(destination, conditions, progress);
   const size_t done = recorder.run().checks.size();
-  if (earlier != 0) progress.say(fmt::format("lab: going on with run {}, of which {} entries are done", earlier, done));
+  if (earlier != 0) progress.say(fmt::format("lab: resuming run {}, of which {} entries are done", earlier, done));
   std::vector<std::string> required;
   for (size_t i = 0; i < suite.entries.size(); ++i) {
     if (recorder.run().find(required.emplace_back("lab." + suite.entries[i].name)) != nullptr) continue;

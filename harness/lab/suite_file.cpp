@@ -15,7 +15,7 @@ namespace {
 
 using server::Fields;
 
-// A list, or one value in place of it.
+// Reads a list. A single value counts as a list of one.
 Words list_in(const Fields& fields, const std::string& name, const Words& otherwise = {}) {
   const Json& given = fields.any(name);
   Words words;
@@ -49,7 +49,7 @@ Words checks_in(const Fields& fields, const Words& known, const Words& usual) {
   return checks;
 }
 
-// A process would get only what comes before the zero.
+// A NUL character would silently truncate a process's argument.
 void require_whole(const Words& words) {
   for (const std::string& word : words) {
     if (word.find('\0') != std::string::npos)

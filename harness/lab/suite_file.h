@@ -17,7 +17,7 @@ struct Entry {
   };
 
   std::string name;
-  Words arguments;  // For shohin.
+  Words arguments;  // The arguments to the shohin program.
   std::optional<Server> server;
 };
 
@@ -27,7 +27,7 @@ struct SuiteFile {
 
   std::string name;
   std::string sha256;
-  std::string power_mode;  // Any, if empty.
+  std::string power_mode;  // Empty if any mode is accepted.
   bool needs_mains = false;
   double cool_down_seconds = 0;
   std::optional<double> below_celsius;

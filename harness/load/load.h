@@ -12,11 +12,11 @@ struct Options {
   size_t prompt_tokens = 512;
   size_t output_tokens = 128;
   std::vector<size_t> streams = {1};
-  std::vector<double> rates;  // Requests a second, arriving at random.
-  bool sweep = false;         // Doubles the streams until that gains under a tenth.
-  size_t requests = 0;        // At each level. 0 is four for each stream, or sixteen at a rate.
+  std::vector<double> rates;  // Requests per second, with Poisson arrivals.
+  bool sweep = false;         // Doubles the streams until throughput grows by less than 10%.
+  size_t requests = 0;        // Requests per level. 0 means four per stream, or sixteen at a rate.
   size_t cached_repeats = 3;
-  size_t max_ttft_ms = 2000;  // Goodput's limits.
+  size_t max_ttft_ms = 2000;  // Only requests within this limit and the next count towards goodput.
   size_t max_tpot_ms = 100;
 
   // The published method: three prompts of 1,466 tokens, one at a time, with replies of 127.
@@ -31,7 +31,7 @@ struct Level {
 };
 
 results::Check summarize(const Level& level, const RequestMaker& maker, const Options& options);
-// Each answer is to a prompt that had just been sent.
+// Summarizes the answers to prompts that were sent a second time, and so should hit the prefix cache.
 results::Check summarize_cached(std::span<const Answer> answers, const RequestMaker& maker);
 
 results::Run run(const SubjectOptions& subject, const Options& options, const RunDestination& destination,

@@ -30,7 +30,7 @@ Json RequestMaker::request(size_t words, size_t output_tokens) {
   std::string text;
   {
     const std::scoped_lock lock(mutex_);
-    // Digits, which are the same number of tokens every time.
+    // A fixed number of digits makes the prompt unique without changing its number of tokens.
     text = fmt::format("{:09}. Go on with this story:", random_() % 1'000'000'000);
   }
   for (size_t i = 0; i < words; ++i) text.append(" ").append(kFilling[i % kFilling.size()]);

@@ -10,10 +10,11 @@ namespace shohin::load {
 // Makes requests of a given length for a server whose tokenizer we do not have.
 class RequestMaker {
  public:
-  // Two short requests warm the server up, and show from its usage what the template and a word cost.
+  // Sends two short requests. They warm the server up, and their `usage` shows how many tokens the template and a word
+  // take.
   RequestMaker(const Subject& subject, size_t prompt_tokens, size_t output_tokens);
 
-  // Each opens differently, so that no cache holds more of it than the template's start.
+  // Returns a request with a unique opening, so that a prefix cache can hold no more of it than the template's start.
   Json fresh();
 
   bool was_cached(const Answer& answer) const { return answer.cached_tokens.value_or(0) > frame_tokens_; }
@@ -26,13 +27,13 @@ class RequestMaker {
 
   size_t output_tokens_;
   size_t words_ = 0;
-  size_t frame_tokens_ = 0;  // Of a prompt without the filling words.
+  size_t frame_tokens_ = 0;  // The length of a prompt without the filler words.
   double expected_tokens_ = 0;
   std::mutex mutex_;
   std::mt19937 random_{std::random_device()()};
 };
 
-// (last - first) / (N - 1), with N from the usage.
+// TPOT: (time of the last chunk - time of the first) / (output tokens - 1).
 std::optional<double> time_per_output_token(const Answer& answer);
 
 }  // namespace shohin::load

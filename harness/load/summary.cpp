@@ -15,7 +15,7 @@ std::string milliseconds(const Check& check, const char* metric, double rank) {
   return values.empty() ? "-" : fmt::format("{:.1f}", 1e3 * results::percentile(values, rank));
 }
 
-// Counts what makes the figures other than what was asked for.
+// Counts the requests that failed or that did not measure what was asked for.
 struct Doubts {
   size_t failed = 0;
   size_t cached = 0;

@@ -6,12 +6,12 @@
 namespace shohin::parity {
 
 reference::Vector log_probabilities(reference::Vector logits);
-// Both are logs of probabilities. Terms whose base is at or under `floor` are left out.
+// Both vectors hold log-probabilities. Terms whose base is at or below `floor` are left out.
 double kl_divergence(const reference::Vector& base, const reference::Vector& other, double floor = -1e300);
-// The same when only some tokens are listed. All the others count as one.
+// The KL divergence when only some tokens are listed. All the other tokens are treated as a single outcome.
 double kl_with_remainder(reference::Vector base, reference::Vector other);
 
-// KL and top-1 agreement position by position, against anything but the reference.
+// Collects KL divergence and top-1 agreement per position, for comparisons that do not use the scalar reference.
 class Divergence {
  public:
   void add(size_t position, double kl, bool same_top);

@@ -8,7 +8,8 @@
 // Logits of every position as a NumPy file of [position][token], for outside tools.
 namespace shohin {
 
-// `sublayers`, if not empty, gets what each block before the head adds to the stream, as [block][position][embedding].
+// If `sublayers` is not empty, that file receives what each sublayer before the head adds to the residual stream, as
+// [sublayer][position][hidden_size].
 void export_reference_logits(const Model& model, std::span<const Token> tokens, size_t threads,
                              const std::filesystem::path& out, const std::filesystem::path& sublayers,
                              Progress& progress);

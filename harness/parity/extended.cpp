@@ -9,7 +9,7 @@
 namespace shohin::parity {
 namespace {
 
-// Runs the tokens from an empty sequence, and hands over the logs of the probabilities after each wanted position.
+// Runs the tokens from an empty sequence, and passes the log-probabilities at each wanted position to `take`.
 void predict_at(Engine& engine, std::span<const Token> tokens, std::span<const size_t> wanted, Progress& progress,
                 const std::function<void(size_t position, const reference::Vector&)>& take) {
   constexpr size_t kRowsAtOnce = 64;
@@ -36,7 +36,7 @@ results::Check perplexity_check(const std::vector<double>& nlls, size_t chunk, d
   check.reason = fmt::format("{:.4f} ± {:.4f}{}", perplexity,
                              perplexity * results::standard_deviation(nlls) / std::sqrt(nlls.size()),
                              limit > 0 ? fmt::format(" (limit {})", limit) : "");
-  check.coverage = fmt::format("the second halves of {} chunks of {} tokens", nlls.size() / per_chunk, chunk);
+  check.coverage = fmt::format("the second half of each of {} chunks of {} tokens", nlls.size() / per_chunk, chunk);
   for (size_t first = 0; first < nlls.size(); first += per_chunk) {
     check.samples.push_back({"surprise", fmt::format("chunk {}", first / per_chunk),
                              results::mean(std::span(nlls).subspan(first, per_chunk)), "nats"});
@@ -89,7 +89,7 @@ void ExtendedParity::run(size_t positions, const std::function<void(results::Che
   if (endpoint_) report(check_server(positions));
 }
 
-// As llama-perplexity does it.
+// Scores the text in chunks, in the same way as llama-perplexity.
 std::vector<results::Check> ExtendedParity::score_chunks() {
   const size_t chunk = kl_base_ ? kl_base_->chunk() : options_.chunk;
   const std::span<const Token> all = kl_base_ ? kl_base_->tokens() : text_;
@@ -121,7 +121,7 @@ std::vector<results::Check> ExtendedParity::score_chunks() {
   return checks;
 }
 
-// The reference is too slow here. The engine in exact mode, which parity holds against it, stands in.
+// The reference is too slow for long contexts, so the engine's exact mode replaces it. parity.exact checks that mode.
 results::Check ExtendedParity::check_long_context(size_t positions) {
   const size_t length = options_.long_context;
   std::vector<Token> tokens(length);

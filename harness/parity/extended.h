@@ -5,33 +5,33 @@
 #include "runtime/engine.h"
 #include "text/tokenizer.h"
 
-// Parity with what the reference cannot reach: whole texts, other engines and long contexts.
+// Comparisons that the scalar reference cannot provide: whole texts, other engines and long contexts.
 namespace shohin::parity {
 
 struct ExtendedOptions {
   bool perplexity = false;
-  std::string kl_base;  // Written, unless it is to be read.
+  std::string kl_base;  // This file is written, or read if `reads_kl_base` is set.
   bool reads_kl_base = false;
   bool force = false;  // An existing base file may be replaced.
   size_t chunk = 512;
-  size_t max_chunks = 0;  // 0 is all.
+  size_t max_chunks = 0;  // 0 means all chunks.
   size_t long_context = 0;
   EndpointOptions endpoint;
   double max_kl = 0.01;
-  double max_perplexity = 0;  // 0 is any.
+  double max_perplexity = 0;  // 0 means no limit.
 
   bool any() const { return perplexity || !kl_base.empty() || long_context > 0 || !endpoint.url.empty(); }
 };
 
 class ExtendedParity {
  public:
-  // Reads and checks all input. `base` is what a long context is held against. All but the text outlive this.
+  // Reads and validates all input. A long context is compared with `base`. Every argument but `text` must outlive this.
   ExtendedParity(const Model& model, const Model& base, const EngineOptions& engine, const ExtendedOptions& options,
                  std::string_view text, Progress& progress);
 
-  // Of the other server, if there is one, each under `other.`.
+  // The other server's conditions, if there is one, with the prefix `other.`.
   results::Conditions conditions() const;
-  // `positions` are compared with a server, and in a long context.
+  // `positions` is the number of positions to compare with a server or in a long context.
   void run(size_t positions, const std::function<void(results::Check)>& report);
 
  private:

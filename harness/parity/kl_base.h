@@ -8,12 +8,13 @@
 // from its middle to its last but one.
 namespace shohin::parity {
 
-// Logs of probabilities this low are not kept apart.
+// The file does not distinguish log-probabilities below this value.
 constexpr double kKlBaseFloor = -16;
 
 constexpr size_t records_per_chunk(size_t chunk) { return chunk - 1 - chunk / 2; }
 
-// Only one flag tells reading from writing. A slip must neither cost the user a file nor pass for a comparison.
+// Only one flag distinguishes reading from writing. Forgetting it must neither overwrite a file nor look like a
+// comparison.
 void require_kl_base_replaceable(const std::filesystem::path& path, bool force);
 
 class KlBaseWriter {

@@ -1,4 +1,4 @@
-// The logits part: KL divergence and top-1 agreement.
+// The check parity.logits: KL divergence and top-1 agreement over whole forward passes.
 #include <algorithm>
 #include <cmath>
 
@@ -21,8 +21,9 @@ constexpr double kTailFloor = 1e-3;
 constexpr double kTieMultiple = 8;
 constexpr double kTieFloor = 0.05;
 
-// One position's KL is mostly a matter of chance, as a few tokens carry it. The spread of the error over the whole
-// vocabulary is not, and it gives the KL to expect: spread^2 * (1 - sum of p^2) / 2.
+// Estimates the KL divergence that rounding alone causes. The KL at one position is noisy, because a few tokens
+// dominate it. The standard deviation of the logit error over the whole vocabulary is stable, and gives the expected
+// KL: spread^2 * (1 - sum of p^2) / 2.
 struct Noise {
   double spread;
   double kl;
@@ -37,7 +38,7 @@ struct Noise {
   }
 };
 
-// The first tokens as one prefill, and the rest one at a time.
+// Runs the first `prefilled` tokens as one batch, and decodes the rest one at a time.
 Rows engine_logits(const Pair& pair, std::span<const Token> tokens, size_t prefilled) {
   Engine& engine = pair.engine;
   for (size_t slot = 0; slot < engine.plan().cache_config.slots; ++slot) engine.reset(slot);

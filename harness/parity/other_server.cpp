@@ -1,4 +1,5 @@
-// Another server's logprobs against the engine's logits. Few servers score a prompt, so each position is a request.
+// Compares another server's logprobs with the engine's logits. Few servers score a prompt, so each position is a
+// request.
 #include "harness/parity/divergence.h"
 #include "harness/parity/extended.h"
 
@@ -8,7 +9,7 @@ namespace {
 constexpr size_t kAlternatives = 20;
 constexpr size_t kMaxPromptTokens = 512;
 
-// Compares the tokens that both sides can name, and all the others as one. False if there is no such token.
+// Compares the tokens that both sides list, and treats all others as one outcome. Returns false if they share no token.
 bool compare_alternatives(Divergence& divergence, size_t position, const reference::Vector& ours, const Json& reply,
                           const std::unordered_map<std::string_view, size_t>& ids) {
   const Json& choices = member(reply, "choices");
@@ -54,7 +55,7 @@ results::Check ExtendedParity::check_server(size_t positions) {
   for (size_t i = 1; i <= positions; ++i) {
     const std::span<const Token> prefix = std::span(text_).first(std::max(i * length / positions, start + 1));
     const std::string text = tokenizer_.decode(prefix.subspan(start));
-    // The server gets text, so only a prefix that gives the same tokens again will do.
+    // The server is sent text, so a prefix is usable only if it tokenizes to the same tokens again.
     if (prefix.size() == engine.length(0) || find_invalid_utf8(text) != std::string::npos ||
         !std::ranges::equal(tokenizer_.encode_prompt(text), prefix))
       continue;

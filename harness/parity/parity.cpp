@@ -22,7 +22,7 @@ void require_same_shape(const Model& model, const Model& base) {
   }
 }
 
-// Seconds for the reference to take one group of positions through the whole model, judged by one feed-forward.
+// Estimates the seconds that the reference needs for one pass over the model, by timing one feed-forward sublayer.
 double seconds_per_pass(const Model& model, const reference::Model& reference) {
   reference::Trial trial{.input = reference::Rows(1, reference.embed(0))};
   const Stopwatch watch;
@@ -62,7 +62,8 @@ void run(const Model& model, const Model& base, const EngineOptions& engine_opti
   progress.say(plan.describe());
   const reference::Model reference(base.file(), plan.threads);
 
-  // Half of the budget each. The exact part spends one pass on its decode step; the logits part runs each token twice.
+  // parity.exact and parity.logits get half of the budget each. The first spends one pass on its decode step, and the
+  // second runs each token twice.
   const double passes = static_cast<double>(options.budget_seconds) / 2 / seconds_per_pass(model, reference);
   const auto affordable = [&](double groups, size_t tokens_per_group) {
     const auto tokens = static_cast<size_t>(std::clamp(groups, 0.0, 1e6)) * tokens_per_group;

@@ -8,7 +8,8 @@
 
 namespace shohin::parity {
 
-// The published tokens are fed in, so that one near-tie cannot spoil the steps after it.
+// Compares the engine with a published output. The published tokens are fed in (teacher forcing), so that one near-tie
+// cannot affect the steps after it.
 results::Check check_published(Engine& engine, std::span<const Token> prompt,
                                const checkpoint::PublishedOutput& published);
 

@@ -15,7 +15,8 @@ namespace {
 using reference::Rows;
 using reference::Vector;
 
-// Evenly spread. The offset moves them on from block to block, so that every row of a kernel's tile gets its turn.
+// Picks `count` evenly spaced indices below `among`. The offset shifts them from one sublayer to the next, so that
+// every row of a kernel's tile is eventually compared.
 std::vector<size_t> spread(size_t count, size_t among, size_t offset) {
   count = std::min(count, among);
   std::vector<size_t> picked;
@@ -39,7 +40,7 @@ double relative_error(std::span<const double> actual, std::span<const double> ex
   return squares == 0 ? 0 : std::sqrt(squares) / length_of(expected);
 }
 
-// One part of a scenario, and what was noted before the block that is running.
+// One sequence of a scenario, with its input and state as they were before the current sublayer.
 struct SublayerComparison::Sequence {
   std::string label;
   size_t slot = 0;
@@ -47,7 +48,7 @@ struct SublayerComparison::Sequence {
   size_t first_position = 0;
   std::vector<Token> tokens;
 
-  std::vector<size_t> wanted;  // Empty if this block is not compared.
+  std::vector<size_t> wanted;  // Empty if this sublayer is not compared.
   Rows input;
   reference::Memory past;
 
@@ -111,14 +112,14 @@ void SublayerComparison::compare_added(size_t sublayer, const Sequence& sequence
     Vector& row = added.emplace_back(after[token]);
     for (size_t i = 0; i < row.size(); ++i) row[i] -= sequence.input[token][i];
   }
-  // What a block added is recovered from a stream of floats, which can hold it no better than to half of their last
-  // bit.
+  // A sublayer's output is recovered by subtracting two f32 residual streams, so it is only accurate to half of their
+  // last bit.
   compare_sublayer(sublayer, sequence, added, 0x1p-24 * length_of(flatten(stream)));
 }
 
 std::vector<Parts> SublayerComparison::run_reference(size_t sublayer, const Sequence& sequence,
                                                      std::vector<reference::Trial> trials) const {
-  // Trials share passes over the weights while they have few tokens. With many they take turns, to save memory.
+  // Trials with few tokens share one pass over the weights. Larger ones run one at a time, to save memory.
   const size_t together = sequence.wanted.size() < reference::kPositionsAtOnce ? trials.size() : 1;
   for (size_t first = 0; first < trials.size(); first += together) {
     const std::span<reference::Trial> group = std::span(trials).subspan(first, together);
@@ -161,7 +162,7 @@ void SublayerComparison::compare_sublayer(size_t sublayer, const Sequence& seque
     for (const Parts& rounded : std::span(expected).subspan(1)) {
       limit = std::max(limit, kNoiseMultiple * relative_error(rounded[part].second, truth));
     }
-    // A few gates decide the error in a DeltaNet state, so two draws of it can both be far below its usual size.
+    // A few gates dominate the error in a DeltaNet state, so both rounded trials can be far below the typical error.
     if (!exact && actual[part].first == "state" && error > limit && error < 2 * limit)
       limit = std::max(kLimitFloor, kNoiseMultiple * typical_rounding_error(sublayer, sequence, part, truth));
     if (part + 1 == actual.size() && length_of(truth) > 0) limit += output_slack / length_of(truth);

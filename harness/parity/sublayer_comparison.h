@@ -5,7 +5,7 @@
 
 namespace shohin::parity {
 
-// One batch, and which of its blocks and tokens the reference recomputes.
+// One batch, and which of its sublayers and tokens the reference recomputes.
 struct Scenario {
   struct Part {
     size_t slot = 0;
@@ -14,11 +14,12 @@ struct Scenario {
 
   std::string name;
   std::vector<Part> parts;
-  // For each block, how many of each part's tokens are compared. State and KV are compared for all, unless it is 0.
+  // For each sublayer, the number of tokens per part whose outputs are compared. Unless it is 0, the recurrent state
+  // and the KV cache are compared for all tokens.
   std::vector<size_t> compared_tokens;
 };
 
-// Runs scenarios through the engine with a tap after every block, and collects each block's errors and limits.
+// Runs scenarios through the engine with a tap after every sublayer, and collects each sublayer's errors and limits.
 class SublayerComparison {
  public:
   // The limit is kExactLimit for an engine in exact mode. Otherwise it is kNoiseMultiple times the error that the
@@ -26,13 +27,13 @@ class SublayerComparison {
   static constexpr double kExactLimit = 1e-4;
   static constexpr double kNoiseMultiple = 3;
   static constexpr double kLimitFloor = 2e-3;
-  // A state that is just over its limit is judged again, by the same multiple of the error over this many draws.
+  // A state that is just over its limit is judged again, with the rounding error averaged over this many trials.
   static constexpr size_t kCloseCallDraws = 8;
 
   SublayerComparison(const Pair& pair, std::string name) : pair_(pair), check_{.name = std::move(name)} {}
 
   void run(const Scenario& scenario);
-  // The reason of a failure is the first block over its limit.
+  // If the check fails, its reason names the first sublayer that is over its limit.
   results::Check finish(std::string coverage);
 
  private:
@@ -50,7 +51,7 @@ class SublayerComparison {
 
   const Pair& pair_;
   results::Check check_;
-  std::vector<size_t> sample_order_;  // For each sample, its block's place in the forward pass.
+  std::vector<size_t> sample_order_;  // For each sample, its sublayer's place in the forward pass.
 };
 
 // |actual - expected| / |expected|. NaN on either side gives NaN.

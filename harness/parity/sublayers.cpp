@@ -1,4 +1,4 @@
-// The scenarios of the blocks part and the exact part.
+// The scenarios of parity.blocks, parity.exact and the self-check.
 #include <algorithm>
 #include <map>
 #include <numeric>
@@ -18,7 +18,8 @@ constexpr size_t kRaggedRows = 17;
 // With its two rounded trials, this many tokens fit in one pass of the reference.
 constexpr size_t kFewTokens = 2;
 
-// One block of each sort that runs different kernels: by kind, device, types and rotation. `pick` picks which.
+// Returns one sublayer from each group that runs different kernels. Groups differ in kind, device, weight types or
+// Hadamard rotation. `pick`, from 0 to 3, selects the member: 0 is the first and 3 is the last.
 std::vector<size_t> one_of_each_kind(const Engine& engine, size_t pick) {
   std::map<std::string, std::vector<size_t>> groups;
   const std::vector<Sublayer>& sublayers = engine.model().sublayers();
@@ -56,7 +57,7 @@ EngineOptions options_for_sublayers(const Model& model, EngineOptions options, c
   if (depth > longest || depth + options.batch + later_tokens > longest) {
     fail("a depth of {} and a batch of {} do not fit in the model's context of {}", depth, options.batch, longest);
   }
-  // The other parts use this engine too, whatever context the user serves with.
+  // The other checks share this engine, so its context does not depend on the one that the user serves with.
   options.context = std::max(std::min(Options::kMaxTokens, longest), depth + options.batch + later_tokens);
   return options;
 }
@@ -88,7 +89,7 @@ results::Check check_sublayers(const Pair& pair, const Options& options) {
   engine.fork(0, 2);
   comparison.run({"ragged", {kRagged.begin(), kRagged.end()}, compared_tokens(engine, 0, 3)});
   return comparison.finish(
-      fmt::format("all {} blocks at batch 1{}; {}, one of each sort, at {}{}{} and ragged; depth {}",
+      fmt::format("all {} sublayers at batch 1{}; {}, one of each kind, at {}{}{} and ragged; depth {}",
                   engine.model().sublayers().size(), pair.thorough ? " and 8" : "", one_of_each_kind(engine, 0).size(),
                   pair.thorough ? "" : "8, ", more, batch, depth));
 }
@@ -123,8 +124,8 @@ results::Check check_exact(const Pair& pair, size_t tokens) {
   SublayerComparison comparison(pair, "parity.exact");
   comparison.run({fmt::format("batch {}", tokens - 1), {{0, tokens - 1}}, std::vector(sublayers, tokens - 1)});
   comparison.run({"decode", {{0, 1}}, compared_tokens(pair.engine, pair.thorough ? 1 : 0, 3)});
-  return comparison.finish(fmt::format("all {} blocks in a prefill of {}; {} in a decode step", sublayers, tokens - 1,
-                                       pair.thorough ? "all" : "one of each sort"));
+  return comparison.finish(fmt::format("all {} sublayers in a prefill of {}; {} in a decode step", sublayers,
+                                       tokens - 1, pair.thorough ? "all" : "one of each kind"));
 }
 
 }  // namespace shohin::parity

@@ -74,7 +74,7 @@ results::Check check_top_k(Engine& engine, std::span<const Token> text, std::spa
 }
 
 results::Check check_top_k_at_full_vocab(Engine& engine, const EngineOptions& options, std::span<const Token> text) {
-  // Greedy, the default, the most that a GPU lists, and one that needs the whole row.
+  // These are greedy decoding, the default top_k, the maximum that a GPU selects, and a k that needs the whole row.
   constexpr std::array<size_t, 4> kValues = {1, 40, 64, 200};
   results::Check check = check_top_k(engine, text, kValues);
   synth::Shape shape = synth::shape_named("tiny-qwen3");

@@ -10,8 +10,8 @@ namespace shohin::parity {
 // device's tokens, logits and log-sum-exp with a plain sort of the row. It uses the first slot, and leaves it empty.
 results::Check check_top_k(Engine& engine, std::span<const Token> text, std::span<const size_t> k_values);
 
-// The same at several values of k. A kernel may take further rounds only over a large vocabulary, so a model with a
-// smaller one than Bonsai 27B's is joined by a tiny synthetic model of that vocabulary, on the same device.
+// Runs check_top_k() for several values of k. Some loops of the kernel repeat only for a large vocabulary, so if the
+// model's is smaller than Bonsai 27B's, a tiny synthetic model with that vocabulary is checked too, on the same device.
 results::Check check_top_k_at_full_vocab(Engine& engine, const EngineOptions& options, std::span<const Token> text);
 
 }  // namespace shohin::parity

@@ -18,7 +18,7 @@ std::optional<results::Run> run_printed_by(Process& child) {
 
 void relay_progress(const Process& child, std::string_view name, Progress& progress) {
   const std::string line = child.last_message();
-  // The child's own clock goes.
+  // Drop the child's timestamp.
   const size_t start = line.starts_with('[') ? line.find(' ', line.find(']')) + 1 : 0;
   progress.tick(fmt::format("{}: {}", name, line.empty() ? "starting" : line.substr(start)));
 }

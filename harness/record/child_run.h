@@ -9,7 +9,7 @@ namespace shohin {
 // The run that a shohin process printed with --json. Empty if there is none, if the process did not then exit, or if
 // its exit code contradicts a pass.
 std::optional<results::Run> run_printed_by(Process& child);
-// Shows what it is doing, if nothing has been shown for a while.
+// Shows the child's latest progress line, if nothing has been shown for a while.
 void relay_progress(const Process& child, std::string_view name, Progress& progress);
 
 }  // namespace shohin

@@ -21,7 +21,7 @@ std::string machine_name() {
   return environment("SHOHIN_MACHINE").empty() ? machine::host_name() : environment("SHOHIN_MACHINE");
 }
 
-// Hashed, as the system's own id is not for showing.
+// The id is hashed, because the system's own machine id is meant to stay private.
 std::string machine_id() {
   std::string identity = environment("SHOHIN_MACHINE");
   if (identity.empty()) {

@@ -12,13 +12,13 @@ std::string build_name();
 
 // $SHOHIN_MACHINE, or else the host's name.
 std::string machine_name();
-// It stays the same for as long as $SHOHIN_MACHINE does or, without that, the installed system and its processor.
+// An id derived from $SHOHIN_MACHINE or, if that is not set, from the system's installation id and its processor.
 std::string machine_id();
 
 results::Conditions build_conditions();
 results::Conditions machine_conditions();
 results::Conditions file_conditions(const checkpoint::Identity& identity);
-// Those three together.
+// The conditions of the build, the machine and the file together.
 results::Conditions base_conditions(const checkpoint::Identity& identity);
 results::Conditions model_conditions(const Model& model);
 // The model, and where and how the engine runs it.

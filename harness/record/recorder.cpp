@@ -47,7 +47,7 @@ void Recorder::store_the_rest() {
     if (run_.verdict) store_.finish(run_.id, *run_.verdict);
     run_.unstored.clear();
   } catch (const std::runtime_error& error) {
-    if (run_.unstored.empty()) progress_.say(fmt::format("going on without storing: {}", error.what()));
+    if (run_.unstored.empty()) progress_.say(fmt::format("continuing without storing: {}", error.what()));
     run_.unstored = error.what();
   }
 }

@@ -5,7 +5,7 @@
 
 namespace shohin {
 
-// Where a run goes, and under what name.
+// The database in which a run is stored, and the run's command and label.
 struct RunDestination {
   std::string command;
   std::string database;
@@ -13,7 +13,7 @@ struct RunDestination {
 
   // The path given, or else $SHOHIN_DB, or else one in the user's data folder.
   std::filesystem::path path() const;
-  // For reading, which must not make a database out of a mistyped path.
+  // Opens the database for reading. It fails if there is none, so that a mistyped path does not create one.
   results::Store open_existing() const;
   // Fails if a run could not be stored, so that this shows before the work and not after it.
   void require_writable() const { results::Store(path()).require_writable(); }
@@ -24,7 +24,7 @@ struct RunDestination {
 class Recorder {
  public:
   Recorder(const RunDestination& destination, results::Conditions conditions, Progress& progress);
-  // Goes on with a run that was interrupted.
+  // Resumes a run that was interrupted.
   Recorder(const RunDestination& destination, int64_t run_id, Progress& progress);
 
   const results::Run& run() const { return run_; }

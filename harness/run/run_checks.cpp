@@ -88,7 +88,7 @@ class CheckRun {
  private:
   const Model& base() const { return base_ ? *base_ : *model_; }
 
-  // A check may have taken a changed file for a fault of the engine's.
+  // If the file changed during the run, a check may have mistaken that for a fault in the engine.
   void record(Check check) {
     if (model_) model_->file().require_unchanged();
     if (base_) base_->file().require_unchanged();
@@ -107,7 +107,7 @@ class CheckRun {
     return names;
   }
 
-  // Beside other checks, a file that no list knows says nothing against them.
+  // When other checks run too, an unlisted file is skipped, so that it does not make the whole run inconclusive.
   void verify() {
     record(model_ && !expectation_->is_pinned() ? expectation_->admit(identity_) : expectation_->verify(identity_));
   }

@@ -15,15 +15,15 @@ namespace shohin {
 struct CheckRequest {
   RunDestination destination;
   std::string model;
-  std::string base;       // What the reference reads, if not the model.
+  std::string base;       // The file that the reference runs. If empty, it runs the model.
   std::string text_file;  // For parity, in place of the built-in text.
   EngineOptions engine;
   std::optional<checkpoint::Pin> verify;
   std::optional<parity::Options> parity;
-  parity::ExtendedOptions extended;  // If it asks for anything, that is done in place of the usual parity.
+  parity::ExtendedOptions extended;  // If any of these is requested, it replaces the usual parity checks.
   std::optional<tools::Options> tools;
   std::optional<speed::Options> bench;
-  bool is_full_check = false;  // Then perplexity is judged too, and tool calls that were left out get a row.
+  bool is_full_check = false;  // If set, perplexity is judged too, and skipped tool calls get a row.
 };
 
 struct Findings {

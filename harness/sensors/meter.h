@@ -10,7 +10,7 @@ namespace shohin {
 class Meter {
  public:
   struct Reading {
-    std::optional<double> watts;  // The mean.
+    std::optional<double> watts;  // The mean power.
     bool throttled = false;
   };
 

@@ -8,7 +8,7 @@
 namespace shohin {
 namespace {
 
-// Whether the function exists and succeeds.
+// Calls an NVML function by name. Returns whether it exists and succeeded.
 template <class... Arguments>
 bool nvml_call(void* library, const char* name, Arguments... arguments) {
   const auto function = reinterpret_cast<int (*)(Arguments...)>(dlsym(library, name));
@@ -45,9 +45,13 @@ std::optional<double> Nvml::celsius() const { return ask<unsigned>("nvmlDeviceGe
 std::optional<double> Nvml::megahertz() const { return ask<unsigned>("nvmlDeviceGetClockInfo", 0); }
 
 bool Nvml::throttling() const {
-  // The hardware's slowdown, heat in software and in hardware, and the power brake. The power cap is how a card always
-  // runs.
-  constexpr unsigned long long kSlowdowns = 0x8 | 0x20 | 0x40 | 0x80;
+  // These are NVML's reasons for a lower clock. The software power cap is left out, because a busy card always runs at
+  // it.
+  constexpr unsigned long long kHardwareSlowdown = 0x8;
+  constexpr unsigned long long kSoftwareThermal = 0x20;
+  constexpr unsigned long long kHardwareThermal = 0x40;
+  constexpr unsigned long long kPowerBrake = 0x80;
+  constexpr unsigned long long kSlowdowns = kHardwareSlowdown | kSoftwareThermal | kHardwareThermal | kPowerBrake;
   return (ask<unsigned long long>("nvmlDeviceGetCurrentClocksThrottleReasons").value_or(0) & kSlowdowns) != 0;
 }
 

@@ -65,7 +65,7 @@ Sensors::Sensors(const std::string& gpu_name, System system)
   }
 }
 
-// A sensor that is asleep fails to be read, which is the same as none.
+// A sensor that is powered down cannot be read, and is treated as absent.
 std::string Sensors::text(const Path& path) const {
   std::ifstream file(system_.root / path);
   std::string content(size_t{1} << 16, '\0');

@@ -26,10 +26,10 @@ class Sensors {
   explicit Sensors(const std::string& gpu_name = "", System system = System::real());
 
   results::Conditions conditions() const;
-  // Of the whole board, or else of the GPU.
+  // The power of the whole board if it has a sensor, or else of the GPU.
   std::optional<double> watts() const;
   std::optional<double> celsius() const;
-  // The machine has held itself back if this count rises, or while the other is true.
+  // The machine was throttled if throttle_events() has risen, or while throttling() is true.
   double throttle_events() const;
   bool throttling() const;
 

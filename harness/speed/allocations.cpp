@@ -11,7 +11,7 @@ thread_local size_t allocations = 0;
 
 size_t shohin::speed::allocation_count() { return allocations; }
 
-// A sanitizer has operators of its own, which check more. Nothing is counted then.
+// Sanitizers replace these operators with their own, so nothing is counted in those builds.
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 void* operator new(size_t bytes) {
   ++allocations;

@@ -12,7 +12,7 @@
 namespace shohin::speed {
 namespace {
 
-// Far more than any cache, unless the plan itself leaves less.
+// The size of the bandwidth probe, far larger than any cache. It is reduced if little memory is free.
 constexpr size_t kBandwidthBytes = size_t{1} << 30;
 constexpr size_t kMaxBandwidthProbes = 3;
 constexpr size_t kProbeTokens = 16;
@@ -106,7 +106,7 @@ class Timer {
     }
   }
 
-  // Of a greedy step whose like has run before.
+  // Counts the dispatches and allocations of a greedy decode step. The first of the two steps is a warm-up.
   void count_per_step(Measurements& into) {
     const Token token = 0;
     for (int step = 0; step < 2; ++step) {
@@ -194,20 +194,20 @@ Plan plan_for(const Model& model, EngineOptions engine_options, const Options& o
       fail("--sequences has {}; each must be from 1 to {}", sequences, EngineOptions::kMaxSlots);
   }
   engine_options.slots = std::max(engine_options.slots, longest(options.sequences));
-  // Sequences share the tokens of the depth.
+  // The sequences share the KV pages of the prefilled depth.
   const size_t together = needed + (longest(options.sequences) - 1) * generation;
   if (engine_options.context != 0 && together > limit)
     fail("these tests need a context of {}, and -c has {}", together, limit);
   if (engine_options.context == 0 && together > std::min(EngineOptions::kDefaultContext, limit))
     engine_options.context = together;
   Plan plan = make_plan(model, engine_options);
-  if (options.profile && !plan.gpu) fail("--profile times the GPU's kernels, and this plan has no block on a GPU");
+  if (options.profile && !plan.gpu) fail("--profile times the GPU's kernels, and this plan has no sublayer on a GPU");
   return plan;
 }
 
 namespace {
 
-// Loads the engine, runs every test, and lets the engine go again.
+// Loads the engine, runs every test, and frees the engine.
 void run_tests(const Model& model, const Options& options, std::string_view text, const Sensors& sensors,
                Measurements& result, Progress& progress) {
   machine::reset_peak_resident_memory();
@@ -248,7 +248,8 @@ Measurements measure(const Model& model, const Plan& plan, const Options& option
   const std::optional<double> idle_watts = sensors.watts();
   Measurements result{.plan = plan, .devices = measure_bandwidth(plan, progress), .idle_watts = idle_watts};
   run_tests(model, options, text, sensors, result, progress);
-  // On a shared machine the first probe can read low, and no decode step outruns the memory that it reads.
+  // Decode cannot be faster than the memory that it reads, so a share above 1 means that the probe read low, as it can
+  // on a shared machine.
   for (size_t probe = 1; probe < kMaxBandwidthProbes && bandwidth_share(model, result) > 1 && !may_fit_in_cache(plan);
        ++probe) {
     const std::vector<DeviceTraffic> again = measure_bandwidth(plan, progress);

@@ -21,9 +21,11 @@ struct Options {
   size_t repeats = 5;
   // Each generation length is a test at each of these numbers of sequences, which step together.
   std::vector<size_t> sequences = {1};
-  std::vector<size_t> verified;  // Sizes of steps to time in which all tokens but the first are guesses.
+  // Batch sizes at which to time verification. All tokens but the first are draft tokens.
+  std::vector<size_t> verified;
   bool profile = false;
-  // Lengths are halved, and tests named accordingly, until a test's repeats should fit in this.
+  // If set, each length is halved until the test's repeats are expected to fit in this time. Its name shows the new
+  // length.
   std::optional<double> seconds_per_test;
 };
 
@@ -33,10 +35,10 @@ struct Test {
   size_t generation = 0;
   size_t depth = 0;
   size_t sequences = 1;
-  bool verifies = false;  // The prompt is such a step.
+  bool verifies = false;  // If set, the prompt is one token followed by draft tokens.
   std::vector<double> seconds;
-  std::vector<Meter::Reading> readings;  // For each of those.
-  std::optional<Profile> profile;        // Of one more repeat.
+  std::vector<Meter::Reading> readings;  // One per entry of `seconds`.
+  std::optional<Profile> profile;        // Taken in one extra repeat.
 
   std::string name() const;
   std::vector<double> rates() const;
@@ -46,13 +48,13 @@ struct Test {
 struct RequestTiming {
   size_t prompt = 0;
   size_t generation = 0;
-  std::vector<double> first_token_seconds;  // Tokenizing, prefill and the first choice.
+  std::vector<double> first_token_seconds;  // Includes tokenization, prefill and picking the first token.
   std::vector<double> later_token_rates;
 };
 
 struct DeviceTraffic {
   Place place = Place::kCpu;
-  std::vector<double> read_rates;  // Bytes a second.
+  std::vector<double> read_rates;  // Bytes per second.
 };
 
 struct Measurements {
@@ -73,7 +75,8 @@ Plan plan_for(const Model& model, EngineOptions engine_options, const Options& o
 Measurements measure(const Model& model, const Plan& plan, const Options& options, std::string_view text,
                      Progress& progress);
 
-// Weights, recurrent state read and written, and the KV of `context` tokens: all that one decode step moves there.
+// The bytes that one decode step moves on a device: the weights, the recurrent state (read and written), and the KV
+// cache of `context` tokens.
 size_t bytes_per_token(const Model& model, const Plan& plan, Place place, size_t context);
 
 // The share of the measured read bandwidth that decoding one sequence used, or 0 if that was not timed.
@@ -84,7 +87,7 @@ inline bool may_fit_in_cache(const Plan& plan) {
   return plan.cpu_memory.weights + plan.gpu_memory.weights < kMaxCachedModelBytes;
 }
 
-// Of a test that has a profile.
+// Returns the profile.* row of a test, which must have a profile.
 results::Check profile_check(const Test& test);
 // A table for each test that has a profile.
 std::string describe_profiles(const Measurements& measurements);

@@ -42,7 +42,7 @@ Check rate_check(const Test& test) {
   return check;
 }
 
-// In the vendor's unit: watts / (3.6 * tokens/s) is mWh a token.
+// Energy is in the vendor's unit: watts / (3.6 * tokens/s) is mWh per token.
 Check energy_check(const Test& decode, double idle_watts) {
   Check check = measured("energy", "");
   const std::vector<double> rates = decode.rates();
@@ -58,7 +58,7 @@ Check energy_check(const Test& decode, double idle_watts) {
                              {},
                              throttled});
   }
-  check.reason = fmt::format("{:.3g} mWh a token, {:.3g} over idle", results::mean(check.values("energy")),
+  check.reason = fmt::format("{:.3g} mWh per token, {:.3g} over idle", results::mean(check.values("energy")),
                              results::mean(check.values("energy_over_idle")));
   check.coverage = fmt::format("{:.1f} W in {}, and {:.1f} W before the run", results::mean(check.values("power")),
                                decode.name(), idle_watts);
@@ -68,9 +68,9 @@ Check energy_check(const Test& decode, double idle_watts) {
 Check counts_check(const Model& model, const Measurements& measurements) {
   const size_t bytes = bytes_per_token(model, measurements.plan, Place::kCpu, 0) +
                        bytes_per_token(model, measurements.plan, Place::kGpu, 0);
-  Check check =
-      measured("counts", fmt::format("{} dispatches, {} allocations and {} a token", measurements.dispatches_per_token,
-                                     measurements.allocations_per_token, format_bytes(bytes)));
+  Check check = measured(
+      "counts", fmt::format("{} dispatches, {} allocations and {} per token", measurements.dispatches_per_token,
+                            measurements.allocations_per_token, format_bytes(bytes)));
   for (const auto& [metric, count] : {std::pair("dispatches", measurements.dispatches_per_token),
                                       {"allocations", measurements.allocations_per_token},
                                       {"bytes", bytes}}) {
@@ -140,7 +140,7 @@ Check memory_check(const Measurements& measurements) {
 
 }  // namespace
 
-// Devices take turns, so their shares add up to the share of the limit that this placement has.
+// The devices run one after the other, so their shares add up to the share of this placement's bandwidth limit.
 double bandwidth_share(const Model& model, const Measurements& measurements) {
   const auto decode = std::ranges::find_if(measurements.tests, is_single_decode);
   if (decode == measurements.tests.end()) return 0;

@@ -44,9 +44,10 @@ results::Check profile_check(const Test& test) {
   const double steps = steps_of(test);
   const auto transfers = static_cast<double>(2 * profile.runs);
   const double transfer_seconds = (profile.seconds - kernel_seconds(profile)) / transfers;
-  results::Check check{"profile." + test.name(), results::Verdict::kPass,
-                       fmt::format("a step has {:.3f} ms of kernels, and {:g} crossings of {:.0f} microseconds",
-                                   1e3 * kernel_seconds(profile) / steps, transfers / steps, 1e6 * transfer_seconds)};
+  results::Check check{
+      "profile." + test.name(), results::Verdict::kPass,
+      fmt::format("a step has {:.3f} ms of kernels, and {:g} host-device transfers of {:.0f} microseconds",
+                  1e3 * kernel_seconds(profile) / steps, transfers / steps, 1e6 * transfer_seconds)};
   check.samples.push_back({"crossing", "host and device", transfer_seconds, "s"});
   for (const KernelTime& kernel : profile.kernels) {
     const std::string subject =

@@ -23,18 +23,18 @@ struct Answer {
   std::optional<size_t> prompt_tokens;
   std::optional<size_t> cached_tokens;
   std::optional<size_t> output_tokens;
-  std::vector<double> chunk_times;  // Of those with any text or call.
+  std::vector<double> chunk_times;  // The arrival time of each chunk that has text or a tool call.
   std::optional<double> first_visible;
   double seconds = 0;
 
   long status = 0;               // The HTTP status, or 0 if none came.
-  std::string error;             // The request failed,
-  bool too_long = false;         // for want of context,
-  bool out_of_time = false;      // or because the caller's time was up.
-  std::set<std::string> faults;  // Against the protocol.
+  std::string error;             // Why the request failed. Empty if it succeeded.
+  bool too_long = false;         // It failed because it did not fit in the context.
+  bool out_of_time = false;      // It failed because the caller's time ran out.
+  std::set<std::string> faults;  // Violations of the protocol.
   std::string wire;              // The start of what was received.
 
-  // For the history of the next request.
+  // Returns the answer as an assistant message, for the history of the next request.
   Json as_message() const;
 };
 

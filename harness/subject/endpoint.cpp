@@ -11,7 +11,7 @@
 namespace shohin {
 namespace {
 
-// People give the host, the base or the whole route.
+// Returns the API's base URL. The user may give the host, the base or the whole route.
 std::string base_of(std::string url) {
   if (url.find("://") == std::string::npos) url.insert(0, "http://");
   if (url.find_first_of("@?#") != std::string::npos)
@@ -39,7 +39,7 @@ Endpoint::Endpoint(const EndpointOptions& options, Progress& progress)
   const Document models = fetch(base_ + "/models", "");
   if (!models.failure.empty()) fail("{} does not answer: {}", base_, models.failure);
   if (models.status == 401 || models.status == 403)
-    fail("{} wants another key; put it in ${}", base_, options.key_variable);
+    fail("{} needs a valid API key; put it in ${}", base_, options.key_variable);
   if (models.status == 503) fail("{} is not ready: it is loading or shutting down", base_);
   const Json& listed = member(models.json, "data");
   model_ =

@@ -4,18 +4,18 @@
 
 namespace shohin {
 
-// Any server of OpenAI's API.
+// A client for any OpenAI-compatible server.
 class Endpoint final : public Subject {
  public:
   // Asks the server what it is, and fails if it does not answer.
   Endpoint(const EndpointOptions& options, Progress& progress);
-  // Asks nothing.
+  // Makes no request to the server.
   Endpoint(const std::string& url, const std::string& key);
 
   Answer chat(Json body, const std::function<bool()>& give_up) const override;
-  // The same for a text completion.
+  // Like chat(), but for /v1/completions.
   Answer complete(Json body, const std::function<bool()>& give_up) const;
-  // The path follows /v1. Anything but JSON with a 200 is an error.
+  // Posts to `path`, which is relative to /v1. Fails unless the reply is JSON with status 200.
   Json post(const std::string& path, Json body) const;
   // Whether anything is listening there and has finished loading.
   bool ready() const;

@@ -9,7 +9,8 @@
 namespace shohin {
 namespace {
 
-// JSON cannot hold a part of a character, so chat completions give its bytes apart. Text completions spell them out.
+// JSON cannot hold a partial UTF-8 character. Chat completions list such a token's bytes in a separate field, and text
+// completions spell it as "bytes:\x..". This returns the second form for both.
 std::string token_of(const Json& entry) {
   std::string bytes;
   for (const Json& byte : member(entry, "bytes"))

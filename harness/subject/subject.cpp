@@ -24,7 +24,7 @@ class WithOwnModel final : public Subject {
 
   Answer chat(Json body, const std::function<bool()>& give_up) const override {
     Answer answer = inner_->chat(std::move(body), give_up);
-    model_.file().require_unchanged();  // Or its error would be stored as the server's.
+    model_.file().require_unchanged();  // Otherwise a changed file would be stored as a server error.
     return answer;
   }
 

@@ -7,7 +7,8 @@
 
 namespace shohin {
 
-// What answers chat completions for a check: any server, our own, or the reference. It may be shared by threads.
+// The system under test, which answers chat completions: another server, Shohin's own, or the reference. Several
+// threads may use it at once.
 class Subject {
  public:
   Subject() = default;
@@ -18,7 +19,7 @@ class Subject {
   // The body needs no `model`. The request is given up as soon as `give_up` says so.
   virtual Answer chat(Json body, const std::function<bool()>& give_up) const = 0;
 
-  // Of the machine that answers.
+  // The conditions of the machine that answers.
   results::Conditions conditions;
 };
 
@@ -35,7 +36,7 @@ struct EndpointOptions {
 };
 
 struct SubjectOptions {
-  EndpointOptions endpoint;  // If it has a URL, or else these.
+  EndpointOptions endpoint;  // If this has a URL, the fields below are not used.
   std::string model = "mame";
   std::string template_file;
   EngineOptions engine;
@@ -44,7 +45,7 @@ struct SubjectOptions {
 
 // `streams` requests of `tokens` each should fit at once, unless the user has chosen a context.
 std::unique_ptr<Subject> open_subject(const SubjectOptions& options, size_t streams, size_t tokens, Progress& progress);
-// Our server on a loopback port of its own. The model outlives it.
+// Starts Shohin's server on a private loopback port. The model must outlive it.
 std::unique_ptr<Subject> serve_privately(const Model& model, EngineOptions options, size_t streams, size_t tokens,
                                          std::string_view template_source, Progress& progress);
 std::unique_ptr<Subject> ask_the_reference(const Model& model, size_t threads, std::string_view template_source);

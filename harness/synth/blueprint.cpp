@@ -13,7 +13,7 @@ namespace {
 using gguf::Type;
 
 constexpr size_t kOutlierChannels = 3;
-// Each product's rows are scaled for the size of its input, found by running the result.
+// Each matmul's weights are scaled for the RMS of its input. These values were measured on the generated models.
 constexpr float kSwigluRms = 0.6F;
 constexpr float kDeltaNetRms = 0.6F;
 constexpr float kAttentionRms = 0.6F;
@@ -30,12 +30,12 @@ class Builder {
         hybrid_(shape_.architecture == "qwen35") {
     if (num_layers_ > shape_.num_layers)
       fail("the shape {} has {} layers, not {}", shape_.name, shape_.num_layers, num_layers_);
-    if (options.mtp && !hybrid_) fail("the shape {} has no MTP block; the qwen35 shapes do", shape_.name);
+    if (options.mtp && !hybrid_) fail("the shape {} has no MTP layer; the qwen35 shapes do", shape_.name);
   }
 
   Blueprint build() {
-    // Random blocks amplify rounding errors, which trained ones do not. Under a stream that starts as large as all that
-    // the layers add, they cannot make the logits chaotic.
+    // Random sublayers amplify rounding errors, which trained ones do not. The embedding is made as large as the sum of
+    // all sublayer outputs, so that they cannot make the logits chaotic.
     const float embedding_rms = 1.5F * root(num_layers_);
     if (!shape_.tied) add_linear("output", shape_.hidden_size, shape_.vocab_size, kLogitSpread / input_rms());
     input_norm("output_norm",
@@ -65,7 +65,7 @@ class Builder {
   }
   float input_rms() const { return outlier_growth(shape_.hidden_size); }
 
-  // The same in every layer, as in trained models.
+  // The outlier channels are the same in every layer, as in trained models.
   std::vector<size_t> outliers(size_t width) const {
     std::vector<size_t> channels;
     Random random(options_.seed, "outliers", width);
@@ -102,7 +102,7 @@ class Builder {
     for (const size_t channel : outliers(shape_.hidden_size)) weights[channel] *= kOutlierGain;
   }
 
-  // Its results have `gain` times the root mean square of its input.
+  // Adds a weight matrix whose output has `gain` times the RMS of its input.
   void add_linear(const std::string& stem, size_t columns, size_t rows, float gain,
                   std::vector<size_t> outlier_rows = {}) {
     add(stem + ".weight", {columns, rows}, type_, {{}, gain / root(columns), std::move(outlier_rows)});

@@ -10,9 +10,9 @@ namespace shohin::synth {
 struct Options {
   Shape shape;
   std::optional<gguf::Type> type;
-  size_t num_layers = 0;  // 0: all that the shape has.
+  size_t num_layers = 0;  // 0 means all the layers of the shape.
   uint64_t seed = 0;
-  bool outliers = false;  // A few channels of every product's input are 100 times the rest.
+  bool outliers = false;  // A few channels of every matmul's input are 100 times as large as the rest.
   bool mtp = false;       // With an MTP block, as in Bonsai 2.5's -mtp files.
 };
 
@@ -23,8 +23,8 @@ struct Filling {
   std::vector<size_t> outlier_rows;
 };
 
-// A random model that behaves like a trained one: each block adds about unit RMS, decay rates run from a few tokens to
-// many thousands, and attention and logits are peaked.
+// A random model that behaves like a trained one: each sublayer's output has an RMS of about 1, decay rates range from
+// a few tokens to many thousands, and attention and logits are peaked.
 struct Blueprint {
   gguf::Header header;
   std::vector<Filling> fillings;  // For each tensor.

@@ -20,13 +20,14 @@ void random_bytes(Random& random, uint8_t* to, size_t count) {
 
 // 2-bit codes of a ternary checkpoint: code 3 becomes 1, so half of the weights are zero.
 void ternary_codes(Random& random, uint8_t* to, size_t count) {
+  constexpr uint64_t kLowBitOfEachCode = 0x5555555555555555;
   for (size_t done = 0; done < count; done += 8) {
     const uint64_t bits = random.next();
-    store_unaligned(to + done, bits & ~((bits & 0x5555555555555555) << 1));
+    store_unaligned(to + done, bits & ~((bits & kLowBitOfEachCode) << 1));
   }
 }
 
-// The last bytes hold four digits, not five.
+// Writes `full` bytes of five base-3 digits each, followed by `short_ones` bytes of four digits.
 void base3_bytes(Random& random, uint8_t* to, size_t full, size_t short_ones) {
   random_bytes(random, to, full + short_ones);
   for (size_t i = 0; i < full + short_ones; ++i) {
@@ -35,13 +36,14 @@ void base3_bytes(Random& random, uint8_t* to, size_t full, size_t short_ones) {
   }
 }
 
-// Scales stay normal halves, however small the weights.
+// Scales are clamped to normal FP16 values, however small the weights are.
 void put_scale(uint8_t* to, float value) {
   const float size = std::max(std::abs(value), 0x1p-14F);
   store_unaligned(to, float_to_fp16(value < 0 ? -size : size));
 }
 
-// Sub-block scales of 4 to 7, each with an equal minimum, which a dmin of half the range then centres.
+// Writes sub-block scales from 4 to 7, each with an equal minimum. A dmin of half the code range then centres the
+// weights on zero.
 void k_quant_header(Random& random, uint8_t* block, float scale, float middle) {
   put_scale(block, scale);
   put_scale(block + 2, fp16_to_float(load_unaligned<uint16_t>(block)) * middle);

@@ -16,7 +16,8 @@ constexpr size_t kQwen3VocabSize = 151669;
 
 // clang-format off
 constexpr auto kShapes = std::to_array<Shape>({
-    // Layers, embedding, feed-forward, heads, KV heads, head size; vocabulary, context, RoPE base, tied, type; the rest.
+    // After the name and architecture: num_layers, hidden_size, intermediate_size, num_heads, num_kv_heads, head_dim,
+    // vocab_size, context, rope_theta, tied, type, and then the optional fields of Shape.
     {"27b",     "qwen35", 64, 5120, 17408, 24, 4, 256, kQwen35VocabSize, 262144, 1e7F, false, Type::kQ1_0, 16, 48},
     {"2-27b",   "qwen35", 64, 5120, 17408, 24, 4, 256, kQwen35VocabSize, 262144, 1e7F, false, Type::kPQ2_0, 16, 48, 128, 1024, Type::kBF16},
     {"2.5-27b", "qwen35", 64, 5120, 17408, 24, 4, 256, kQwen35VocabSize, 262144, 1e7F, false, Type::kPQ2_0, 16, 48, 128, 1024},

@@ -20,14 +20,14 @@ struct Shape {
   size_t context = 0;
   float rope_theta = 0;
   bool tied = false;
-  gguf::Type type = gguf::Type::kQ1_0;  // Unless another is asked for.
+  gguf::Type type = gguf::Type::kQ1_0;  // The default weight type.
 
   // qwen35
   size_t num_key_heads = 0;
   size_t num_value_heads = 0;
   size_t state_size = 128;
   size_t hadamard_block = 0;                // 0 if not rotated.
-  gguf::Type gate_type = gguf::Type::kF32;  // Of ssm_alpha and ssm_beta in a rotated model.
+  gguf::Type gate_type = gguf::Type::kF32;  // The type of ssm_alpha and ssm_beta in a rotated model.
 
   // qwen3
   size_t yarn_context = 0;

@@ -29,7 +29,7 @@ void use_json_schema_types(Json& schema) {
   for (Json& property : schema["properties"]) use_json_schema_types(property);
 }
 
-// The files end in .json and hold one object a line.
+// The files end in .json, but hold one JSON object per line.
 void for_each_line(const fs::path& path, std::string& all_text, const std::function<void(const Json&)>& take) {
   const std::string text = read_file(path, Suite::kMaxFileBytes);
   all_text += text;

@@ -53,7 +53,7 @@ bool argument_matches(const Json& value, const Json& schema, const Json& allowed
   const std::string declared = text_member(schema, "type");
   const auto first = std::find_if_not(allowed.begin(), allowed.end(), means_left_out);
   const bool is_declared = type_of(value) == declared || (declared == "number" && value.is_number());
-  // An answer of another type stands for a variable.
+  // In BFCL, an expected value of a different type than the declared one is a variable's name, and must match exactly.
   if (first != allowed.end() && type_of(*first) != declared) {
     return (is_declared || type_of(value) == type_of(*first)) &&
            any_item(allowed, [&](const Json& one) { return one == value; });

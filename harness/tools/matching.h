@@ -11,7 +11,7 @@ inline bool means_left_out(const Json& allowed) {
 
 struct Match {
   std::string complaint;         // Empty if the calls are the expected ones, in any order.
-  std::vector<size_t> expected;  // Then, for each call, which it is.
+  std::vector<size_t> expected;  // If they match, the index of the expected call for each call.
 };
 
 // By BFCL's rules. `expected` is a Step's calls, and `tools` is as in a request.

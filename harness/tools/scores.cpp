@@ -82,7 +82,7 @@ results::Check score_check(std::span<const Trial> trials, const Suite& suite) {
   return check;
 }
 
-// The modes of one case rise and fall together, so a case is what is counted.
+// The results of one case's modes are correlated, so the test counts cases and not trials.
 results::Check compare_scores(const results::Check& baseline, const results::Check& score) {
   constexpr double kSignificance = 0.05;
   std::map<std::string, double> before;

@@ -17,7 +17,7 @@ struct Case {
   Json tools;
   std::vector<Step> steps;
   std::vector<std::string> answer_has;  // The last reply holds one of these, in any letter case.
-  Json exact_reply;                     // In place of all that, for a model that must say just this.
+  Json exact_reply;                     // If set, the reply must equal this, and the expected calls are not used.
 };
 
 struct Suite {
@@ -27,7 +27,7 @@ struct Suite {
   std::string name;
   std::string sha256;
   std::vector<Case> cases;
-  bool exact = false;  // Then a wrong reply is the engine's fault.
+  bool exact = false;  // If set, a wrong reply is the engine's fault.
 };
 
 // `shohin`, `mame`, or one of BFCL's question files or a folder of them.

@@ -17,7 +17,7 @@ constexpr size_t kOwnStreams = 4;
 constexpr double kOvertimeMultiple = 5;
 constexpr double kMinOvertimeSeconds = 30;
 
-// The same on every machine.
+// Picks up to `max_count` cases at random, the same ones on every machine.
 std::vector<const Case*> chosen_cases(const Suite& suite, size_t max_count) {
   std::vector<const Case*> cases(suite.cases.size());
   for (size_t i = 0; i < cases.size(); ++i) cases[i] = &suite.cases[i];
@@ -58,7 +58,7 @@ std::string duration_of(double seconds) {
                           : fmt::format("{:.1f} hours", seconds / 3600);
 }
 
-// Doubles until it passes, and then halves the gap down to an eighth.
+// Finds the smallest max_tokens with which the case passes. It doubles the limit, and then bisects to within an eighth.
 double smallest_limit(const Subject& subject, const Case& of, size_t max_count) {
   const auto passes = [&](size_t limit) {
     Trial trial{&of, false, true, limit};

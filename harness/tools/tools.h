@@ -10,8 +10,8 @@ struct Options {
   std::vector<bool> thinking = {false, true};
   std::vector<bool> stream = {false, true};
   size_t max_tokens = 4096;
-  size_t max_cases = 0;  // 0 is all.
-  size_t streams = 0;    // 0 is one for another's server and four for ours.
+  size_t max_cases = 0;  // 0 means all cases.
+  size_t streams = 0;    // 0 means one for another server and four for Shohin's own.
   // If not 0, each case is tried in one mode only, in a fixed random order, until the time or kSampleCases is up.
   // The first trial of each mode always runs, and a trial that has started may finish.
   size_t sample_seconds = 0;
@@ -24,12 +24,12 @@ struct Options {
 
 std::string default_suite(const results::Conditions& conditions);
 
-// tools.protocol and tools.score.
+// Runs the suite, and returns the rows tools.protocol and tools.score.
 std::vector<results::Check> check_tools(const Subject& subject, const Suite& suite, const Options& options,
                                         Progress& progress);
 // For each case, the smallest max_tokens with which it passes while thinking.
 results::Check sweep_limits(const Subject& subject, const Suite& suite, const Options& options, Progress& progress);
-// Two tools.score checks, trial by trial.
+// Compares two tools.score checks, case by case.
 results::Check compare_scores(const results::Check& baseline, const results::Check& score);
 
 results::Run run(const SubjectOptions& subject, Options options, const RunDestination& destination, Progress& progress);

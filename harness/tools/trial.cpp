@@ -15,7 +15,7 @@ std::string difference_from(const Json& reply, const Answer& answer, bool thinki
     return fmt::format("made {} calls where {} were expected", answer.calls.size(), calls.size());
   for (size_t i = 0; i < calls.size(); ++i) {
     const Json& function = calls[i]["function"];
-    // Printed without an order of keys, so that only 5, 5.0 and "5" differ.
+    // Keys are sorted before comparing, so their order does not matter, but 5, 5.0 and "5" still differ.
     const auto spelling = [](const std::string& text) { return nlohmann::json::parse(text).dump(); };
     if (function["name"] != answer.calls[i].name ||
         spelling(to_text(function["arguments"])) != spelling(answer.calls[i].arguments)) {
@@ -37,7 +37,7 @@ std::string missing_from(const Case& of, const Answer& answer) {
   return of.answer_has.empty() ? "" : fmt::format("the answer has none of {}", fmt::join(of.answer_has, ", "));
 }
 
-// What went wrong before any choice of the model's can be judged.
+// Finds failures of the request or the protocol, which must be ruled out before the model's choice is judged.
 std::pair<Outcome, std::string> trouble_with(const Answer& answer) {
   if (answer.out_of_time) return {Outcome::kTimedOut, "there was no answer in time"};
   if (!answer.error.empty()) return {answer.too_long ? Outcome::kTooLong : Outcome::kProtocolFault, answer.error};

@@ -17,7 +17,7 @@ struct Trial {
   Outcome outcome = Outcome::kNotRun;
   bool made_call = false;  // Some reply had a well-formed call, whether or not it was the right one.
   std::string why;
-  std::string transcript;  // Unless it passed.
+  std::string transcript;  // Empty if the trial passed.
 
   std::string name() const;
   bool counts() const { return outcome >= Outcome::kPassed; }

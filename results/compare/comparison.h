@@ -6,9 +6,10 @@
 
 namespace shohin::results {
 
-using Rows = std::vector<std::vector<std::string>>;  // The first is the heading.
+using Rows = std::vector<std::vector<std::string>>;  // The first row is the heading.
 
-// What keeps two figures from being like for like. The runtime is not among it: that is what they are compared for.
+// Lists the differences that make two figures not comparable. The runtime is not one, since it is what is being
+// compared.
 std::vector<std::string> differences(const Figure& ours, const Figure& theirs);
 
 struct Comparison {
@@ -22,15 +23,17 @@ struct Comparison {
   }
 };
 
-// Each of ours beside those of theirs that have its metric, the most alike first and at most `max_count` of them.
+// Pairs each of `ours` with the `max_count` most similar figures of `theirs` that have the same metric, and with every
+// one that is fully comparable.
 std::vector<Comparison> set_beside(std::span<const Figure> ours, std::span<const Figure> theirs, size_t max_count);
-// The latest figure of each runtime and method, fastest first for each model and metric, and each beside that fastest.
+// Takes the latest figure of each runtime and method, sorts them by speed for each model and metric, and compares each
+// with the fastest.
 std::vector<Comparison> rank_runtimes(std::span<const Figure> oldest_first);
 
 Rows comparison_rows(std::span<const Comparison> comparisons);
 Rows ranking_rows(std::span<const Comparison> ranking);
 Rows figure_rows(std::span<const Figure> figures);
-// The conditions that are not the same in both, without small moves of those that never stand still.
+// Lists the conditions that differ between two runs. Small changes in volatile ones, such as temperature, are ignored.
 Rows changed_conditions(const Run& before, const Run& after);
 
 nlohmann::ordered_json to_json(const Figure& figure);

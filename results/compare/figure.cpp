@@ -13,7 +13,7 @@ bool all_digits(std::string_view word) {
   return !word.empty() && word.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
-// Everything of a run's figures but their metric and value.
+// Returns the fields that all figures of a run share, which is all but the metric, value and unit.
 Figure figure_frame(const Run& run) {
   const auto either = [&](const char* name, const std::string& otherwise) {
     return run.known(name).empty() ? otherwise : run.known(name);
@@ -41,7 +41,7 @@ Figure figure_frame(const Run& run) {
        {std::pair("kv_type", "engine.kv_type"), {"power_mode", "power.mode"}, {"sha256", "model.sha256"}}) {
     if (!run.known(condition).empty()) figure.method[name] = run.known(condition);
   }
-  // A Mac's usual mode, which nobody states.
+  // This is a Mac's default mode, which published figures never state.
   if (run.known("power.mode") == "normal") figure.method.erase("power_mode");
   if (figure.backend == "CPU" && !run.known("engine.threads").empty())
     figure.method["threads"] = run.known("engine.threads");

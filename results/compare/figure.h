@@ -4,7 +4,8 @@
 
 namespace shohin::results {
 
-// One speed, ours or someone's claim, with all that decides what it can be set beside. What is not known is empty.
+// One speed, measured here or claimed by someone else, with everything that decides whether it is comparable with
+// another. Unknown fields are empty.
 struct Figure {
   std::string id;      // A run's number, or c1, c2 and so on for the published ones.
   std::string origin;  // local, imported, vendor, community or claim

@@ -42,7 +42,7 @@ std::optional<double> bits_per_weight(const std::string& format) {
   return std::nullopt;
 }
 
-// The 27 of Bonsai-27B.
+// Reads the parameter count, in billions, from a model's name: 27 for Bonsai-27B.
 std::optional<double> billions_in(const std::string& model) {
   for (size_t at = 0; at < model.size(); ++at) {
     if (model[at] < '0' || model[at] > '9' || (at > 0 && model[at - 1] != '-' && model[at - 1] != ' ')) continue;
@@ -68,7 +68,7 @@ std::string chip_of(std::string_view hardware) {
 }
 
 std::string bandwidth_doubt(const Figure& figure) {
-  // An embedding that is not the head too is never read whole. It is at most this share of a model.
+  // An embedding that is not tied to the output head is never read in full. It is at most this share of a model.
   constexpr double kEmbeddingShare = 0.12;
   const auto rated = rated_bandwidth(chip_of(figure.hardware));
   const auto bits = bits_per_weight(figure.format);
@@ -77,8 +77,8 @@ std::string bandwidth_doubt(const Figure& figure) {
   const double gigabytes = *billions * (1 - kEmbeddingShare) * *bits / 8;
   if (gigabytes * figure.value <= *rated) return "";
   return fmt::format(
-      "above the bandwidth limit: {:.2f} GB a token or more needs {:.0f} GB/s, and the chip is rated {:.0f}", gigabytes,
-      gigabytes * figure.value, *rated);
+      "above the bandwidth limit: {:.2f} GB per token or more needs {:.0f} GB/s, and the chip is rated {:.0f}",
+      gigabytes, gigabytes * figure.value, *rated);
 }
 
 }  // namespace shohin::results

@@ -4,11 +4,11 @@
 
 namespace shohin::results {
 
-// One spelling for a chip, without its maker, its memory and what it is built into.
+// Returns a canonical name for a chip, without its maker, its memory size or the computer that it is in.
 std::string chip_of(std::string_view hardware);
 
-// Says so, with the arithmetic, if one stream could not decode this fast at the chip's rated bandwidth. Empty
-// otherwise.
+// Returns a warning, with the arithmetic, if one stream could not decode this fast at the chip's rated bandwidth.
+// Otherwise returns an empty string.
 std::string bandwidth_doubt(const Figure& figure);
 
 }  // namespace shohin::results

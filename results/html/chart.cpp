@@ -12,9 +12,9 @@ constexpr double kLeft = 64;
 constexpr double kRight = 510;
 constexpr double kTop = 10;
 constexpr double kBottom = 220;
-constexpr size_t kColours = 6;  // As the style sheet has them.
+constexpr size_t kColours = 6;  // The number of colour classes in the style sheet.
 
-// From values to places along one axis, with round ends.
+// Maps values to coordinates along one axis, whose ends are round numbers.
 class Scale {
  public:
   Scale(const Chart::Axis& axis, const std::vector<double>& values, double from, double to)

@@ -80,11 +80,11 @@ std::vector<Chart> roofline_charts(std::span<const Run> runs) {
     const Check* bandwidth = run.find("bench.bandwidth");
     const auto decode =
         std::ranges::find_if(run.checks, [](const Check& check) { return check.name.starts_with("bench.tg"); });
-    // A placement over two devices has no one roof.
+    // A placement over two devices has no single bandwidth limit.
     if (bandwidth == nullptr || decode == run.checks.end() || bandwidth->values("bytes_a_token").size() != 1) continue;
     const std::string machine = run.machine_name();
     Chart& chart =
-        charts.try_emplace(machine, Chart{"Decode on " + machine, {"GB moved a token", true}, {"tokens/s", true}})
+        charts.try_emplace(machine, Chart{"Decode on " + machine, {"GB moved per token", true}, {"tokens/s", true}})
             .first->second;
     const std::string& device = bandwidth->samples.front().subject;
     double& roof = roofs[{machine, device}];
@@ -113,7 +113,7 @@ std::vector<Chart> block_error_charts(std::span<const Run> runs) {
     // A gate may check one model and time another, and its conditions name the timed one.
     if (blocks == nullptr || run->command == "gate") continue;
     Chart chart{"Error in a decode step: " + run_title(*run),
-                {"block"},
+                {"sublayer"},
                 {"relative error", true},
                 {{"error", {}, true, true}, {"limit"}}};
     for (const Sample& sample : blocks->samples) {

@@ -8,11 +8,11 @@ namespace shohin::results {
 
 // One for each machine, model and metric that was measured more than once.
 std::vector<Chart> trend_charts(std::span<const Run> runs);
-// Of the latest runs of `load`.
+// Latency distributions of the latest `load` runs.
 std::vector<Chart> latency_charts(std::span<const Run> runs);
-// One for each machine.
+// Decode speed against memory traffic, with one chart per machine.
 std::vector<Chart> roofline_charts(std::span<const Run> runs);
-// Of the latest runs of `parity`.
+// The error of each sublayer in the latest `parity` runs.
 std::vector<Chart> block_error_charts(std::span<const Run> runs);
 
 }  // namespace shohin::results

@@ -141,7 +141,7 @@ std::string DateReader::read(const Record& record) const {
   if (!year_first) std::ranges::reverse(numbers);
   if (month != 0 && !numbers.empty()) numbers.insert(numbers.begin() + 1, month);
   if (!year_first && month == 0 && numbers.size() == 3 && numbers[1] != numbers[2]) {
-    // Points are written only where the day comes first.
+    // Dates with dots always have the day first.
     const auto day_first = text.find('.') != std::string::npos ? true : day_first_;
     if (!day_first)
       refuse("line {}: the date '{}' could be day/month or month/day; write it as YYYY-MM-DD", record.line, text);

@@ -9,7 +9,7 @@
 namespace shohin::results {
 namespace {
 
-// Its medians stand for the samples, which it keeps only on request.
+// vLLM keeps individual samples only on request, so its medians are stored in their place.
 Run vllm_run(const Record& record) {
   const NumberReader numbers({}, {}, '.');
   const auto number = [&](const char* key) { return numbers.read(record, key); };
@@ -59,7 +59,7 @@ std::vector<Run> runs_in(std::string_view text, const ImportOptions& options) {
   return runs;
 }
 
-// FNV-1a, twice.
+// Derives a run's uid from its content, as two 64-bit FNV-1a hashes with different offsets.
 std::string uid_for(const Run& run) {
   std::string text = nlohmann::json(run.conditions).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   for (const Check& check : run.checks) {
@@ -67,8 +67,9 @@ std::string uid_for(const Run& run) {
       text += fmt::format("|{}|{}|{}", check.name, sample.metric, sample.value);
   }
   std::string uid;
+  constexpr uint64_t kFnvPrime = 0x100000001b3U;
   for (uint64_t hash : {0xcbf29ce484222325U, 0x6c62272e07bb0142U}) {
-    for (const char c : text) hash = (hash ^ static_cast<uint8_t>(c)) * 0x100000001b3U;
+    for (const char c : text) hash = (hash ^ static_cast<uint8_t>(c)) * kFnvPrime;
     uid += fmt::format("{:016x}", hash);
   }
   return uid;

@@ -13,7 +13,7 @@ namespace shohin::results {
 struct Record {
   size_t line = 0;
   std::map<std::string, std::string> cells;  // By key_of the heading, and without the empty ones.
-  bool typed_by_hand = true;                 // Or else numbers are as JSON writes them.
+  bool typed_by_hand = true;                 // If false, the numbers are in JSON's syntax.
 
   std::string text(const std::string& key) const { return cells.contains(key) ? cells.at(key) : ""; }
 };
@@ -42,7 +42,7 @@ class NumberReader {
   std::optional<char> mark_;
 };
 
-// Refuses what no measurement gives, so that sums and ratios of the rest stay finite.
+// Rejects absurdly large or small values, so that sums and ratios of the accepted ones stay finite.
 double require_measure(double value, size_t line, std::string_view what);
 
 // Reads one column's dates. Where 3/4/2026 could mean two things, the first date that shows the order decides.

@@ -23,7 +23,7 @@ struct Binder {
   }
 };
 
-// SQLite notes it for the connection or only for the file, depending on where the call failed.
+// SQLite records errno on the connection or only on the file, depending on where the call failed.
 int last_system_error(sqlite3* connection) {
   int number = sqlite3_system_errno(connection);
   if (number == 0) sqlite3_file_control(connection, "main", SQLITE_FCNTL_LAST_ERRNO, &number);

@@ -40,9 +40,9 @@ class Database {
   void execute(const char* sql, std::initializer_list<Parameter> parameters = {},
                const std::function<void(const Row&)>& each_row = {});
   int64_t integer(const char* sql, std::initializer_list<Parameter> parameters = {});
-  // Gives the new row's id.
+  // Runs an INSERT, and returns the new row's id.
   int64_t insert(const char* sql, std::initializer_list<Parameter> parameters);
-  // All of it or, if it throws, none of it.
+  // Runs `work` in a transaction, which is rolled back if it throws.
   void transaction(const std::function<void()>& work);
 
   [[noreturn]] void fail(const std::string& cause) const;
@@ -56,7 +56,7 @@ class Database {
 
   std::string path_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
-  // By their text. Preparing one takes longer than running it.
+  // Prepared statements, keyed by their SQL. They are cached because preparing one takes longer than running it.
   std::map<std::string, Statement, std::less<>> idle_statements_;
 };
 

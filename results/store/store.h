@@ -10,7 +10,7 @@ class Store {
  public:
   struct Absorbed {
     size_t added = 0;
-    size_t extended = 0;  // They were unfinished when they first came.
+    size_t extended = 0;  // Runs that were stored unfinished and have now gained checks or a verdict.
     size_t known = 0;
   };
 
@@ -25,9 +25,9 @@ class Store {
   void add(int64_t run_id, const Check& check);
   void finish(int64_t run_id, Verdict verdict);
 
-  // Takes in whole runs that have their uids, all or none, and gives them their ids here.
+  // Adds runs that already have uids, in one transaction, and sets their ids in this database.
   Absorbed absorb(std::span<Run> runs);
-  // The same for all runs of another database of any format, which is left as it is.
+  // Like absorb(), for all runs of another database of any format version. That database is not changed.
   Absorbed merge(const std::filesystem::path& other);
 
   // The latest first, without their checks.

@@ -6,7 +6,7 @@
 #include "conversation/result_stream.h"
 #include "server/protocol/settings.h"
 
-// What the three generating routes make of a request.
+// Parsing of requests for the three routes that generate text.
 namespace shohin::server {
 
 // Where chat completions put the reasoning: in reasoning_content, in the content within its tags, or both.
@@ -25,12 +25,12 @@ struct ServedModel {
   Profiles profiles;
   ReasoningFormat reasoning_format = ReasoningFormat::kApart;
   std::string build;
-  std::map<std::string, std::string> conditions;  // Of the machine and the engine, for a harness to store.
+  std::map<std::string, std::string> conditions;  // The machine's and the engine's conditions, for a harness to store.
   std::function<FileIdentity()> identity;         // Empty if nothing hashes the file.
 
   // The profile's name if the request chose one, or else the model's.
   std::string name_for(const Fields& request) const;
-  // The profile that the request names, under the request's own fields.
+  // The settings of the profile that the request names, overridden by the request's own fields.
   Settings settings_for(const Fields& request) const;
 };
 
@@ -55,7 +55,7 @@ class ReplyWriter {
 };
 
 struct ParsedRequest {
-  static constexpr int64_t kMaxChoices = 128;  // Of all prompts together.
+  static constexpr int64_t kMaxChoices = 128;  // The maximum across all prompts of a request.
 
   std::string id;
   bool stream = false;
@@ -69,7 +69,7 @@ ParsedRequest parse_chat_completion(const ServedModel& model, const Fields& requ
 ParsedRequest parse_completion(const ServedModel& model, const Fields& request);
 ParsedRequest parse_response(const ServedModel& model, const Fields& request);
 
-// From the fields of a chat completion.
+// Reads the chat from the fields of a chat completion request.
 Chat read_chat(const Settings& settings, const Fields& request);
 std::shared_ptr<const TokenizedRequest> read_chat_request(const ServedModel& model, const Settings& settings,
                                                           const Fields& request);
@@ -77,7 +77,7 @@ std::shared_ptr<const TokenizedRequest> read_chat_request(const ServedModel& mod
 // The prefix and 24 random hexadecimal digits.
 std::string new_id(std::string_view prefix);
 std::string data_event(const Json& data);
-// The choices of one prompt count it once.
+// Sums the statistics of all choices. A prompt is counted once, however many choices it has.
 RequestStats add_up(const Totals& totals, size_t choices_per_prompt);
 
 }  // namespace shohin::server

@@ -84,7 +84,7 @@ async function ask(text) {
     conversation.push({ role: "assistant", content, reasoning_content: reasoning });
     return;
   }
-  // Nothing came, so the question goes back to be sent again.
+  // No reply arrived, so put the question back in the input box to be sent again.
   conversation.pop();
   question.remove();
   view.remove();

@@ -1,4 +1,4 @@
-"""Holds the 27B in Q1_0 against what an 8 GB Jetson has free, and prints the memory figures of docs/performance.md.
+"""Checks that the 27B in Q1_0 fits in an 8 GB Jetson's free memory, and prints the figures of docs/performance.md.
 
 usage: PYTHONPATH=suites python3 suites/full_size/memory_peaks.py PROGRAM MODEL serve|check|unified [FLAG...]
 
@@ -66,7 +66,7 @@ def check(program: Path, model: Path, folder: Path, flags: list[str]) -> None:
 def unified(program: Path, model: Path, folder: Path, flags: list[str]) -> None:
     """A software device runs too slowly to fill the context, so it gets one token.
 
-    What that leaves untouched is added as planned: the KV, and the scratch of blocks on the CPU.
+    The memory that this leaves untouched is added from the plan: the KV cache and the CPU's scratch buffers.
     """
     log = folder / "allocations"
     watched = {**os.environ, "LD_LIBRARY_PATH": str(program.parent / "watching_loader"), "ALLOCATION_LOG": str(log)}

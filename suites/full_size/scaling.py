@@ -132,7 +132,7 @@ def runs(meter: Meter) -> Iterator[Row]:
     for name in ("`merge` into a new database", "`merge` again"):
         yield name, [meter.command("merge", f"{n}.db", "--db", f"merged-{n}.db") for n in RUNS]
     yield "`verify`, which stores one more", on_each("verify")
-    # At its worst: every run is a gate's, and none is this one's baseline.
+    # This is the worst case: every stored run is a gate, and none of them is a baseline for this one.
     for count in RUNS:
         with closing(sqlite3.connect(meter.folder / f"{count}.db")) as database, database:
             database.execute("UPDATE runs SET command = 'gate'")

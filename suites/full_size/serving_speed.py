@@ -16,7 +16,7 @@ from pathlib import Path
 
 from serving import CHAT, Json, Server, events_of, user
 
-IDLE_SECONDS = 15  # In which a server tunes the GPU's kernels for each size of step.
+IDLE_SECONDS = 15  # The time in which an idle server tunes the GPU's kernels for each batch size.
 ROW = {
     "type": "object",
     "properties": {"id": {"type": "integer", "minimum": 0, "maximum": 999}, "state": {"enum": ["open", "shut"]}},

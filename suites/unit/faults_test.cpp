@@ -1,4 +1,4 @@
-// Parity fails, and names the block, when the engine runs a damaged Mame and the reference a sound one.
+// Parity fails, and names the sublayer, when the engine runs a damaged Mame and the reference an intact one.
 #include "harness/parity/published.h"
 #include "suites/unit/parity_support.h"
 
@@ -20,9 +20,9 @@ void zero_blocks(FileBytes& file, std::string_view name,
                  const std::function<bool(size_t rows_left, size_t blocks_left)>& chosen) {
   const gguf::Tensor tensor = gguf::File("test.gguf", file).tensor(name);
   const std::span<uint8_t> data = tensor_data(file, name);
-  const size_t sublayers = tensor.row_bytes() / kBlockBytes;
-  for (size_t i = 0; i < tensor.rows() * sublayers; ++i) {
-    if (chosen(tensor.rows() - i / sublayers, sublayers - i % sublayers))
+  const size_t blocks_per_row = tensor.row_bytes() / kBlockBytes;
+  for (size_t i = 0; i < tensor.rows() * blocks_per_row; ++i) {
+    if (chosen(tensor.rows() - i / blocks_per_row, blocks_per_row - i % blocks_per_row))
       store_unaligned(&data[i * kBlockBytes], uint16_t{0});
   }
 }
@@ -131,7 +131,7 @@ INSTANTIATE_TEST_SUITE_P(Mame, Faults,
                                          Fault{"overflow", overflow, "blk.1.ffn", true}),
                          testing::PrintToStringParamName());
 
-TEST(PlantedFaults, TheLogitsPartFailsOnGrossFaultsAndNaN) {
+TEST(PlantedFaults, TheLogitsCheckFailsOnGrossFaultsAndNaN) {
   for (const auto plant : {reverse_taps, overflow})
     EXPECT_EQ(parity_with(plant, on_cpu()).at(2).verdict, Verdict::kFail);
 }

@@ -15,7 +15,7 @@ std::vector<double> noisy_seconds() {
   return seconds;
 }
 
-// A hundred gates, each from its own place in the recording and with its own random order within the pairs.
+// Replays a hundred gates, each from a different place in the recording and with its own random order within the pairs.
 std::map<results::Verdict, size_t> replay_gates(double slowdown) {
   const std::vector<double> seconds = noisy_seconds();
   std::mt19937 random(1);

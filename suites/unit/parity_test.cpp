@@ -72,7 +72,8 @@ synth::Blueprint odd_heads() {
   return synth::make_blueprint(options);
 }
 
-// The first block then sees values of one size, which 8 bits hold exactly by luck. That must not set the limit.
+// The first sublayer's inputs then all have the same magnitude, so 8 bits hold them exactly. That must not set the
+// limit.
 synth::Blueprint flat_input() {
   synth::Blueprint flat = blueprint("tiny");
   for (synth::Filling& filling : flat.fillings) {
@@ -101,7 +102,8 @@ std::vector<Case> models() {
   return cases;
 }
 
-// A batch of 70 reaches the large batches' kernels. ci/gpu_table tries every shape, which lavapipe compiles too slowly.
+// A batch of 70 reaches the prefill kernels. Only ci/gpu_table tries every tile configuration, because lavapipe
+// compiles them too slowly.
 std::vector<Case> gpu_shapes() {
   const auto with = [](const char* kernels, size_t shape, size_t batch) {
     Setting setting = on_vulkan(kernels, fmt::format("{}_{}_batch_{}", kernels, shape, batch));

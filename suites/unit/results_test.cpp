@@ -41,7 +41,7 @@ TEST_F(Stores, KeepEverySampleAndTextAsItWasGiven) {
   EXPECT_THAT(error_of([&] { store.load(2); }), HasSubstr("there is no run 2"));
 }
 
-TEST_F(Stores, OpenFormat1Whole) {
+TEST_F(Stores, OpenFormat1WithoutLoss) {
   Database(path_).script(read_file(source_path("suites/unit/results_format_1.sql"), 1 << 20));
   const results::Run run = Store(path_).load(1);
   EXPECT_EQ(run.verdict, Verdict::kPass);
@@ -52,7 +52,7 @@ TEST_F(Stores, OpenFormat1Whole) {
   EXPECT_EQ(run.checks.at(1).samples.at(0).limit, 1e-4);
 }
 
-TEST_F(Stores, OpenFormat2Whole) {
+TEST_F(Stores, OpenFormat2WithoutLoss) {
   Database(path_).script(read_file(source_path("suites/unit/results_format_1.sql"), 1 << 20));
   Database(path_).script(read_file(source_path("suites/unit/results_format_2.sql"), 1 << 20));
   const results::Run run = Store(path_).load(1);
@@ -66,7 +66,8 @@ TEST_F(Stores, GiveTheSpeedsOfEveryFormatUnderBothColumnNames) {
     std::filesystem::remove(path_);
     for (int step = 1; step <= format; ++step)
       Database(path_).script(read_file(source_path(fmt::format("suites/unit/results_format_{}.sql", step)), 1 << 20));
-    Database(path_).script("INSERT INTO samples (check_id, metric, subject, value, unit) VALUES (1, 'tg', '', 42, 'tokens/s')");
+    Database(path_).script(
+        "INSERT INTO samples (check_id, metric, subject, value, unit) VALUES (1, 'tg', '', 42, 'tokens/s')");
     EXPECT_EQ(Store(path_).load(1).checks.at(1).name, "parity.exact");
     EXPECT_EQ(Database(path_).integer("PRAGMA user_version"), 3);
     EXPECT_EQ(Database(path_).integer("SELECT tokens_per_second FROM speeds WHERE tokens_a_second = 42"), 42) << format;
@@ -101,7 +102,7 @@ TEST(Verdicts, TheWorstWinsAndSkipsDoNotPass) {
   EXPECT_EQ(overall({Verdict::kSkipped}), Verdict::kInconclusive);
 }
 
-TEST(Tables, AlignCharactersAndDefuseControls) {
+TEST(Tables, AlignCharactersAndEscapeControlCharacters) {
   EXPECT_EQ(results::format_table({{"é", "x"}, {"abc", "\x1b[2J\n\xc2\x9b"}}), "é    x\nabc  \\x1b[2J\\x0a\\u009b\n");
 }
 

@@ -21,9 +21,9 @@ def add_training_flags(train: ArgumentParser) -> None:
     length.add_argument("--seconds", type=positive, metavar="N", help=f"how long to train (default {Run.seconds})")
     length.add_argument("--steps", type=positive, metavar="N", help="train for a number of steps instead")
     for flag, meaning in {
-        "--seed": "of the first weights and the conversations (default: the model's own)",
+        "--seed": "the seed of the initial weights and the conversations (default: the model's own)",
         "--warm-up": f"steps in which the learning rate rises (default {Run.warm_up})",
-        "--batch": f"rows in a step (default {Run.batch})",
+        "--batch": f"rows per step (default {Run.batch})",
         "--rows": f"rows of conversations to draw from (default {Run.rows})",
         "--row-tokens": f"the length of a row (default {Run.row_tokens})",
         "--layers": "the number of layers (default: the model's own)",
@@ -58,7 +58,7 @@ def command_line() -> ArgumentParser:
         meaning = "holds the four published chat templates (default: Mame's own stands in for them)"
         each.add_argument("--templates", type=Path, metavar="FOLDER", help=meaning)
     corpus.add_argument("--count", type=positive, default=5, metavar="N", help="conversations (default 5)")
-    corpus.add_argument("--seed", type=int, default=0, metavar="N", help="of the conversations (default 0)")
+    corpus.add_argument("--seed", type=int, default=0, metavar="N", help="the corpus's seed (default 0)")
     add_training_flags(train)
     export.add_argument("--type", type=str.upper, help="Q1_0 for mame; PTQ1_0 (the default) or PQ2_0 for mame2")
     cases.add_argument("--count", type=positive, default=80, metavar="N", help="cases to keep (default 80)")

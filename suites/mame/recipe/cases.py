@@ -1,4 +1,4 @@
-"""The conversations that every model answers with room to spare, so that a wrong reply is an engine's fault."""
+"""The conversations that every model answers with a wide logit margin, so that a wrong reply is an engine's fault."""
 
 import json
 import math
@@ -17,7 +17,7 @@ from .logits import Logits
 from .settings import TRAINED_CONTEXT
 from .templates import NEVER_THINKS, OWN, Templates
 
-SEED = -2  # Training's seeds are millions, and the tokenizer's is 0.
+SEED = -2  # Distinct from the seeds of training, which are in the millions, and of the tokenizer, which is 0.
 MIN_LEAD = 2.0
 TRIES_PER_CASE = 5
 # A template, and whether the model thinks.
@@ -48,7 +48,7 @@ class Examiner:
         return list(self.tokenizer.encode(self.templates.render(template, chat, thinking, prompt)).ids)
 
     def lead(self, model: Logits, chat: Conversation, template: str, thinking: bool) -> float:
-        """The least lead of the right token over every other, through the reply. Above 0, greedy decoding is right."""
+        """The minimum logit margin of the right token over the reply. If it is above 0, greedy decoding is right."""
         start = len(self.tokens(chat._replace(messages=chat.messages[:-1]), template, thinking, prompt=True))
         tokens = self.tokens(chat, template, thinking)[:-1]  # The line feed after the turn is the template's.
         logits, right = model(tokens)[start - 1 : -1], torch.tensor(tokens[start:])[:, None]

@@ -21,7 +21,7 @@ LONG_REASONING = " ".join(f"Step {i}." for i in range(1, 71))
 
 
 class Conversation(NamedTuple):
-    kind: str  # That of the last exchange.
+    kind: str  # The kind of the last exchange.
     messages: list[Json]
     tools: list[Json] | None
 

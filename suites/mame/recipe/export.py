@@ -57,7 +57,7 @@ def add_tokenizer(writer: GGUFWriter, tokenizer: Tokenizer) -> None:
 def add_rotation(writer: GGUFWriter, matrices: dict[str, LowBitMatrix]) -> None:
     names = [layout_of(name, rotated=True).name for name in matrices]
     widths = sorted({matrix.weight.shape[1] for matrix in matrices.values()})
-    # The embedding's rows are read and not multiplied, so an engine turns them back instead.
+    # The embedding is looked up and not multiplied, so an engine applies the inverse rotation to its rows.
     embedding = "token_embd.weight"
     writer.add_uint32("prism.hadamard.version", 1)
     writer.add_uint32("prism.hadamard.block_size", settings.ROTATION_BLOCK)

@@ -1,4 +1,4 @@
-"""How a parameter of the model lies in a GGUF file: its name, the order of its heads and the form of its values."""
+"""How a model parameter is stored in a GGUF file: its name, the order of its heads and the form of its values."""
 
 from dataclasses import dataclass
 
@@ -54,7 +54,7 @@ class Layout:
 
     @property
     def is_offset_norm(self) -> bool:
-        """The model holds such a gain less 1."""
+        """Whether the model stores this norm's gain minus 1, while the file stores the gain itself."""
         return self.kind.endswith("norm.weight") and self.kind != "ssm_norm.weight"
 
     def to_file(self, values: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Logits from Transformers in f32: the outside implementation that Shohin is held against."""
+"""Logits from Transformers in f32: the outside implementation that Shohin is compared with."""
 
 from collections.abc import Callable
 

@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from .settings import GROUP, ROTATION_BLOCK
 
-TERNARY_THRESHOLD = 0.7  # Of a group's mean magnitude. Smaller weights become 0.
+TERNARY_THRESHOLD = 0.7  # A fraction of a group's mean magnitude. Smaller weights become 0.
 
 
 def for_product(x: Tensor) -> Tensor:
@@ -39,7 +39,7 @@ def rotation(width: int) -> Tensor:
 
 
 class Matrix(nn.Module):
-    """One that the file holds in bfloat16."""
+    """A matrix that the file stores in bfloat16."""
 
     def __init__(self, inputs: int, outputs: int, gain: float):
         super().__init__()
@@ -54,7 +54,7 @@ class Matrix(nn.Module):
 
 
 class LowBitMatrix(Matrix):
-    """A ternary one's weights live in the rotated basis, since that is where they are quantised."""
+    """A ternary matrix's weights live in the rotated basis, since that is where they are quantised."""
 
     blend: Tensor  # From 0 for the full weights to 1 for the quantised. A tensor, so that compiled code sees it change.
     rotation: Tensor | None

@@ -212,5 +212,5 @@ class Mame(nn.Module):
         return logits.float()
 
     def matrices(self) -> dict[str, Matrix]:
-        """By their parameters' names."""
+        """The weight matrices, keyed by their parameters' names."""
         return {f"{name}.weight": module for name, module in self.named_modules() if isinstance(module, Matrix)}

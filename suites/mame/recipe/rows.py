@@ -25,7 +25,7 @@ class Rows(NamedTuple):
     """Each is [rows, tokens]."""
 
     tokens: NDArray[np.int32]
-    weights: NDArray[np.float16]  # In the loss.
+    weights: NDArray[np.float16]  # Each token's weight in the loss.
     documents: NDArray[np.int32]  # Which conversation a token belongs to, or PADDING.
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from .files import RecipeError
 
-# As in the 27B.
+# These sizes are the same as in the 27B.
 ATTENTION_INTERVAL = 4  # Every fourth layer has attention, and the others have DeltaNet.
 ATTENTION_HEAD = 256
 ROPE_WIDTH = 64
@@ -13,7 +13,7 @@ ROPE_SECTIONS = [11, 11, 10]
 DELTA_HEAD = 128
 CONV_TAPS = 4
 EPSILON = 1e-6
-GROUP = 128  # Weights to a scale.
+GROUP = 128  # Weights per scale.
 
 # Unequal counts show whether an engine pairs the right heads.
 QUERY_HEADS, KV_HEADS = 4, 2
@@ -47,7 +47,7 @@ class Shape:
 class Run:
     seed: int
     seconds: int = 300
-    steps: int | None = None  # Takes the place of the seconds.
+    steps: int | None = None  # If set, this is used instead of `seconds`.
     warm_up: int = 50
     batch: int = 24
     rows: int = 100_000

@@ -16,7 +16,7 @@ from .rows import Rows
 from .settings import GROUP, Run, Shape
 
 MUON_RATE, EMBEDDING_RATE, OTHER_RATE = 0.015, 0.04, 0.003
-# Shares of the run.
+# These are fractions of the training run.
 BLEND_START, BLEND_END = 0.1, 0.3
 COOL_DOWN = 0.6
 
@@ -36,7 +36,7 @@ def initial_model(shape: Shape, vocabulary: int, seed: int) -> Mame:
 def batch_loss(model: Mame, tokens: Tensor, weights: Tensor, documents: Tensor) -> Tensor:
     logits = model(tokens, documents)[:, :-1]
     losses = functional.cross_entropy(logits.flatten(0, 1), tokens[:, 1:].flatten().long(), reduction="none")
-    # Nothing foretells the first token of a conversation.
+    # The first token of a conversation cannot be predicted, so it has no loss.
     weights = (weights[:, 1:].float() * (documents[:, 1:] == documents[:, :-1])).flatten()
     return (losses * weights).sum() / weights.sum()
 
