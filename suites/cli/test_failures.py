@@ -141,7 +141,7 @@ def test_a_run_is_stored_whole_if_there_is_room_again_before_its_end(small_disk,
 
     levels = ("--streams", "1,2", "-r", 1, "--cached", 0)
     result = shohin("load", "--url", mock(reply).url, *levels, "--db", "disk/r.db", "--json")
-    assert "going on without storing: results database disk/r.db: database or disk is full" in result.stderr
+    assert "continuing without storing: results database disk/r.db: database or disk is full" in result.stderr
     assert shohin.json("runs", 1, "--db", "disk/r.db") == json.loads(result.stdout)
 
 
@@ -173,7 +173,7 @@ def test_a_gate_prints_its_verdict_though_its_summary_does_not_fit(shohin, mock,
 def test_a_lab_run_stops_at_an_entry_that_cannot_be_stored_and_does_it_again(shohin, cramped, mock, tmp_path):
     suite = {"servers": [{"runtime": "mock", "url": mock(paced()).url}], "flags": {"load": WORDY_LOAD}}
     (tmp_path / "suite.json").write_text(json.dumps(suite))
-    assert "File too large; the same command goes on from here" in cramped.refusal("lab", "suite.json")
+    assert "File too large; run the same command again to resume" in cramped.refusal("lab", "suite.json")
     assert "checks" not in shohin.json("runs", 501)
     again = shohin.json("lab", "suite.json")
     assert (again["id"], again["verdict"], len(again["checks"])) == (501, "pass", 1)

@@ -34,7 +34,7 @@ def test_a_profile_has_each_kernel_with_its_bytes(shohin, model):
     shape = shohin.json("inspect", "-m", model)
     assert rates[head] * times[head] == pytest.approx(shape["vocabulary"] * shape["embedding"] * 18 / 128, rel=0.05)
     assert re.search(r"\nffn in \S+ Q1_0 +2 .* product_dot", shohin("bench", *flags).stdout)
-    assert "no block on a GPU" in shohin.refusal("bench", "--backend", "cpu", "--profile")
+    assert "no sublayer on a GPU" in shohin.refusal("bench", "--backend", "cpu", "--profile")
 
 
 def test_a_tuning_file_pins_the_shapes(shohin, model, tmp_path):
