@@ -70,23 +70,23 @@ class DeadlineStream final : public httplib::Stream {
 };
 
 // The request that this thread is serving. The library has no way to hand it to a handler.
-struct Visit {
+struct RequestContext {
   DeadlineStream* stream = nullptr;
   std::string path;
   bool chunked = false;
   bool refused = false;
   size_t length = 0;
 };
-thread_local Visit visit;
+thread_local RequestContext current_request;
 
 // Rewrites a request before cpp-httplib routes it, so that every path reaches one handler and the library never parses
 // a body, serves a range or upgrades the connection. Its reader of chunked bodies is not safe before 0.43.4.
-void disarm(httplib::Request& request) {
-  visit.path = std::exchange(request.path, "/");
-  visit.chunked = request.headers.erase("Transfer-Encoding") > 0;
-  if (visit.chunked) request.headers.erase("Content-Length");
-  if (!visit.chunked && !request.has_header("Content-Length")) request.set_header("Content-Length", "0");
-  visit.length = request.get_header_value_u64("Content-Length");
+void restrict_request(httplib::Request& request) {
+  current_request.path = std::exchange(request.path, "/");
+  current_request.chunked = request.headers.erase("Transfer-Encoding") > 0;
+  if (current_request.chunked) request.headers.erase("Content-Length");
+  if (!current_request.chunked && !request.has_header("Content-Length")) request.set_header("Content-Length", "0");
+  current_request.length = request.get_header_value_u64("Content-Length");
   request.headers.erase("Content-Type");
   request.headers.erase("Upgrade");
   request.ranges.clear();
@@ -179,7 +179,7 @@ class HttpServer::Listener final : public httplib::Server {
            respond(request, response, [&] { return read_body(request, reader); });
          });
     set_error_handler([](const httplib::Request&, httplib::Response& response) {
-      visit.refused = true;
+      current_request.refused = true;
       if (!response.body.empty()) return;
       const ApiError error(response.status, "the HTTP request is malformed, too large or too slow");
       response.set_content(to_text(error.body()), "application/json");
@@ -187,34 +187,36 @@ class HttpServer::Listener final : public httplib::Server {
   }
 
   std::string read_body(const httplib::Request& request, const httplib::ContentReader& reader) const {
-    if (visit.chunked) throw ApiError(411, "a body needs a Content-Length; chunked bodies are not accepted");
-    if (visit.length > options.body_bytes) {
-      throw ApiError(413, fmt::format("the body has {} bytes; the limit is {}", visit.length, options.body_bytes));
+    if (current_request.chunked) throw ApiError(411, "a body needs a Content-Length; chunked bodies are not accepted");
+    if (current_request.length > options.body_bytes) {
+      throw ApiError(413,
+                     fmt::format("the body has {} bytes; the limit is {}", current_request.length, options.body_bytes));
     }
     if (request.get_header_value("Content-Encoding", "identity") != "identity") {
       throw ApiError(415, "a compressed body is not accepted");
     }
     std::string body;
     if (reader([&](const char* bytes, size_t count) { return body.append(bytes, count), true; })) return body;
-    if (visit.stream->late()) throw ApiError(408, fmt::format("the request did not arrive within {} s", timeout()));
+    if (current_request.stream->late())
+      throw ApiError(408, fmt::format("the request did not arrive within {} s", timeout()));
     throw ApiError(400, "the body does not match its Content-Length");
   }
 
   void respond(const httplib::Request& request, httplib::Response& response, std::function<std::string()> body) const {
-    fill(response,
-         handler_({request.method, visit.path, [&](const std::string& name) { return request.get_header_value(name); },
-                   std::move(body), [] { return !visit.stream->is_peer_alive(); }}));
+    fill(response, handler_({request.method, current_request.path,
+                             [&](const std::string& name) { return request.get_header_value(name); }, std::move(body),
+                             [] { return !current_request.stream->is_peer_alive(); }}));
   }
 
   bool serve_request(httplib::Stream& inner, bool is_last, bool& closed) {
     DeadlineStream stream(inner, static_cast<double>(timeout()), stopping_);
-    visit = {&stream};
+    current_request = {&stream};
     ++in_progress;
     const detail::scope_exit leave([this] { --in_progress; });
-    const bool served = process_request(stream, "", 0, "", 0, is_last, closed, disarm);
+    const bool served = process_request(stream, "", 0, "", 0, is_last, closed, restrict_request);
     // Many clients read no reply before they have sent everything, and would see a reset in place of the refusal.
-    if (visit.length > options.body_bytes) stream.discard(visit.length);
-    closed |= visit.refused || visit.length > options.body_bytes;
+    if (current_request.length > options.body_bytes) stream.discard(current_request.length);
+    closed |= current_request.refused || current_request.length > options.body_bytes;
     return served;
   }
 

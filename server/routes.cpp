@@ -128,19 +128,19 @@ HttpResponse Routes::post(const Route& route, const HttpRequest& request, const 
 }
 
 HttpResponse Routes::health() const {
-  const auto unwell = [](const char* status, const ApiError& error) {
+  const auto unhealthy = [](const char* status, const ApiError& error) {
     Json body = error.body();
     body["status"] = status;
     return json_response(body, 503);
   };
-  if (loaded_ == nullptr) return unwell("loading", {503, "the model is loading", "loading"});
-  if (draining_) return unwell("draining", {503, EngineLoopStopped().what(), "shutting_down"});
-  if (metrics_.failing()) return unwell("failing", {503, NonFiniteLogits().what(), kNonFiniteCode});
+  if (loaded_ == nullptr) return unhealthy("loading", {503, "the model is loading", "loading"});
+  if (draining_) return unhealthy("draining", {503, EngineLoopStopped().what(), "shutting_down"});
+  if (metrics_.failing()) return unhealthy("failing", {503, NonFiniteLogits().what(), kNonFiniteCode});
   try {
     require_loaded().engine.model().file().require_unchanged();
   } catch (const FileChanged&) {
     // The message leaves out the path, because this route needs no API key.
-    return unwell("failing", {503, "the model's file has changed; start the server again", "model_changed"});
+    return unhealthy("failing", {503, "the model's file has changed; start the server again", "model_changed"});
   }
   Json body = {{"status", "ok"}};
   if (const auto& identity = require_loaded().model.identity; identity && identity().verdict == "fail")

@@ -16,7 +16,7 @@ class ChatCommand final : public Command {
       : Command(program, "chat", "Talk to a model in the terminal"), serving_(flags(), 1, kChatCacheMib) {
     flags().add_option("--system-prompt", system_, "The system prompt (also -sys)");
     flags().add_option("--use", profile_, "The profile of request defaults to use, such as voice or agent");
-    add_idle_llama_flags(flags());
+    add_ignored_llama_flags(flags());
     flags().footer(
         "Each line is a message; end a line with \\ to continue it.\n/clear starts a new conversation, /exit quits, "
         "and Ctrl-C stops a reply.");

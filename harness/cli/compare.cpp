@@ -39,7 +39,7 @@ class Compare final : public StoringCommand {
       return present(compare::reproduce(reproduced_, subject_, destination(), progress), progress);
     }
     if (flags().count("--claims") > 0) return list_claims();
-    return names_.empty() ? rank() : set_beside();
+    return names_.empty() ? rank() : compare_figures();
   }
 
   int list_claims() {
@@ -69,7 +69,7 @@ class Compare final : public StoringCommand {
     return kPass;
   }
 
-  int set_beside() {
+  int compare_figures() {
     const std::vector<Figure> ours = compare::figures_named(names_.front(), destination());
     if (ours.empty()) fail("run {} has no speed", names_.front());
     std::vector<Figure> theirs = names_.size() == 1 ? compare::all_claims(destination()) : std::vector<Figure>();
@@ -81,7 +81,7 @@ class Compare final : public StoringCommand {
       results::Store store = destination().open_existing();
       changes.push_back(changed_conditions(store.load(std::stoll(names_.front())), store.load(std::stoll(name))));
     }
-    const auto comparisons = results::set_beside(ours, theirs, names_.size() == 1 ? 3 : SIZE_MAX);
+    const auto comparisons = results::compare_figures(ours, theirs, names_.size() == 1 ? 3 : SIZE_MAX);
     std::string text =
         comparisons.empty() ? "They have no metric in common.\n" : results::format_table(comparison_rows(comparisons));
     Json changed = Json::array();

@@ -8,16 +8,16 @@
 namespace shohin::cli {
 namespace {
 
-constexpr std::string_view kIdleSwitches =
+constexpr std::string_view kIgnoredSwitches =
     "--jinja --metrics --mlock --mmap --no-mmap --cont-batching --kv-unified --no-warmup --no-context-shift --slots "
     "--no-slots --swa-full --no-mmproj --webui --log-timestamps --log-prefix";
-constexpr std::string_view kIdleOptions =
+constexpr std::string_view kIgnoredOptions =
     "--flash-attn --fit --threads-batch --threads-http --cache-reuse --ctx-checkpoints --split-mode --prio --poll "
     "--log-colors";
 
 }  // namespace
 
-void lengthen_flags(std::vector<std::string>& arguments) {
+void expand_short_flags(std::vector<std::string>& arguments) {
   static const std::map<std::string, std::string> kLongForms = {
       {"-ngl", "--n-gpu-layers"}, {"-np", "--parallel"},      {"-ctk", "--cache-type-k"}, {"-ctv", "--cache-type-v"},
       {"-ub", "--ubatch-size"},   {"-fa", "--flash-attn"},    {"-dev", "--device"},       {"-hf", "--hf-repo"},
@@ -56,15 +56,15 @@ void add_llama_environment(CLI::App& flags) {
 }
 
 // An empty group name hides these flags from the help.
-void add_idle_llama_flags(CLI::App& flags) {
-  for (const std::string_view name : split(kIdleSwitches, " ")) flags.add_flag(std::string(name))->group("");
-  for (const std::string_view name : split(kIdleOptions, " "))
+void add_ignored_llama_flags(CLI::App& flags) {
+  for (const std::string_view name : split(kIgnoredSwitches, " ")) flags.add_flag(std::string(name))->group("");
+  for (const std::string_view name : split(kIgnoredOptions, " "))
     flags.add_option(std::string(name))->expected(0, 1)->group("");
 }
 
-std::vector<std::string> idle_flags_given(const CLI::App& flags) {
+std::vector<std::string> ignored_flags_given(const CLI::App& flags) {
   std::vector<std::string> given;
-  for (const std::string_view names : {kIdleSwitches, kIdleOptions}) {
+  for (const std::string_view names : {kIgnoredSwitches, kIgnoredOptions}) {
     for (const std::string_view name : split(names, " ")) {
       if (flags.count(std::string(name)) > 0) given.emplace_back(name);
     }

@@ -35,7 +35,7 @@ int run(CLI::App& program, Commands& commands, std::vector<std::string> argument
     arguments.erase(arguments.begin());
     arguments.emplace_back("--help");
   }
-  lengthen_flags(arguments);
+  expand_short_flags(arguments);
   std::ranges::reverse(arguments);  // CLI11 takes the arguments in reverse order.
   try {
     program.parse(arguments);

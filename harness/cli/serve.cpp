@@ -39,7 +39,7 @@ class Serve final : public Command {
     flags().option_defaults()->group("Server");
     add_access();
     add_limits();
-    add_idle_llama_flags(flags());
+    add_ignored_llama_flags(flags());
     add_llama_environment(flags());
   }
 
@@ -93,8 +93,8 @@ class Serve final : public Command {
       return kPass;
     }
     if (flags().count("--quiet") > 0) server::log::only_warnings();
-    if (const auto idle = idle_flags_given(flags()); !idle.empty()) {
-      progress.say(fmt::format("these flags of llama-server change nothing here: {}", fmt::join(idle, " ")));
+    if (const auto ignored = ignored_flags_given(flags()); !ignored.empty()) {
+      progress.say(fmt::format("these flags of llama-server change nothing here: {}", fmt::join(ignored, " ")));
     }
     options_.scheduler.prefill_seconds = static_cast<double>(prefill_ms_) / 1000;
     const checkpoint::Expectation expectation(pin_);

@@ -39,7 +39,7 @@ void TerminalChat::start_again() {
   if (!system_prompt_.empty()) messages_.push_back(ChatMessage::from_text(Role::kSystem, system_prompt_));
 }
 
-void TerminalChat::aside(std::string_view text) const {
+void TerminalChat::show_on_stderr(std::string_view text) const {
   if (quiet_ || text.empty()) return;
   const bool dims = isatty(STDERR_FILENO) != 0 && environment("NO_COLOR").empty();
   fmt::print(stderr, "{}{}{}", dims ? "\x1b[2m" : "", without_escapes(text), dims ? "\x1b[0m" : "");
@@ -90,8 +90,8 @@ void TerminalChat::answer(const std::string& question) {
     for (const Update& update : result_stream.wait(0.05)) {
       if (update.failure) std::rethrow_exception(update.failure);
       const ReplyText& more = update.delta.text;
-      aside(more.reasoning);
-      if (text.content.empty() && !more.content.empty() && !text.reasoning.empty()) aside("\n\n");
+      show_on_stderr(more.reasoning);
+      if (text.content.empty() && !more.content.empty() && !text.reasoning.empty()) show_on_stderr("\n\n");
       show_(without_escapes(more.content));
       total.delta += update.delta;
       total.stats = update.stats;
@@ -102,9 +102,9 @@ void TerminalChat::answer(const std::string& question) {
   const RequestStats& stats = total.stats;
   const std::string drafts =
       stats.drafted > 0 ? fmt::format("{} of {} draft tokens accepted, ", stats.accepted, stats.drafted) : "";
-  aside(fmt::format("[TTFT {:.0f} ms, {:.1f} tokens/s, {} tokens, {} of {} prompt tokens cached, {}{}]\n",
-                    1e3 * stats.first_token, stats.decode_rate(), stats.generated, stats.cached, stats.prompt, drafts,
-                    result_stream.done() ? name_of(total.finish) : "interrupted"));
+  show_on_stderr(fmt::format("[TTFT {:.0f} ms, {:.1f} tokens/s, {} tokens, {} of {} prompt tokens cached, {}{}]\n",
+                             1e3 * stats.first_token, stats.decode_rate(), stats.generated, stats.cached, stats.prompt,
+                             drafts, result_stream.done() ? name_of(total.finish) : "interrupted"));
   messages.push_back(ChatMessage::from_text(Role::kAssistant, text.content));
   messages.back().reasoning = text.reasoning;
   messages_ = std::move(messages);

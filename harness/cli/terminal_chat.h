@@ -21,7 +21,7 @@ class TerminalChat {
   void start_again();
   std::optional<std::string> read_message(std::istream& input) const;
   void answer(const std::string& question);
-  void aside(std::string_view text) const;
+  void show_on_stderr(std::string_view text) const;
 
   const InputProcessor& input_processor_;
   server::Settings settings_;

@@ -46,8 +46,8 @@ size_t take_body(char* data, size_t /*one*/, size_t size, void* context) {
   }
 }
 
-int ask_to_go_on(void* context, curl_off_t /*unused*/, curl_off_t /*unused*/, curl_off_t /*unused*/,
-                 curl_off_t /*unused*/) {
+int check_for_abort(void* context, curl_off_t /*unused*/, curl_off_t /*unused*/, curl_off_t /*unused*/,
+                    curl_off_t /*unused*/) {
   const HttpRequest& request = static_cast<Transfer*>(context)->request;
   return request.give_up && request.give_up() ? 1 : 0;
 }
@@ -91,7 +91,7 @@ HttpReply perform(const HttpRequest& request) {
   if (request.url.starts_with("http://127.0.0.1:") || request.url.starts_with("http://localhost:"))
     curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
   curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-  curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, ask_to_go_on);
+  curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, check_for_abort);
   curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &transfer);
   curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 10L);
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, kConnectSeconds);

@@ -12,7 +12,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kMaxRedirects = 5;
-constexpr int kMaxFruitlessAttempts = 3;
+constexpr int kMaxAttemptsWithoutProgress = 3;
 constexpr int kMaxAttempts = 100;
 
 struct Listing {
@@ -111,11 +111,11 @@ void download(const RemoteFile& remote, const Listing& listing, const fs::path& 
   require_disk_space(partial.parent_path(), listing.bytes - file.size());
   progress.say(fmt::format("pull: {}, {}{}", remote.name(), format_bytes(listing.bytes),
                            file.size() > 0 ? ", resuming after " + format_bytes(file.size()) : ""));
-  for (int attempt = 1, fruitless = 0; file.size() < listing.bytes; ++attempt) {
+  for (int attempt = 1, without_progress = 0; file.size() < listing.bytes; ++attempt) {
     const size_t before = file.size();
     const std::string cause = fetch_rest(remote, listing, file, progress);
-    fruitless = file.size() > before ? 0 : fruitless + 1;
-    if (file.size() < listing.bytes && (fruitless == kMaxFruitlessAttempts || attempt == kMaxAttempts)) {
+    without_progress = file.size() > before ? 0 : without_progress + 1;
+    if (file.size() < listing.bytes && (without_progress == kMaxAttemptsWithoutProgress || attempt == kMaxAttempts)) {
       fail("the download of {} stopped after {} of {}: {}. Run it again to resume", remote.name(),
            format_bytes(file.size()), format_bytes(listing.bytes), cause);
     }

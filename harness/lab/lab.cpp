@@ -26,7 +26,7 @@ class Interrupted : public Error {
 };
 
 // Summarizes a run in one line: a benchmark's rates, or else the check that decided the verdict.
-std::string gist_of(const results::Run& run, Verdict verdict) {
+std::string summarize_run(const results::Run& run, Verdict verdict) {
   std::vector<std::string> rates;
   for (const results::Check& check : run.checks) {
     if (check.name.starts_with("bench.pp") || check.name.starts_with("bench.tg"))
@@ -83,7 +83,7 @@ class LabRun {
       check.verdict = results::overall_verdict(run.checks);
       // An entry's samples are printed nowhere, so it has to be done again.
       if (!run.unstored.empty()) throw Interrupted(run.unstored);
-      check.reason = gist_of(run, check.verdict);
+      check.reason = summarize_run(run, check.verdict);
       check.coverage = fmt::format("run {}, uid {}", run.id, run.uid);
     } catch (const Interrupted&) {
       throw;

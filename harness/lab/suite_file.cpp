@@ -50,7 +50,7 @@ Words checks_in(const Fields& fields, const Words& known, const Words& usual) {
 }
 
 // A NUL character would silently truncate a process's argument.
-void require_whole(const Words& words) {
+void require_no_nul(const Words& words) {
   for (const std::string& word : words) {
     if (word.find('\0') != std::string::npos)
       fail("{} has a zero character, which no argument can hold", to_text(word));
@@ -61,7 +61,7 @@ void add_entry(SuiteFile& suite, Entry entry, const Fields& flags) {
   const Words more = words_in(flags, entry.arguments.front());
   entry.arguments.insert(entry.arguments.end(), more.begin(), more.end());
   entry.name = trim(entry.name);
-  require_whole(entry.arguments);
+  require_no_nul(entry.arguments);
   if (std::ranges::count(suite.entries, entry.name, &Entry::name) > 0)
     fail("it has the entry \"{}\" twice", entry.name);
   if (suite.entries.size() == SuiteFile::kMaxEntries)
@@ -92,7 +92,7 @@ void add_own_entries(SuiteFile& suite, const Fields& fields, const Fields& flags
 
 void add_server_entries(SuiteFile& suite, const Fields& server, const Fields& flags) {
   const Entry::Server commands{server.required_text("url"), words_in(server, "start"), words_in(server, "stop")};
-  for (const Words* command : {&commands.start, &commands.stop}) require_whole(*command);
+  for (const Words* command : {&commands.start, &commands.stop}) require_no_nul(*command);
   const std::string runtime = server.required_text("runtime");
   for (const std::string& check : checks_in(server, {"tools", "load"}, {"load"})) {
     Entry entry{fmt::format("{} {} {}", check, runtime, server.text("model").value_or("")),

@@ -86,8 +86,8 @@ void Options::use_three_prompts() {
 
 results::Run run(const SubjectOptions& subject_options, const Options& options, const RunDestination& destination,
                  Progress& progress) {
-  constexpr size_t kSlotsForAnOpenLoad = 16;
-  size_t streams = options.sweep || !options.rates.empty() ? kSlotsForAnOpenLoad : 1;
+  constexpr size_t kOpenLoopSlots = 16;
+  size_t streams = options.sweep || !options.rates.empty() ? kOpenLoopSlots : 1;
   for (const size_t level : options.streams) streams = std::max(streams, level);
   const auto subject =
       open_subject(subject_options, streams, options.prompt_tokens + options.output_tokens + 2 * kPageTokens, progress);

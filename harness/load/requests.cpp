@@ -5,8 +5,8 @@
 namespace shohin::load {
 namespace {
 
-constexpr std::array<const char*, 8> kFilling = {"the", "old", "tree", "grows", "by", "a", "quiet", "road"};
-constexpr size_t kProbeWords = 4 * kFilling.size();
+constexpr std::array<const char*, 8> kFillerWords = {"the", "old", "tree", "grows", "by", "a", "quiet", "road"};
+constexpr size_t kProbeWords = 4 * kFillerWords.size();
 
 }  // namespace
 
@@ -33,7 +33,7 @@ Json RequestMaker::request(size_t words, size_t output_tokens) {
     // A fixed number of digits makes the prompt unique without changing its number of tokens.
     text = fmt::format("{:09}. Go on with this story:", random_() % 1'000'000'000);
   }
-  for (size_t i = 0; i < words; ++i) text.append(" ").append(kFilling[i % kFilling.size()]);
+  for (size_t i = 0; i < words; ++i) text.append(" ").append(kFillerWords[i % kFillerWords.size()]);
   return {{"messages", Json::array({{{"role", "user"}, {"content", text}}})},
           {"max_tokens", output_tokens},
           {"temperature", 0},

@@ -16,7 +16,7 @@ std::string milliseconds(const Check& check, const char* metric, double rank) {
 }
 
 // Counts the requests that failed or that did not measure what was asked for.
-struct Doubts {
+struct RequestProblems {
   size_t failed = 0;
   size_t cached = 0;
   size_t cut = 0;
@@ -33,7 +33,7 @@ struct Doubts {
     return true;
   }
 
-  void pass_on(Check& check, size_t requests) const {
+  void report_to(Check& check, size_t requests) const {
     std::vector<std::string> said;
     if (failed > 0)
       said.push_back(fmt::format("{} of {} requests failed, the first with {}", failed, requests, first_error));
@@ -68,16 +68,16 @@ void add_answer(Check& check, const Answer& answer, const std::string& subject, 
 
 Check summarize(const Level& level, const RequestMaker& maker, const Options& options) {
   Check check{"load." + level.name, Verdict::kPass};
-  Doubts doubts;
+  RequestProblems problems;
   double tokens = 0;
   double good = 0;
   for (size_t i = 0; i < level.answers.size(); ++i) {
     const Answer& answer = level.answers[i];
     const std::string subject = fmt::format("request {}", i + 1);
-    if (doubts.note_failure(check, answer, subject)) continue;
-    doubts.cached += maker.was_cached(answer) ? 1U : 0U;
-    doubts.cut += maker.was_cut(answer) ? 1U : 0U;
-    doubts.short_replies += maker.is_short(answer) ? 1U : 0U;
+    if (problems.note_failure(check, answer, subject)) continue;
+    problems.cached += maker.was_cached(answer) ? 1U : 0U;
+    problems.cut += maker.was_cut(answer) ? 1U : 0U;
+    problems.short_replies += maker.is_short(answer) ? 1U : 0U;
     add_answer(check, answer, subject, !maker.was_cached(answer));
     tokens += static_cast<double>(answer.output_tokens.value_or(0));
     const bool in_time = !answer.chunk_times.empty() &&
@@ -97,17 +97,17 @@ Check summarize(const Level& level, const RequestMaker& maker, const Options& op
                   milliseconds(check, "itl", 99), milliseconds(check, "ttft", 99),
                   check.values("cached_tokens").empty() ? "unproved: the server gives no cached counts"
                                                         : "and by the server's cached counts");
-  doubts.pass_on(check, level.answers.size());
+  problems.report_to(check, level.answers.size());
   return check;
 }
 
 Check summarize_cached(std::span<const Answer> answers, const RequestMaker& maker) {
   Check check{"load.cached", Verdict::kPass};
-  Doubts doubts;
+  RequestProblems problems;
   bool reused = false;
   for (size_t i = 0; i < answers.size(); ++i) {
     const std::string subject = fmt::format("request {}", i + 1);
-    if (doubts.note_failure(check, answers[i], subject)) continue;
+    if (problems.note_failure(check, answers[i], subject)) continue;
     add_answer(check, answers[i], subject, true);
     reused |= maker.was_cached(answers[i]);
   }
@@ -117,7 +117,7 @@ Check summarize_cached(std::span<const Answer> answers, const RequestMaker& make
                                cached.empty() ? "the server gives no cached counts"
                                : reused       ? fmt::format("{:.0f} tokens were cached", results::median(cached))
                                               : "the server cached no more than the template's start");
-  doubts.pass_on(check, answers.size());
+  problems.report_to(check, answers.size());
   return check;
 }
 

@@ -51,7 +51,7 @@ void KlBaseWriter::add(const reference::Vector& log_probabilities) {
 }
 
 KlBaseReader::KlBaseReader(const std::filesystem::path& path, size_t vocab_size)
-    : file_(path, FileHandle::Mode::kRead), vocabulary_(vocab_size) {
+    : file_(path, FileHandle::Mode::kRead), vocab_size_(vocab_size) {
   if (!is_kl_base(file_) || file_.size() < kKlHeaderBytes)
     fail("{} is not a KL base file of llama-perplexity", path.string());
   std::array<uint32_t, 3> sizes{};
@@ -74,11 +74,11 @@ KlBaseReader::KlBaseReader(const std::filesystem::path& path, size_t vocab_size)
 }
 
 reference::Vector KlBaseReader::next() {
-  std::vector<uint8_t> record(record_bytes(vocabulary_));
+  std::vector<uint8_t> record(record_bytes(vocab_size_));
   file_.read_at(std::exchange(offset_, offset_ + record.size()), record);
   const auto [scale, low] = load_unaligned<std::array<float, 2>>(record.data());
-  reference::Vector row(vocabulary_);
-  for (size_t i = 0; i < vocabulary_; ++i) row[i] = double{scale} * load_unaligned<uint16_t>(&record[8 + 2 * i]) + low;
+  reference::Vector row(vocab_size_);
+  for (size_t i = 0; i < vocab_size_; ++i) row[i] = double{scale} * load_unaligned<uint16_t>(&record[8 + 2 * i]) + low;
   return row;
 }
 

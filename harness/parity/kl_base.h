@@ -38,7 +38,7 @@ class KlBaseReader {
 
  private:
   FileHandle file_;
-  size_t vocabulary_;
+  size_t vocab_size_;
   size_t chunk_ = 0;
   std::vector<Token> tokens_;
   size_t offset_ = 0;

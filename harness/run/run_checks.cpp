@@ -63,25 +63,25 @@ class CheckRun {
 
     if (request_.verify) verify();
     const size_t before_parity = run.checks.size();
-    const auto is_wrong = [&] {
+    const auto has_failed = [&] {
       return results::overall_verdict(std::span(run.checks).subspan(before_parity)) == Verdict::kFail;
     };
     if (request_.parity) record(soundness::check_weights(model_->file(), progress_));
     // With --base, the user has asked where the damage is.
-    if (request_.parity && is_wrong() && !base_) {
+    if (request_.parity && has_failed() && !base_) {
       record({"parity", Verdict::kSkipped, "the file is damaged"});
     } else if (request_.parity) {
       parity(*request_.parity);
     }
     if (request_.tools) {
-      is_wrong() ? record({"tools", Verdict::kSkipped, "an earlier check has failed"}) : tools(*request_.tools);
+      has_failed() ? record({"tools", Verdict::kSkipped, "an earlier check has failed"}) : tools(*request_.tools);
     } else if (request_.is_full_check) {
       record({"tools", Verdict::kSkipped, "left out by --tools-seconds 0"});
     }
     if (request_.bench)
-      is_wrong() ? record({"bench", Verdict::kSkipped, "a wrong engine has no speed"})
-                 : bench(plan_.value(), *request_.bench);
-    findings_.run = recorder_->finish(is_wrong() ? std::vector<std::string>() : required_rows());
+      has_failed() ? record({"bench", Verdict::kSkipped, "a wrong engine has no speed"})
+                   : bench(plan_.value(), *request_.bench);
+    findings_.run = recorder_->finish(has_failed() ? std::vector<std::string>() : required_rows());
     return std::move(findings_);
   }
 

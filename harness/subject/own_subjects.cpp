@@ -112,7 +112,7 @@ std::unique_ptr<Subject> serve_privately(const Model& model, EngineOptions optio
   return std::make_unique<PrivateServer>(model, planner, template_source);
 }
 
-std::unique_ptr<Subject> ask_the_reference(const Model& model, size_t threads, std::string_view template_source) {
+std::unique_ptr<Subject> open_reference_subject(const Model& model, size_t threads, std::string_view template_source) {
   return std::make_unique<ReferenceSubject>(model, threads, template_source);
 }
 

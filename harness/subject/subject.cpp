@@ -17,7 +17,7 @@ class WithOwnModel final : public Subject {
     const size_t threads = threads_to_use(options.engine.threads);
     progress.say("hashing " + source.name());
     conditions = base_conditions(source.identify(progress));
-    inner_ = options.reference ? ask_the_reference(model_, threads, text)
+    inner_ = options.reference ? open_reference_subject(model_, threads, text)
                                : serve_privately(model_, options.engine, streams, tokens, text, progress);
     conditions.merge(inner_->conditions);
   }

@@ -48,6 +48,6 @@ std::unique_ptr<Subject> open_subject(const SubjectOptions& options, size_t stre
 // Starts Shohin's server on a private loopback port. The model must outlive it.
 std::unique_ptr<Subject> serve_privately(const Model& model, EngineOptions options, size_t streams, size_t tokens,
                                          std::string_view template_source, Progress& progress);
-std::unique_ptr<Subject> ask_the_reference(const Model& model, size_t threads, std::string_view template_source);
+std::unique_ptr<Subject> open_reference_subject(const Model& model, size_t threads, std::string_view template_source);
 
 }  // namespace shohin

@@ -68,7 +68,7 @@ bool argument_matches(const Json& value, const Json& schema, const Json& allowed
          any_item(allowed, [&](const Json& one) { return value_matches(value, one); });
 }
 
-std::string complaint_about(const Answer::Call& call, const Json& expected, const Json& tools) {
+std::string describe_mismatch(const Answer::Call& call, const Json& expected, const Json& tools) {
   const std::string& name = expected.begin().key();
   if (call.name != name) return fmt::format("called {} and not {}", call.name, name);
   const auto tool =
@@ -108,7 +108,7 @@ Match match_calls(const std::vector<Answer::Call>& calls, const Json& expected, 
     size_t call = 0;
     for (; call < calls.size(); ++call) {
       if (match.expected[call] != SIZE_MAX) continue;
-      const std::string complaint = complaint_about(calls[call], expected[wanted], tools);
+      const std::string complaint = describe_mismatch(calls[call], expected[wanted], tools);
       if (complaint.empty()) break;
       if (nearest.empty() || expected[wanted].contains(calls[call].name)) nearest = complaint;
     }

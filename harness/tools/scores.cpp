@@ -17,7 +17,7 @@ std::string share_of(std::span<const Trial> trials, Outcome outcome) {
   return fmt::format("{} of {} ({:.0f} to {:.0f}%)", count, all, 100 * share.low, 100 * share.high);
 }
 
-void note_trouble(results::Check& check, const Trial& trial, const char* metric) {
+void record_failure(results::Check& check, const Trial& trial, const char* metric) {
   check.samples.push_back({metric, trial.name(), 1, "trials"});
   check.transcripts.push_back({trial.name(), trial.transcript});
 }
@@ -48,7 +48,7 @@ results::Check protocol_check(std::span<const Trial> trials) {
     if (trial.outcome != Outcome::kProtocolFault) continue;
     if (check.samples.empty()) check.reason += fmt::format("; {}: {}", trial.name(), trial.why);
     check.verdict = Verdict::kFail;
-    note_trouble(check, trial, "protocol_fault");
+    record_failure(check, trial, "protocol_fault");
   }
   if (check.verdict == Verdict::kFail) return check;
   if (const std::string gap = missing_trials(trials); !gap.empty()) {
@@ -66,7 +66,7 @@ results::Check score_check(std::span<const Trial> trials, const Suite& suite) {
     if (trial.counts())
       check.samples.push_back({"passed", trial.name(), trial.outcome == Outcome::kPassed ? 1.0 : 0.0, "trials"});
     if (trial.outcome != Outcome::kWrongChoice && trial.outcome != Outcome::kStarved) continue;
-    note_trouble(check, trial, trial.outcome == Outcome::kStarved ? "starved" : "wrong_choice");
+    record_failure(check, trial, trial.outcome == Outcome::kStarved ? "starved" : "wrong_choice");
     if (!suite.exact || check.verdict == Verdict::kFail) continue;
     check.verdict = Verdict::kFail;
     check.reason += fmt::format("; {}: {}", trial.name(), trial.why);

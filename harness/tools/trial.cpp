@@ -38,7 +38,7 @@ std::string missing_from(const Case& of, const Answer& answer) {
 }
 
 // Finds failures of the request or the protocol, which must be ruled out before the model's choice is judged.
-std::pair<Outcome, std::string> trouble_with(const Answer& answer) {
+std::pair<Outcome, std::string> request_outcome(const Answer& answer) {
   if (answer.out_of_time) return {Outcome::kTimedOut, "there was no answer in time"};
   if (!answer.error.empty()) return {answer.too_long ? Outcome::kTooLong : Outcome::kProtocolFault, answer.error};
   if (!answer.faults.empty()) return {Outcome::kProtocolFault, fmt::format("{}", fmt::join(answer.faults, "; "))};
@@ -67,7 +67,7 @@ void Trial::run(const Subject& subject, const std::function<bool()>& give_up) {
   }
   for (const Step& step : of->steps) {
     const Answer answer = subject.chat(body, give_up);
-    std::tie(outcome, why) = trouble_with(answer);
+    std::tie(outcome, why) = request_outcome(answer);
     made_call |= outcome == Outcome::kPassed && !answer.calls.empty();
     Match match;
     if (outcome == Outcome::kPassed) {

@@ -68,7 +68,8 @@ std::vector<std::string> differences(const Figure& ours, const Figure& theirs) {
   return found;
 }
 
-std::vector<Comparison> set_beside(std::span<const Figure> ours, std::span<const Figure> theirs, size_t max_count) {
+std::vector<Comparison> compare_figures(std::span<const Figure> ours, std::span<const Figure> theirs,
+                                        size_t max_count) {
   std::vector<Comparison> all;
   for (const Figure& figure : ours) {
     std::multimap<size_t, Comparison> by_distance;
@@ -134,7 +135,7 @@ Rows figure_rows(std::span<const Figure> figures) {
 }
 
 Rows changed_conditions(const Run& before, const Run& after) {
-  static const std::set<std::string> kRestless = {"machine.load",
+  static const std::set<std::string> kVolatile = {"machine.load",
                                                   "machine.available_bytes",
                                                   "machine.memory_pressure",
                                                   "machine.celsius",
@@ -148,7 +149,7 @@ Rows changed_conditions(const Run& before, const Run& after) {
   for (const auto& [name, unused] : names) {
     const std::string a = before.known(name);
     const std::string b = after.known(name);
-    if (a != b && !(kRestless.contains(name) && nearly_same(a, b, 0.2))) rows.push_back({name, shown(a), shown(b)});
+    if (a != b && !(kVolatile.contains(name) && nearly_same(a, b, 0.2))) rows.push_back({name, shown(a), shown(b)});
   }
   return rows;
 }

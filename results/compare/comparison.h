@@ -25,7 +25,7 @@ struct Comparison {
 
 // Pairs each of `ours` with the `max_count` most similar figures of `theirs` that have the same metric, and with every
 // one that is fully comparable.
-std::vector<Comparison> set_beside(std::span<const Figure> ours, std::span<const Figure> theirs, size_t max_count);
+std::vector<Comparison> compare_figures(std::span<const Figure> ours, std::span<const Figure> theirs, size_t max_count);
 // Takes the latest figure of each runtime and method, sorts them by speed for each model and metric, and compares each
 // with the fastest.
 std::vector<Comparison> rank_runtimes(std::span<const Figure> oldest_first);

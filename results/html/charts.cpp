@@ -106,17 +106,17 @@ std::vector<Chart> roofline_charts(std::span<const Run> runs) {
   return all;
 }
 
-std::vector<Chart> block_error_charts(std::span<const Run> runs) {
+std::vector<Chart> sublayer_error_charts(std::span<const Run> runs) {
   std::vector<Chart> charts;
   for (auto run = runs.rbegin(); run != runs.rend() && charts.size() < kLatestRuns; ++run) {
-    const Check* blocks = run->find("parity.blocks");
+    const Check* sublayers = run->find("parity.blocks");
     // A gate may check one model and time another, and its conditions name the timed one.
-    if (blocks == nullptr || run->command == "gate") continue;
+    if (sublayers == nullptr || run->command == "gate") continue;
     Chart chart{"Error in a decode step: " + run_title(*run),
                 {"sublayer"},
                 {"relative error", true},
                 {{"error", {}, true, true}, {"limit"}}};
-    for (const Sample& sample : blocks->samples) {
+    for (const Sample& sample : sublayers->samples) {
       if (sample.metric != "output_error" || !sample.subject.ends_with("(batch 1)") ||
           sample.subject.starts_with("embedding"))
         continue;

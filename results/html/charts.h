@@ -13,6 +13,6 @@ std::vector<Chart> latency_charts(std::span<const Run> runs);
 // Decode speed against memory traffic, with one chart per machine.
 std::vector<Chart> roofline_charts(std::span<const Run> runs);
 // The error of each sublayer in the latest `parity` runs.
-std::vector<Chart> block_error_charts(std::span<const Run> runs);
+std::vector<Chart> sublayer_error_charts(std::span<const Run> runs);
 
 }  // namespace shohin::results

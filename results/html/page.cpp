@@ -70,7 +70,7 @@ Rows verdict_rows(std::span<const Run> runs) {
   return rows;
 }
 
-std::string vendor_beside_local(std::span<const Run> runs, std::span<const Figure> claims) {
+std::string vendor_comparison(std::span<const Run> runs, std::span<const Figure> claims) {
   std::map<std::string, Figure> latest;
   for (const Run& run : runs) {
     for (const Figure& f : figures_of(run)) {
@@ -81,7 +81,7 @@ std::string vendor_beside_local(std::span<const Run> runs, std::span<const Figur
   std::vector<Figure> ours;
   ours.reserve(latest.size());
   for (const auto& [key, figure] : latest) ours.push_back(figure);
-  const std::vector<Comparison> comparisons = set_beside(ours, claims, 1);
+  const std::vector<Comparison> comparisons = compare_figures(ours, claims, 1);
   std::map<std::string, std::string> sources;
   for (const Comparison& c : comparisons)
     sources[c.theirs.id] = fmt::format("{}, {}", c.theirs.publisher, c.theirs.source);
@@ -97,8 +97,8 @@ std::string html_report(std::span<const Run> runs, std::span<const Figure> claim
          section("Trends", html_charts(trend_charts(runs)), "measure a model more than once") +
          section("Latency", html_charts(latency_charts(runs)), "run shohin load") +
          section("Bandwidth roofline", html_charts(roofline_charts(runs)), "run shohin bench") +
-         section("Error by layer", html_charts(block_error_charts(runs)), "run shohin parity") +
-         section("Vendor beside local", vendor_beside_local(runs, claims), "run shohin bench with pp512 or tg128");
+         section("Error by layer", html_charts(sublayer_error_charts(runs)), "run shohin parity") +
+         section("Vendor beside local", vendor_comparison(runs, claims), "run shohin bench with pp512 or tg128");
 }
 
 }  // namespace shohin::results

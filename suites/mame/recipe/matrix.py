@@ -10,7 +10,7 @@ from .settings import GROUP, ROTATION_BLOCK
 TERNARY_THRESHOLD = 0.7  # A fraction of a group's mean magnitude. Smaller weights become 0.
 
 
-def for_product(x: Tensor) -> Tensor:
+def for_matmul(x: Tensor) -> Tensor:
     """A GPU multiplies bfloat16 fastest. Most CPUs have to emulate it, and take many times as long."""
     return x.bfloat16() if x.is_cuda else x.float()
 
@@ -50,7 +50,7 @@ class Matrix(nn.Module):
         return self.weight.bfloat16().float()
 
     def forward(self, x: Tensor) -> Tensor:
-        return functional.linear(for_product(x), for_product(self.dense()))
+        return functional.linear(for_matmul(x), for_matmul(self.dense()))
 
 
 class LowBitMatrix(Matrix):

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .matrix import LowBitMatrix, Matrix, for_product
+from .matrix import LowBitMatrix, Matrix, for_matmul
 from .settings import (
     ATTENTION_HEAD,
     ATTENTION_INTERVAL,
@@ -153,8 +153,8 @@ class Attention(nn.Module):
 
     def forward(self, x: Tensor, documents: Tensor) -> Tensor:
         q, gate = heads(self.q_proj(x), 2 * ATTENTION_HEAD).chunk(2, -1)
-        q = for_product(rope(self.q_norm(q)))
-        k = for_product(rope(self.k_norm(heads(self.k_proj(x), ATTENTION_HEAD))))
+        q = for_matmul(rope(self.q_norm(q)))
+        k = for_matmul(rope(self.k_norm(heads(self.k_proj(x), ATTENTION_HEAD))))
         v = heads(self.v_proj(x), ATTENTION_HEAD)
         visible = (documents[:, None, :, None] == documents[:, None, None, :]).tril()
         k, v = shared_among(k, QUERY_HEADS), shared_among(v, QUERY_HEADS)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .matrix import for_product
+from .matrix import for_matmul
 
 MOMENTUM = 0.95
 WEIGHT_DECAY = 0.05
@@ -18,7 +18,7 @@ WEIGHT_DECAY = 0.05
 def orthogonalised(matrices: Tensor) -> Tensor:
     """Five Newton-Schulz steps, which take every singular value of each matrix towards 1."""
     tall = matrices.shape[1] > matrices.shape[2]
-    x = for_product(matrices.mT if tall else matrices)
+    x = for_matmul(matrices.mT if tall else matrices)
     x = functional.normalize(x.flatten(1), eps=1e-7).view_as(x)
     for _ in range(5):
         gram = x @ x.mT

@@ -52,8 +52,8 @@ def word(rng: Random) -> str:
     return common(rng)
 
 
-def phrase(rng: Random, fewest: int = 2, most: int = 6) -> str:
-    return " ".join(word(rng) for _ in range(rng.randint(fewest, most)))
+def phrase(rng: Random, min_words: int = 2, max_words: int = 6) -> str:
+    return " ".join(word(rng) for _ in range(rng.randint(min_words, max_words)))
 
 
 def name(rng: Random) -> str:
