@@ -85,7 +85,7 @@ std::string Process::last_message() const {
   return lines.empty() ? "" : std::string(lines.back());
 }
 
-std::string Process::epitaph() const {
+std::string Process::describe_ending() const {
   const std::string message = last_message();
   const std::string how =
       !ending_                   ? "it did not end in time"

@@ -35,7 +35,7 @@ class Process {
   // The last line of its standard error so far.
   std::string last_message() const;
   // Describes how the child ended, and quotes last_message().
-  std::string epitaph() const;
+  std::string describe_ending() const;
 
  private:
   using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;

@@ -109,7 +109,7 @@ class ProgramSide final : public Side {
   }
 
   [[noreturn]] void fail_with(Process& child, std::string_view command) const {
-    const std::string message = fmt::format("{} {} gave no result: {}", program_, command, child.epitaph());
+    const std::string message = fmt::format("{} {} gave no result: {}", program_, command, child.describe_ending());
     if (const auto ending = child.wait(0); ending && ending->code == kBadInputCode) throw Error(message);
     throw SideFailed(message);
   }

@@ -78,7 +78,7 @@ class LabRun {
         return child.wait(0).has_value();
       });
       const std::optional<results::Run> printed = run_printed_by(child);
-      if (!printed) fail("not done: {}", child.epitaph());
+      if (!printed) fail("not done: {}", child.describe_ending());
       const results::Run& run = *printed;
       check.verdict = results::overall_verdict(run.checks);
       // An entry's samples are printed nowhere, so it has to be done again.
@@ -106,7 +106,7 @@ class LabRun {
         // A command may also start the server in the background and end.
         const auto has_failed = [this] { return process_->wait(0) && process_->wait(0)->code != 0; };
         lab.wait(lab.suite_.start_seconds, [&] { return has_failed() || endpoint.ready(); });
-        if (!endpoint.ready()) fail("the server did not come up: {}", process_->epitaph());
+        if (!endpoint.ready()) fail("the server did not come up: {}", process_->describe_ending());
       } catch (const Error&) {
         stop();
         throw;

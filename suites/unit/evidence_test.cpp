@@ -31,7 +31,7 @@ TEST(Evidence, AnExitCodeThatCannotBeReadIsNotZero) {
   std::signal(SIGCHLD, earlier);
   ASSERT_TRUE(ending);
   EXPECT_EQ(ending->code, std::nullopt);
-  EXPECT_THAT(child.epitaph(), HasSubstr("how it ended is not known"));
+  EXPECT_THAT(child.describe_ending(), HasSubstr("how it ended is not known"));
 }
 
 TEST(Evidence, AShareOfBandwidthOverTheWholeIsNeverShown) {
