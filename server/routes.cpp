@@ -4,7 +4,7 @@
 #include "server/protocol/descriptions.h"
 
 namespace shohin {
-// Of server/web.
+// Returns a file of server/web, which is linked into the program.
 Bytes web_file(std::string_view name);
 }  // namespace shohin
 
@@ -33,7 +33,7 @@ Json parse_body(const HttpRequest& request) {
 
 }  // namespace
 
-// A route that takes a POST has one of the two functions, and a part of the page has a file.
+// A POST route has either `parse` or `answer`. A route of the chat page has `file`.
 struct Routes::Route {
   std::string_view path;
   ParsedRequest (*parse)(const ServedModel&, const Fields&) = nullptr;
@@ -128,19 +128,19 @@ HttpResponse Routes::post(const Route& route, const HttpRequest& request, const 
 }
 
 HttpResponse Routes::health() const {
-  const auto unwell = [](const char* status, const ApiError& error) {
+  const auto unhealthy = [](const char* status, const ApiError& error) {
     Json body = error.body();
     body["status"] = status;
     return json_response(body, 503);
   };
-  if (loaded_ == nullptr) return unwell("loading", {503, "the model is loading", "loading"});
-  if (draining_) return unwell("draining", {503, EngineLoopStopped().what(), "shutting_down"});
-  if (metrics_.failing()) return unwell("failing", {503, NonFiniteLogits().what(), kNonFiniteCode});
+  if (loaded_ == nullptr) return unhealthy("loading", {503, "the model is loading", "loading"});
+  if (draining_) return unhealthy("draining", {503, EngineLoopStopped().what(), "shutting_down"});
+  if (metrics_.failing()) return unhealthy("failing", {503, NonFiniteLogits().what(), kNonFiniteCode});
   try {
     require_loaded().engine.model().file().require_unchanged();
   } catch (const FileChanged&) {
-    // Without the path, as this route needs no key.
-    return unwell("failing", {503, "the model's file has changed; start the server again", "model_changed"});
+    // The message leaves out the path, because this route needs no API key.
+    return unhealthy("failing", {503, "the model's file has changed; start the server again", "model_changed"});
   }
   Json body = {{"status", "ok"}};
   if (const auto& identity = require_loaded().model.identity; identity && identity().verdict == "fail")

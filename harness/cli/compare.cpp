@@ -12,11 +12,12 @@ using results::Figure;
 class Compare final : public StoringCommand {
  public:
   explicit Compare(CLI::App& program)
-      : StoringCommand(program, "compare", "Set runs beside each other and beside published figures") {
+      : StoringCommand(program, "compare", "Compare runs with each other and with published figures") {
     CLI::Option* runs = flags()
                             .add_option("runs", names_,
-                                        "None ranks this machine's runtimes. One goes beside the published figures; "
-                                        "more, or claims, beside the first")
+                                        "Run numbers or claim ids. With none, this machine's runtimes are ranked. One "
+                                        "is compared with the published figures. "
+                                        "With several, the others are compared with the first")
                             ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
                             ->expected(0, 64);
     flags().add_option("--machine", machine_, "Rank another machine's runtimes, by its name")->excludes(runs);
@@ -24,7 +25,9 @@ class Compare final : public StoringCommand {
         .add_option("--claims", claims_filter_, "List the published and imported figures, or those with this text")
         ->expected(0, 1)
         ->excludes(runs);
-    flags().add_option("--reproduce", reproduced_, "Run this claim's method, on -m or --url")->excludes(runs);
+    flags()
+        .add_option("--reproduce", reproduced_, "Repeat the measurement of the claim with this id, on -m or --url")
+        ->excludes(runs);
     add_subject_flags(flags(), subject_, false);
   }
 
@@ -36,7 +39,7 @@ class Compare final : public StoringCommand {
       return present(compare::reproduce(reproduced_, subject_, destination(), progress), progress);
     }
     if (flags().count("--claims") > 0) return list_claims();
-    return names_.empty() ? rank() : set_beside();
+    return names_.empty() ? rank() : compare_figures();
   }
 
   int list_claims() {
@@ -66,7 +69,7 @@ class Compare final : public StoringCommand {
     return kPass;
   }
 
-  int set_beside() {
+  int compare_figures() {
     const std::vector<Figure> ours = compare::figures_named(names_.front(), destination());
     if (ours.empty()) fail("run {} has no speed", names_.front());
     std::vector<Figure> theirs = names_.size() == 1 ? compare::all_claims(destination()) : std::vector<Figure>();
@@ -78,7 +81,7 @@ class Compare final : public StoringCommand {
       results::Store store = destination().open_existing();
       changes.push_back(changed_conditions(store.load(std::stoll(names_.front())), store.load(std::stoll(name))));
     }
-    const auto comparisons = results::set_beside(ours, theirs, names_.size() == 1 ? 3 : SIZE_MAX);
+    const auto comparisons = results::compare_figures(ours, theirs, names_.size() == 1 ? 3 : SIZE_MAX);
     std::string text =
         comparisons.empty() ? "They have no metric in common.\n" : results::format_table(comparison_rows(comparisons));
     Json changed = Json::array();

@@ -46,8 +46,8 @@ size_t take_body(char* data, size_t /*one*/, size_t size, void* context) {
   }
 }
 
-int ask_to_go_on(void* context, curl_off_t /*unused*/, curl_off_t /*unused*/, curl_off_t /*unused*/,
-                 curl_off_t /*unused*/) {
+int check_for_abort(void* context, curl_off_t /*unused*/, curl_off_t /*unused*/, curl_off_t /*unused*/,
+                    curl_off_t /*unused*/) {
   const HttpRequest& request = static_cast<Transfer*>(context)->request;
   return request.give_up && request.give_up() ? 1 : 0;
 }
@@ -83,14 +83,15 @@ HttpReply perform(const HttpRequest& request) {
   std::array<char, CURL_ERROR_SIZE> message{};
   curl_easy_setopt(curl, CURLOPT_URL, request.url.c_str());
   curl_easy_setopt(curl, CURLOPT_USERAGENT, "shohin");
-  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());  // libcurl keeps Authorization from other hosts.
+  // libcurl drops Authorization on a redirect to another host.
+  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
   set_method(curl, request);
   curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-  // A proxy's loopback is not ours.
+  // A proxy would connect to its own loopback interface instead of this machine's.
   if (request.url.starts_with("http://127.0.0.1:") || request.url.starts_with("http://localhost:"))
     curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
   curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-  curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, ask_to_go_on);
+  curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, check_for_abort);
   curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &transfer);
   curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 10L);
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, kConnectSeconds);

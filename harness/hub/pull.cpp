@@ -12,7 +12,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kMaxRedirects = 5;
-constexpr int kMaxFruitlessAttempts = 3;
+constexpr int kMaxAttemptsWithoutProgress = 3;
 constexpr int kMaxAttempts = 100;
 
 struct Listing {
@@ -48,7 +48,8 @@ void require_success(const HttpReply& reply, const RemoteFile& remote) {
 
 Listing look_up(const RemoteFile& remote) {
   HttpReply reply = perform(request_for(url_of(remote, remote.revision)));
-  // A redirect within the hub is a renamed repository. One to another host is the storage, and the facts come with it.
+  // A redirect within the hub means that the repository was renamed. A redirect to another host points to the storage,
+  // and already carries the hash and size.
   for (int hops = 0;
        hops < kMaxRedirects && reply.header("location").starts_with('/') && reply.header("x-linked-size").empty();
        ++hops) {
@@ -82,7 +83,7 @@ bool matches(const fs::path& path, const Listing& listing, Progress& progress) {
                                                 : checkpoint::git_blob_id_of_file(file, progress));
 }
 
-// One request for whatever the file still lacks. Returns why it broke off, if it did.
+// Requests the bytes that the file still lacks. Returns the cause to report if the file is still incomplete afterwards.
 std::string fetch_rest(const RemoteFile& remote, const Listing& listing, FileHandle& file, Progress& progress) {
   size_t have = file.size();
   HttpRequest request = request_for(url_of(remote, listing.commit));
@@ -110,11 +111,11 @@ void download(const RemoteFile& remote, const Listing& listing, const fs::path& 
   require_disk_space(partial.parent_path(), listing.bytes - file.size());
   progress.say(fmt::format("pull: {}, {}{}", remote.name(), format_bytes(listing.bytes),
                            file.size() > 0 ? ", resuming after " + format_bytes(file.size()) : ""));
-  for (int attempt = 1, fruitless = 0; file.size() < listing.bytes; ++attempt) {
+  for (int attempt = 1, without_progress = 0; file.size() < listing.bytes; ++attempt) {
     const size_t before = file.size();
     const std::string cause = fetch_rest(remote, listing, file, progress);
-    fruitless = file.size() > before ? 0 : fruitless + 1;
-    if (file.size() < listing.bytes && (fruitless == kMaxFruitlessAttempts || attempt == kMaxAttempts)) {
+    without_progress = file.size() > before ? 0 : without_progress + 1;
+    if (file.size() < listing.bytes && (without_progress == kMaxAttemptsWithoutProgress || attempt == kMaxAttempts)) {
       fail("the download of {} stopped after {} of {}: {}. Run it again to resume", remote.name(),
            format_bytes(file.size()), format_bytes(listing.bytes), cause);
     }

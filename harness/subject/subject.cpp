@@ -17,14 +17,14 @@ class WithOwnModel final : public Subject {
     const size_t threads = threads_to_use(options.engine.threads);
     progress.say("hashing " + source.name());
     conditions = base_conditions(source.identify(progress));
-    inner_ = options.reference ? ask_the_reference(model_, threads, text)
+    inner_ = options.reference ? open_reference_subject(model_, threads, text)
                                : serve_privately(model_, options.engine, streams, tokens, text, progress);
     conditions.merge(inner_->conditions);
   }
 
   Answer chat(Json body, const std::function<bool()>& give_up) const override {
     Answer answer = inner_->chat(std::move(body), give_up);
-    model_.file().require_unchanged();  // Or its error would be stored as the server's.
+    model_.file().require_unchanged();  // Otherwise a changed file would be stored as a server error.
     return answer;
   }
 

@@ -7,10 +7,10 @@ from torch.nn import functional
 
 from .settings import GROUP, ROTATION_BLOCK
 
-TERNARY_THRESHOLD = 0.7  # Of a group's mean magnitude. Smaller weights become 0.
+TERNARY_THRESHOLD = 0.7  # A fraction of a group's mean magnitude. Smaller weights become 0.
 
 
-def for_product(x: Tensor) -> Tensor:
+def for_matmul(x: Tensor) -> Tensor:
     """A GPU multiplies bfloat16 fastest. Most CPUs have to emulate it, and take many times as long."""
     return x.bfloat16() if x.is_cuda else x.float()
 
@@ -39,7 +39,7 @@ def rotation(width: int) -> Tensor:
 
 
 class Matrix(nn.Module):
-    """One that the file holds in bfloat16."""
+    """A matrix that the file stores in bfloat16."""
 
     def __init__(self, inputs: int, outputs: int, gain: float):
         super().__init__()
@@ -50,11 +50,11 @@ class Matrix(nn.Module):
         return self.weight.bfloat16().float()
 
     def forward(self, x: Tensor) -> Tensor:
-        return functional.linear(for_product(x), for_product(self.dense()))
+        return functional.linear(for_matmul(x), for_matmul(self.dense()))
 
 
 class LowBitMatrix(Matrix):
-    """A ternary one's weights live in the rotated basis, since that is where they are quantised."""
+    """A ternary matrix's weights live in the rotated basis, since that is where they are quantised."""
 
     blend: Tensor  # From 0 for the full weights to 1 for the quantised. A tensor, so that compiled code sees it change.
     rotation: Tensor | None
