@@ -20,8 +20,8 @@ constexpr std::string_view kNotRun = "it was not checked";
 
 constexpr auto kPoints = std::to_array<Point>({
     {" check gate verify ", " verify ", "the file has the expected SHA-256", kNotRun},
-    {" check gate parity ", " model.weights model.logits ",
-     "no tensor has a non-finite value or a long run of zeros, and the logits are not constant", ""},
+    {" check gate parity ", " model.weights ", "no tensor has a non-finite value or a long run of zeros", ""},
+    {" check gate parity ", " model.logits ", "the logits are finite and depend on the input", ""},
     {" check ", " model.perplexity ", "the model predicts ordinary text far better than chance",
      "that takes trained weights and a full vocabulary"},
     {" check gate parity ", " parity.blocks parity.exact parity.logits ",
@@ -37,8 +37,9 @@ constexpr auto kPoints = std::to_array<Point>({
     {" check tools ", " tools.score ", "the model makes the right tool calls", kNotRun},
     {" gate tools ", " tools.baseline ", "the tool-call score is no worse than the baseline's", ""},
     {" gate ", " gate.counts ", "the work per token has not grown", ""},
-    {" gate ", " gate.speed gate.pp gate.tg gate.ttft gate.tpot ", "the candidate's speed is within the budget",
-     kNotRun},
+    {" gate ", " gate.speed gate.pp gate.ttft ", "the candidate's prefill speed is within the budget",
+     "-p left it out"},
+    {" gate ", " gate.speed gate.tg gate.tpot ", "the candidate's decode speed is within the budget", "-n left it out"},
     {" check ", "", "the speed is good enough", "`shohin gate` compares it with a baseline"},
     {" check ", "", "the model is good at your tasks, or right at longer contexts than were checked",
      "no row covers that"},

@@ -30,7 +30,7 @@ class Check final : public CheckCommand {
     begin_reports();
     speed::Options& bench = request().bench.value();
     bench.depths = {request().parity.value().depth};
-    if (tools_seconds_ > 0) request().tools = {.sample_seconds = full_ ? 0 : tools_seconds_};
+    if (tools_seconds_ > 0) request().tools = full_ ? tools::Options() : tools::quick_sample(tools_seconds_);
     if (!full_ && flags().count("-p") + flags().count("-n") == 0) bench.seconds_per_test = kSecondsPerTest;
     return CheckCommand::run(progress);
   }

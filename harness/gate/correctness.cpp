@@ -14,6 +14,22 @@ constexpr const char* kStoredAnswers = "stored answers";
 constexpr double kTimeoutMultiple = 50;
 constexpr double kMinTimeoutSeconds = 60;
 
+// Empty if tool calls are to be compared.
+std::string why_no_tools(const Side& candidate, const Reference& reference, const Workload& workload) {
+  if (workload.tools_seconds == 0) return "left out by --tools-seconds 0";
+  if (reference.side == nullptr && !reference.stored) return "";
+  const results::Conditions& baseline =
+      reference.side != nullptr ? reference.side->identity() : reference.stored->conditions;
+  const auto lacks_tools = [](const results::Conditions& side) {
+    return results::known(side, "server.template_has_tools") == "false";
+  };
+  const bool is_one_engine =
+      results::known(baseline, "runtime.name") == results::known(candidate.identity(), "runtime.name");
+  return !is_one_engine && lacks_tools(baseline) && lacks_tools(candidate.identity())
+             ? "the model's chat template has no tools, and each engine makes up for that in its own way"
+             : "";
+}
+
 class CorrectnessRun {
  public:
   CorrectnessRun(Side& candidate, const Reference& reference, const Options& options, const Workload& workload,
@@ -23,7 +39,8 @@ class CorrectnessRun {
         options_(options),
         workload_(workload),
         progress_(progress),
-        prompts_(fixed_prompts(workload.tools_seconds > 0)),
+        why_no_tools_(why_no_tools(candidate, reference, workload)),
+        prompts_(fixed_prompts(why_no_tools_.empty())),
         suite_(tools::load_suite(tools::default_suite(candidate.identity()))) {}
 
   Correctness run() && {
@@ -54,8 +71,8 @@ class CorrectnessRun {
   }
 
   std::vector<Check> sample_tools(const Endpoint& server) const {
-    if (workload_.tools_seconds == 0) return {{"tools", Verdict::kSkipped, "left out by --tools-seconds 0"}};
-    return tools::check_tools(server, suite_, {.sample_seconds = workload_.tools_seconds}, progress_);
+    if (!why_no_tools_.empty()) return {{"tools", Verdict::kSkipped, why_no_tools_}};
+    return tools::check_tools(server, suite_, tools::quick_sample(workload_.tools_seconds), progress_);
   }
 
   void ask_baseline() {
@@ -123,6 +140,7 @@ class CorrectnessRun {
   const Options& options_;
   const Workload& workload_;
   Progress& progress_;
+  std::string why_no_tools_;
   std::vector<Prompt> prompts_;
   tools::Suite suite_;
   std::optional<Answers> baseline_answers_;

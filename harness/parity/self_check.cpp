@@ -15,8 +15,8 @@ results::Check self_check(Engine& engine, const Tokenizer& tokenizer, Progress& 
   results::Check kernels = check_briefly({engine, reference, text, progress});
   if (!passes(kernels)) return kernels;
   if (results::Check check = soundness::check_logits_vary(engine, text); !passes(check)) return check;
-  constexpr size_t kDefaultTopK = 40;
-  if (results::Check check = check_top_k(engine, text, std::array{kDefaultTopK}); !passes(check)) return check;
+  constexpr std::array<size_t, 2> kGreedyAndDefault = {1, 40};
+  if (results::Check check = check_top_k(engine, text, kGreedyAndDefault); !passes(check)) return check;
   return kernels;
 }
 

@@ -88,6 +88,8 @@ void Endpoint::describe_server(const Json& models, const Json& props) {
   const std::string owner = models.is_array() && !models.empty() ? text_member(models.front(), "owned_by") : "";
   if (owner == "shohin" || owner == "llamacpp" || owner == "vllm")
     conditions["runtime.name"] = owner == "llamacpp" ? "llama.cpp" : owner;
+  if (const std::string source = text_member(props, "chat_template"); !source.empty())
+    conditions["server.template_has_tools"] = source.find("tool") != std::string::npos ? "true" : "false";
   if (props.contains("build_info")) conditions["runtime.version"] = text_member(props, "build_info");
   if (props.contains("model_path"))
     conditions["model.name"] = std::filesystem::path(text_member(props, "model_path")).filename();

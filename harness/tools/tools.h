@@ -22,6 +22,10 @@ struct Options {
   static constexpr size_t kPromptTokens = 2048;  // More than any built-in case needs.
 };
 
+// The sample that `check` and `gate` take. Its replies are short, so that a weak model that rambles on a slow machine
+// runs into the token limit and not into the time limit.
+inline Options quick_sample(size_t seconds) { return {.max_tokens = 1024, .sample_seconds = seconds}; }
+
 std::string default_suite(const results::Conditions& conditions);
 
 // Runs the suite, and returns the rows tools.protocol and tools.score.

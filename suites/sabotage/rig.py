@@ -178,12 +178,10 @@ class Rig:
         return self._run("parity", "-m", self.model, *self.subject.engine_flags, "--tokens", 4)
 
     def tools(self) -> Outcome:
-        timeout = ("--timeout", 2) if "--timeout" in self.subject.gate_flags else ()
-        return self._with_url(
-            lambda url: self._run(
-                "tools", "--url", url, "--suite", "shohin", "--cases", 8, "--sample", 60, "-n", 200, *timeout
-            )
-        )
+        # Each trial that hangs takes several seconds, so one is enough.
+        cases = ("--cases", 1, "--timeout", 2) if "--timeout" in self.subject.gate_flags else ("--cases", 8)
+        flags = ("--suite", "shohin", "--sample", 60, "-n", 200, *cases)
+        return self._with_url(lambda url: self._run("tools", "--url", url, *flags))
 
     def gate_programs(self) -> Outcome:
         return self._gate("-m", self.model, "--baseline", self.sound.program, "--candidate", self.program)

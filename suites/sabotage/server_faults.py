@@ -46,7 +46,7 @@ def without_logprobs(tamper: Tamper) -> Tamper:
 
 def hang_on_tools(body: Json, ask: Ask) -> Reply:
     if "tools" in body:
-        time.sleep(5)
+        time.sleep(60)
     return ask(body)
 
 

@@ -117,7 +117,7 @@ FAULTS = [
     Case("process", "It exits with 0 and prints nothing", Subject(script="[[ $1 != parity ]] || exit 0"), programs("parity")),
     Case("process", "It runs another check in place of parity",
          Subject(script='[[ $1 != parity ]] || set -- "$@" --perplexity --chunk 8 --chunks 1'), programs("parity")),
-    Case("process", "Its server never gets ready", Subject(script="[[ $1 != serve ]] || exec sleep 60", gate_flags=(*UNTIMED, "--timeout", "10")),
+    Case("process", "Its server never gets ready", Subject(script="[[ $1 != serve ]] || exec sleep 60", gate_flags=(*UNTIMED, "--timeout", "8")),
          programs("gate.answers")),
     Case("process", "Its benchmark leaves out decoding", Subject(script='[[ $1 != bench ]] || set -- "$@" -n 0', gate_flags=TIMED),
          {"gate (programs)": "gate.tg"}),

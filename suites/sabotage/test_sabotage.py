@@ -23,7 +23,6 @@ def test_each_command_does_what_the_table_says(shohin, sound, case):
         # A gate has a baseline to decide by, so it must fail a fault and not merely doubt it.
         if not is_right or (outcome.code == 3 and command != "tools"):
             wrong.append(f"{command} exited with {outcome.code}, and the table says {expected}:\n{outcome.output}")
-        print(command, outcome.code, outcome.output)
     assert not wrong, "\n".join(wrong)
 
 
