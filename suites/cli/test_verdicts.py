@@ -147,10 +147,8 @@ def test_a_lab_cannot_run_twice_at_once_and_resumes_by_name(shohin, mame, tmp_pa
     first.communicate()
     # Two starts of an earlier release stored entries twice.
     with closing(sqlite3.connect(tmp_path / "results.db")) as database, database:
-        for _ in range(2):
-            database.execute(
-                "INSERT INTO checks (run_id, name, verdict, reason, coverage) VALUES (1, 'lab.verify mame', 'pass', '', '')"
-            )
+        insert = "INSERT INTO checks (run_id, name, verdict, reason, coverage) VALUES (1, ?, 'pass', '', '')"
+        database.executemany(insert, [("lab.verify mame",)] * 2)
     checks = shohin.checks("lab", "suite.json", "--junit", "j.xml", code=1)
     assert [check["verdict"] for check in checks.values()] == ["pass", "pass", "fail"]
     assert ElementTree.parse(tmp_path / "j.xml").find("testsuite").get("failures") == "1"

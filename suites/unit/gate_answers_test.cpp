@@ -73,7 +73,8 @@ TEST_F(GateAnswers, OneEngineMustKeepItsPromptAndItsLogprobs) {
   plain.logprobs.clear();
   EXPECT_THAT(judged(sound, longer_prompt).reason, HasSubstr("chat template or the tokenizer"));
   EXPECT_THAT(judged(sound, plain).reason, HasSubstr("no logprobs"));
-  for (const Answer& other : {longer_prompt, plain}) EXPECT_THAT(judged(sound, other, "vllm").coverage, HasSubstr("1 replies as text alone"));
+  for (const Answer& other : {longer_prompt, plain})
+    EXPECT_THAT(judged(sound, other, "vllm").coverage, HasSubstr("1 replies as text alone"));
 }
 
 TEST_F(GateAnswers, StoredAnswersToOtherPromptsAreNoEvidence) {

@@ -81,11 +81,13 @@ TEST(WeightScan, AllowsAZeroBiasButNoZeroNorm) {
 }
 
 TEST(WeightScan, PassesTheBuiltInModelsAndEverySmallSyntheticOne) {
-  for (const char* name : {"mame-Q1_0.gguf", "mame2-PTQ1_0.gguf"}) EXPECT_EQ(scanned(builtin(name)).verdict, Verdict::kPass);
+  for (const char* name : {"mame-Q1_0.gguf", "mame2-PTQ1_0.gguf"})
+    EXPECT_EQ(scanned(builtin(name)).verdict, Verdict::kPass);
   for (const synth::Shape& shape : synth::shapes()) {
     if (!shape.name.starts_with("tiny")) continue;
     const bool with_mtp = shape.architecture == "qwen35";
-    const results::Check check = scanned(generate(synth::make_blueprint({.shape = shape, .outliers = true, .mtp = with_mtp})));
+    const results::Check check =
+        scanned(generate(synth::make_blueprint({.shape = shape, .outliers = true, .mtp = with_mtp})));
     EXPECT_EQ(check.verdict, Verdict::kPass) << shape.name << ": " << check.reason;
   }
 }
