@@ -17,7 +17,7 @@ set(CPACK_PACKAGE_NAME shohin)
 set(CPACK_PACKAGE_VENDOR "The Shohin project")
 set(CPACK_PACKAGE_CONTACT "${CPACK_PACKAGE_VENDOR}" CACHE STRING "The maintainer of the .deb")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Runs, checks and serves 1-bit and ternary language models")
-set(CPACK_PACKAGE_DESCRIPTION "A CPU and Vulkan engine for GGUF models, held against a scalar reference,
+set(CPACK_PACKAGE_DESCRIPTION "A CPU and Vulkan engine for GGUF models, checked against a scalar reference,
 with benchmarks, a results database and a server of OpenAI's API.")
 string(TOLOWER "shohin-${PROJECT_VERSION}-${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR}" CPACK_PACKAGE_FILE_NAME)
 set(CPACK_PACKAGE_DIRECTORY "${PROJECT_BINARY_DIR}/packages")

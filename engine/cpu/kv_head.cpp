@@ -52,12 +52,12 @@ void KvHead::score(const uint8_t* kv_page, size_t positions, Strided<const float
   if (!is_quantized(type))
     return accumulator(type)({queries, kv_page, count, size_, kPageTokens, {scores, kPageTokens}, values});
   alignas(64) Rows keys;
-  std::array<float, kMaxQueries * kDenseRows> products{};
+  std::array<float, kMaxQueries * kDenseRows> dots{};
   for (size_t first = 0; first < positions; first += kDenseRows) {
     dequantize(type, kv_page, first, kDenseRows, values, keys.data());
-    kernels_.dot_rows(keys.data(), size_, queries, count, products.data());
+    kernels_.dot_rows(keys.data(), size_, queries, count, dots.data());
     for (size_t query = 0; query < count; ++query) {
-      std::copy_n(&products[query * kDenseRows], kDenseRows, scores + query * kPageTokens + first);
+      std::copy_n(&dots[query * kDenseRows], kDenseRows, scores + query * kPageTokens + first);
     }
   }
 }

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 
-# llama.cpp rounds the activations of a Q2_0 product to 8 bits.
+# llama.cpp rounds the activations of a Q2_0 matmul to 8 bits.
 @pytest.mark.parametrize(("kind", "limit"), [("f32", 1e-4), ("q2_0", 0.05)])
 def test_a_file_rotated_by_version_2(shohin, tmp_path, worst_error, kind, limit):
     recorded = np.load(Path(__file__).with_name(f"llama_cpp_rotated_{kind}.npz"))

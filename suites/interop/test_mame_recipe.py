@@ -87,7 +87,7 @@ def test_a_short_run_learns_and_exports_what_shohin_loads(shohin, new_tokenizer,
         file = tmp_path / f"{name}-{packing}.gguf"
         assert packing in shohin.json("inspect", "-m", file)["tensor_types"]
         assert shohin.json("parity", "-m", file, "--backend", "cpu", "--tokens", 8)["verdict"] == "pass"
-        # A file's scales are halves, each within 2^-11 of the trained one.
+        # A file's scales are FP16, each within 2^-11 of the trained one.
         assert worst_error(shohin.logits(file, tokens, "--backend", "cpu", "--exact"), expected) < 2e-3
 
 

@@ -62,7 +62,7 @@ double matmul_error(const cpu::Kernels& kernels, const MatmulCase& matmul_case, 
   return worst;
 }
 
-TEST_P(Kernels, ProductsMatchTheReferenceForEveryTypeAndAwkwardShape) {
+TEST_P(Kernels, MatmulsMatchTheReferenceForEveryTypeAndAwkwardShape) {
   for (const gguf::TypeInfo& type : gguf::runnable_types()) {
     const size_t narrowest = std::max<size_t>(type.block_weights, 32);
     for (const auto& [rows, columns, tokens] : {std::array<size_t, 3>{33, narrowest, 1},

@@ -13,7 +13,7 @@ double rms(const reference::Rows& rows) {
   return std::sqrt(squares);
 }
 
-TEST(Synth, BlocksAddAboutUnitSizeAndLogitsArePeaked) {
+TEST(Synth, SublayersAddAboutUnitSizeAndLogitsArePeaked) {
   for (const char* shape : {"tiny", "tiny-2", "tiny-2-tied", "tiny-qwen3", "tiny-llama"}) {
     for (const bool outliers : {false, true}) {
       const Loaded loaded(generate(synth::make_blueprint({.shape = synth::shape_named(shape), .outliers = outliers})));
