@@ -17,8 +17,10 @@ from serving import Json, Server
 from serving_speed import decode_rate
 
 DEPTH = 32768
-STREAMS = 16
-MAX_TILE_CONFIGS = {"matrix": 7, "dot": 5, "portable": 5}  # That the tuner chooses among for one product.
+STREAMS = (4, 16, 64)
+BATCHES = "2,4,8,16,32,64"
+Q4_KV = ("-ctk", "q4_0", "-ctv", "q4_0")
+MAX_TILE_CONFIGS = {"matrix": 7, "dot": 5, "portable": 6}  # That the tuner chooses among for one product.
 
 
 @dataclass
@@ -56,17 +58,27 @@ class Lab:
         checks = {check["name"].removeprefix("bench."): check for check in run["checks"]}
         for test, check in checks.items():
             if test.startswith(("pp", "tg")):
-                rate = statistics.mean(sample["value"] for sample in check["samples"])
                 share = checks["bandwidth"]["reason"].split(" uses ")[1] if test.startswith("tg") else ""
-                row(f"{name}, {test}", f"{rate:,.0f}", share, run["conditions"]["gpu.name"])
+                row(f"{name}, {test}", f"{mean_rate(check):,.0f}", share, run["conditions"]["gpu.name"])
+
+    def verify(self, name: str, model: Path, *flags: object) -> None:
+        run = self.run("bench", "-m", model, "-p", 0, "-n", 32, "-r", 3, "--verify", "4,8", *self.flags, *flags)
+        checks = {check["name"]: check for check in run["checks"]}
+        for tokens in (4, 8):
+            steps = tokens * mean_rate(checks["bench.tg32"]) / mean_rate(checks[f"bench.verify{tokens}"])
+            row(f"{name}, verifying {tokens} tokens", f"{steps:.2f} plain steps", "", run["conditions"]["gpu.name"])
 
     def serve(self, model: Path, cache: Path) -> Server:
-        flags = ["-m", model, "-np", STREAMS, *self.flags]
+        flags = ["-m", model, "-np", max(STREAMS), *self.flags]
         state = "warm" if cache.exists() else "empty"
         start = time.monotonic()
         server = Server(self.program, self.folder, flags, {**os.environ, "XDG_CACHE_HOME": str(cache)})
         row(f"Ready to serve, {state} kernel cache", f"{time.monotonic() - start:.1f} s", "", card_of(server))
         return server
+
+
+def mean_rate(check: Json) -> float:
+    return float(statistics.mean(sample["value"] for sample in check["samples"]))
 
 
 def card_of(server: Server) -> str:
@@ -84,7 +96,7 @@ def check_every_shape(lab: Lab) -> None:
         model = lab.synth("--shape", "tiny", "--type", kind)
         for tier in tiers:
             for shape in range(MAX_TILE_CONFIGS[tier]):
-                flags = ("--gpu-kernels", tier, "--gpu-tuning", shape, "--batches", 64)
+                flags = ("--gpu-kernels", tier, "--gpu-tuning", shape, "--batches", "8,32,64")
                 lab.require_parity(f"tiny {kind}, {tier} shape {shape}", model, *flags)
 
 
@@ -92,8 +104,12 @@ def serving_rows(lab: Lab, model: Path) -> None:
     lab.serve(model, lab.folder / "cache").stop()
     server = lab.serve(model, lab.folder / "cache")
     try:
-        rate = statistics.median(decode_rate(server, 256, STREAMS) for _ in range(3))
-        row(f"Q1_0, {STREAMS} streams through the server", f"{rate:,.0f}", "", card_of(server))
+        for streams in STREAMS:
+            rate = statistics.median(decode_rate(server, 256, streams) for _ in range(3))
+            row(f"Q1_0, {streams} streams through the server", f"{rate:,.0f}", "", card_of(server))
+        for name, fields in (("the default sampler", {}), ("top_k=0", {"top_k": 0})):
+            rate = statistics.median(decode_rate(server, 64, 1, **fields) for _ in range(3))
+            row(f"Q1_0, one stream with {name}", f"{rate:,.0f}", "", card_of(server))
     finally:
         server.stop()
 
@@ -101,18 +117,23 @@ def serving_rows(lab: Lab, model: Path) -> None:
 def main(lab: Lab) -> None:
     check_every_shape(lab)
     model = lab.synth("--shape", "27b")
-    lab.require_parity("Q1_0", model, "--batches", STREAMS, "-d", DEPTH)
+    lab.require_parity("Q1_0", model, "--batches", BATCHES, "-d", DEPTH)
+    lab.require_parity("Q1_0, q4_0 KV", model, "-d", DEPTH, *Q4_KV)
     row("Measure", "Figure", "Share", "Card")
     row(*["---"] * 4)
     lab.bench("Q1_0", model)
-    lab.bench("Q1_0", model, "-p", 0, "-d", DEPTH)
+    lab.verify("Q1_0", model)
+    lab.bench("Q1_0", model, "-d", DEPTH)
+    lab.bench("Q1_0, q4_0 KV", model, "-d", DEPTH, *Q4_KV)
     serving_rows(lab, model)
-    lab.require_parity("Portable", model, "--gpu-kernels", "portable")
+    lab.require_parity("Portable", model, "--batches", 4, "--gpu-kernels", "portable")
     lab.bench("Q1_0, portable", model, "--gpu-kernels", "portable")
+    lab.verify("Q1_0, portable", model, "--gpu-kernels", "portable")
     for name, flags in (("Ternary", ("--shape", "27b", "--type", "pq2_0")), ("Bonsai 2", ("--shape", "2-27b"))):
         model = lab.synth(*flags)
-        lab.require_parity(name, model)
+        lab.require_parity(name, model, "--batches", "4,8")
         lab.bench(name, model)
+        lab.verify(name, model)
 
 
 if __name__ == "__main__":
