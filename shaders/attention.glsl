@@ -37,6 +37,10 @@ layout(push_constant) uniform Arguments {
   ConstFloats key_norm;
   uint first_word;  // Where this layer starts in a KV page.
   float epsilon;
+  // Attention that would outlast a driver's watchdog is several dispatches. Each takes one slice of every split's
+  // pages, and adds to the partials of the slice before it.
+  uint slice;
+  uint slices;
 };
 
 uint code_words(uint bits) { return HEAD_DIM * bits / 32; }
@@ -49,6 +53,11 @@ uint values_of(uint kv_head) { return keys_of(kv_head) + PAGE_TOKENS * row_words
 // cooperative matrix of them is contiguous, and values lie as [position][dimension].
 uint quad_index(bool is_key, uint position, uint quad) {
   return is_key ? (quad / 4 * PAGE_TOKENS + position) * 4 + quad % 4 : position * QUADS + quad;
+}
+// Returns the first page and the end of the pages that this workgroup attends to, among those of `length` positions.
+uvec2 own_pages(uint length) {
+  const uint part = gl_WorkGroupID.y * slices + slice;
+  return (length + PAGE_TOKENS - 1) / PAGE_TOKENS * uvec2(part, part + 1) / (batch.attention_grid.y * slices);
 }
 uint partial_of(uint row, uint split, uint head) {
   return ((row * batch.attention_grid.y + split) * HEADS + head) * PARTIAL_QUADS;

@@ -4,7 +4,7 @@
 //
 // The softmax is online: it goes page by page with a running top score, and rescales the earlier sums whenever the top
 // rises, so the scores are never stored. This shader reads every KV type and needs no optional feature.
-// flash_attention_coopmat.comp is the faster version for FP16.
+// flash_attention_coopmat.comp is the faster version for all types but FP32.
 #include "attention.glsl"
 
 layout(constant_id = TOGETHER_ID) const uint TOGETHER = 1;
@@ -74,23 +74,25 @@ void main() {
   const uint first_head = gl_WorkGroupID.x * TOGETHER;
   const uint kv_head = first_head / (HEADS / KV_HEADS);
   const uint split = gl_WorkGroupID.y;
-  const uint splits = batch.attention_grid.y;
   const uint row = gl_WorkGroupID.z;
   const Place place = places.at[row];
   for (uint i = t; i < TOGETHER * QUADS; i += THREADS) {
     queries[i / QUADS][i % QUADS] =
         projected.at[(row * PROJECTED + (first_head + i / QUADS) * QUERY_STRIDE) / 4 + i % QUADS];
   }
-  if (t < TOGETHER) tops[t] = HIDDEN;
+  if (t < TOGETHER) tops[t] = slice > 0 ? partials.at[partial_of(row, split, first_head + t) + QUADS].x : HIDDEN;
   barrier();
 
   const uint lane = t / QUADS;
   vec4 values[TOGETHER];
   float totals[TOGETHER];
-  [[unroll]] for (uint h = 0; h < TOGETHER; ++h)
-    values[h] = vec4(0), totals[h] = 0;
-  const uint page_count = place.position / PAGE_TOKENS + 1;
-  for (uint index = page_count * split / splits; index < page_count * (split + 1) / splits; ++index) {
+  [[unroll]] for (uint h = 0; h < TOGETHER; ++h) {
+    const uint partial = partial_of(row, split, first_head + h);
+    values[h] = slice > 0 && lane == 0 ? partials.at[partial + t] : vec4(0);
+    totals[h] = slice > 0 && lane == 0 ? partials.at[partial + QUADS].y : 0;
+  }
+  const uvec2 range = own_pages(place.position + 1);
+  for (uint index = range.x; index < range.y; ++index) {
     Words page = pages.at[place.first_page + index];
     const uint visible = min(PAGE_TOKENS, place.position + 1 - index * PAGE_TOKENS);
     weigh_page(page, keys_of(kv_head), visible);

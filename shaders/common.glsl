@@ -4,6 +4,7 @@
 // one of the types below chooses how wide each load is. A "row" of activations is one token of the batch. Only the
 // shaders that include subgroup.glsl use subgroups or 16-bit types, and each of those has a portable counterpart.
 #extension GL_EXT_buffer_reference : require
+#extension GL_EXT_buffer_reference_uvec2 : require
 #extension GL_EXT_control_flow_attributes : require
 #include "constants.h"
 
@@ -39,6 +40,19 @@ layout(buffer_reference, buffer_reference_align = 16) restrict readonly buffer P
 const uint BYTE_MASK = 0xffu;
 const uint NIBBLE_MASK = 0xfu;
 const uvec4 BYTE_SHIFTS = uvec4(0, 8, 16, 24);  // Where the four bytes of a word start.
+
+// Loads at constant distances from this address need no further arithmetic, unlike those with a 32-bit index.
+uvec2 address_after(uvec2 address, uint bytes) {
+  uint carry;
+  const uint low = uaddCarry(address.x, bytes, carry);
+  return uvec2(low, address.y + carry);
+}
+
+// A driver may drop the round trip through FP16, so the bits that FP16 lacks are cleared as well.
+float rounded_to_fp16(float x) {
+  const uint FP16_PRECISION = 0xffffe000u;
+  return uintBitsToFloat(floatBitsToUint(unpackHalf2x16(packHalf2x16(vec2(x))).x) & FP16_PRECISION);
+}
 
 // The exponent is capped because some drivers turn 1 / infinity into NaN.
 float sigmoid(float x) { return 1.0 / (1.0 + exp(min(-x, 80.0))); }

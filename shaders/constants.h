@@ -60,7 +60,7 @@ const uint NORMALIZES_ID = 32;      // Whether queries and keys get an RMS norm.
 const uint KEY_HEADS_ID = 33;     // Query and key heads.
 const uint VALUE_HEADS_ID = 34;   // Value heads, each with a state of its own.
 const uint GROUPS_HEADS_ID = 35;  // Whether the output is ordered by key head.
-const uint ROWS_ID = 36;          // Tokens per workgroup of deltanet_inputs.comp.
+const uint ROWS_ID = 36;          // Tokens that a workgroup takes at a time.
 
 // Logits
 const uint RUN_ID = 37;       // Logits per summary.
@@ -71,6 +71,8 @@ const uint CAPACITY_ID = 39;  // The most candidates that it has room for.
 const uint FORM_VALUES = 1;
 const uint FORM_CODES = 2;
 const uint FORM_FP16 = 4;
+const uint FORM_FRAGMENTS_1_BIT = 8;
+const uint FORM_FRAGMENTS_2_BIT = 16;
 
 // What a matmul does with its sums. matmul.glsl describes each.
 const uint EPILOGUE_STORE = 0;
@@ -88,8 +90,8 @@ const uint PAGE_TOKENS = 64;
 const float FP16_HEADROOM = 16;
 // Floats per table of gemv_lut.comp. The spare one after the 16 entries puts neighbouring tables on different banks.
 const uint TABLE_STRIDE = 17;
-// Subgroups per workgroup of flash_attention_coopmat.comp.
-const uint FLASH_SUBGROUPS = 4;
+// Positions that flash_attention_coopmat.comp holds in shared memory at a time.
+const uint KV_TILE = 32;
 
 #ifdef __cplusplus
 }  // namespace shohin::vulkan::glsl

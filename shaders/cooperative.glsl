@@ -7,6 +7,13 @@
 
 layout(constant_id = SUBGROUP_ID) const uint SUBGROUP = 32;
 layout(constant_id = SIDE_ID) const uint SIDE = 16;  // 8 or 16
+// What fragment_probe.comp found. For each pair of a thread's elements of a Left it has two bits: whether the pair is
+// in the lower half of the rows, and whether it is in the right half of the columns. It is 0 for any other layout.
+layout(constant_id = QUARTERS_ID) const uint QUARTERS = 0;
+
+const uint FP16_EXPONENT_STEP = 0x0400u;
+const uint FP16_EXPONENT_OF_1024 = 25;
+const uint BOTH_FP16 = 0x10001u;  // Multiplying by this repeats 16 bits in both halves of a word.
 
 #define Left coopmat<float16_t, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseA>
 #define Right coopmat<float16_t, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseB>

@@ -20,7 +20,8 @@ uint byte_of(uint c) { return c % 2 * 2 + c / 8; }
 // A band is 32 rows. A workgroup's last rows may lie past the matrix, and then read its last band again.
 uint band_of(uint row) { return TILE == 32 ? row / 32 : min(row / 32, (rows - 1) / 32); }
 uint unit_index(uint row, uint unit) { return (band_of(row) * UNITS + unit) * 32 + row % 32; }
-// Returns two FP16 scales: that of an even row in the low bits, and that of the next row in the high bits.
-uint scale_pair(uint row, uint unit) {
-  return scales.at[(band_of(row) * (COLUMNS / GROUP) + unit * UNIT_COLUMNS / GROUP) * 16 + row % 32 / 2];
+uint scale_index(uint row, uint unit) {
+  return (band_of(row) * (COLUMNS / GROUP) + unit * UNIT_COLUMNS / GROUP) * 16 + row % 32 / 2;
 }
+// Returns two FP16 scales: that of an even row in the low bits, and that of the next row in the high bits.
+uint scale_pair(uint row, uint unit) { return scales.at[scale_index(row, unit)]; }

@@ -6,19 +6,13 @@
 #include "cooperative.glsl"
 #include "low_bit.glsl"
 
-// What fragment_probe.comp found. For each pair of a thread's elements it has two bits: whether the pair is in the
-// lower half of the rows, and whether it is in the right half of the columns. It is 0 for any other layout.
-layout(constant_id = QUARTERS_ID) const uint QUARTERS = 0;
 const bool IN_REGISTERS = QUARTERS != 0;
 const uint WORDS = 4 * SIDE / SUBGROUP;
 shared uvec4 expanded[IN_REGISTERS ? 1 : THREADS / SUBGROUP * 2 * SIDE];
 
 const uint FP16_MASK = 0xffffu;
 const uint FP16_SIGN = 0x8000u;
-const uint FP16_EXPONENT_STEP = 0x0400u;
-const uint FP16_EXPONENT_OF_1024 = 25;
-const uint BOTH_FP16 = 0x10001u;  // Multiplying by this repeats 16 bits in both halves of a word.
-const uint CODE_MASK = 3;         // One 2-bit code.
+const uint CODE_MASK = 3;  // One 2-bit code.
 
 // Only WORDS elements of each array are used. GLSL cannot assign arrays whose size is a specialization constant.
 struct Fragment {

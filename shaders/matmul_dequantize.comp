@@ -12,6 +12,7 @@ const uint F32 = 0, F16 = 1, Q4_0 = 2, Q4_1 = 3, Q5_0 = 6, Q8_0 = 8, Q4_K = 12, 
 layout(constant_id = TYPE_ID) const uint TYPE = F32;
 layout(constant_id = BLOCK_WEIGHTS_ID) const uint BLOCK_WEIGHTS = 1;
 layout(constant_id = BLOCK_BYTES_ID) const uint BLOCK_BYTES = 4;
+layout(constant_id = IN_FLIGHT_ID) const uint IN_FLIGHT = 1;
 
 const uint TWO_BITS = 3, SIX_BITS = 63;
 const uint BF16_BITS = 0xffff0000u;  // A BF16 is the upper half of an FP32.
@@ -74,11 +75,16 @@ vec4 four_weights(uint row, uint column) {
 uvec2 row_and_lane() { return uvec2(gl_LocalInvocationID.x / LANES, gl_LocalInvocationID.x % LANES); }
 
 void accumulate(uint row, uint lane, uint first_token) {
-  for (uint column = 4 * lane; column < COLUMNS; column += 4 * LANES) {
-    [[unroll]] for (uint r = 0; r < THREAD_ROWS; ++r) {
-      const vec4 w = four_weights(row + r * ROW_THREADS, column);
-      [[unroll]] for (uint n = 0; n < TOKENS; ++n) {
-        sums[n][r] += dot(w, ConstFloats4(operand.values).at[((first_token + n) * COLUMNS + column) / 4]);
+  // The loads of several turns are in flight together. A turn past the end of the row counts its last columns as zero.
+  [[dont_unroll]] for (uint first = 4 * lane; first < COLUMNS; first += 4 * LANES * IN_FLIGHT) {
+    [[unroll]] for (uint i = 0; i < IN_FLIGHT; ++i) {
+      const bool inside = i == 0 || COLUMNS % (4 * LANES * IN_FLIGHT) == 0 || first + 4 * LANES * i < COLUMNS;
+      const uint column = inside ? first + 4 * LANES * i : COLUMNS - 4;
+      ConstFloats4 values = ConstFloats4(address_after(uvec2(operand.values), 4 * (first_token * COLUMNS + column)));
+      [[unroll]] for (uint r = 0; r < THREAD_ROWS; ++r) {
+        const vec4 w = four_weights(min(row + r * ROW_THREADS, rows - 1), column) * float(inside);
+        [[unroll]] for (uint n = 0; n < TOKENS; ++n)
+          sums[n][r] += dot(w, values.at[n * COLUMNS / 4]);
       }
     }
   }

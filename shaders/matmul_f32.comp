@@ -19,15 +19,15 @@ float weight_of(uint word, uint c, float scale) {
 
 void add_unit(uvec4 codes[THREAD_ROWS], float row_scales[THREAD_ROWS], uint first_index) {
   [[dont_unroll]] for (uint field = 0; field < FIELDS; ++field) {
+    ConstFloats4 values = ConstFloats4(address_after(uvec2(operand.values), 4 * (first_index + 16 * field)));
     [[unroll]] for (uint quad = 0; quad < 4; ++quad) {
       vec4 w[THREAD_ROWS];
       [[unroll]] for (uint r = 0; r < THREAD_ROWS; ++r) {
         [[unroll]] for (uint i = 0; i < 4; ++i)
           w[r][i] = weight_of(codes[r][word_of(4 * quad + i)], 4 * quad + i, row_scales[r]);
       }
-      ConstFloats4 values = ConstFloats4(operand.values);
       [[unroll]] for (uint n = 0; n < TOKENS; ++n) {
-        const vec4 x = values.at[first_index / 4 + 4 * field + n * (COLUMNS / 4) + quad];
+        const vec4 x = values.at[n * (COLUMNS / 4) + quad];
         [[unroll]] for (uint i = 0; i < 4; ++i) {
           [[unroll]] for (uint r = 0; r < THREAD_ROWS; ++r)
             sums[n][r] = fma(w[r][i], x[i], sums[n][r]);

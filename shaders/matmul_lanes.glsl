@@ -9,6 +9,8 @@ const uint RESULTS = TOKENS * OUTPUTS;
 const uint ROUNDS = (RESULTS + THREADS - 1) / THREADS;
 const uint SQUARES = EPILOGUE != EPILOGUE_ADD ? 32 * TOKENS : FORMS != 0 ? RESULTS : 32;
 const uint SQUARE_ROUNDS = (32 * TOKENS + THREADS - 1) / THREADS;
+// With many results, it pays to work out each token's norm factor once, although that takes another barrier.
+const bool SHARES_FACTORS = EPILOGUE != EPILOGUE_ADD && TOKENS > 2;
 const uint STAGED = PACKS ? RESULTS : 32;
 #include "operand_writer.glsl"
 
@@ -52,7 +54,7 @@ void finish_result(uint result, uint index, float residual, float norm) {
     squares[staged_index(result)] = updated * updated;
     return;
   }
-  const float scale = inverse_rms(sum_of_squares(token));
+  const float scale = SHARES_FACTORS ? squares[33 * token] : inverse_rms(sum_of_squares(token));
   if (EPILOGUE == EPILOGUE_SWIGLU) {
     const uint gate = own + own / 32 * 32;
     write_value(next, result, index, silu(total_of(token, gate) * scale) * total_of(token, gate + 32) * scale);
@@ -84,6 +86,10 @@ void main() {
     if (EPILOGUE != EPILOGUE_ADD && i * THREADS + t < SQUARES) squares[staged_index(i * THREADS + t)] = shares[i];
   }
   barrier();
+  if (SHARES_FACTORS) {
+    if (t < TOKENS) squares[33 * t] = inverse_rms(sum_of_squares(t));
+    barrier();
+  }
 
   for (uint result = t; result < RESULTS; result += THREADS) {
     const uint index = (first_token + result / OUTPUTS) * output_stride + first_column + result % OUTPUTS;

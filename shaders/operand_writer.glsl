@@ -58,9 +58,30 @@ void write_codes(Operand operand, uint local_group, uint group) {
   operand.steps.at[group] = vec2(step, step * float(sum));
 }
 
+void write_fragments(Operand operand, uint local_group, uint index, uint column) {
+  const uint first_bit = column / 16 * FRAGMENT_BITS % 4;
+  const vec2 factors = vec2(1, FRAGMENT_BITS == 1 ? 0.5 : 0.25) * (first_bit == 0 ? 1.0 : 0.25) / FP16_HEADROOM;
+  vec2 totals = vec2(0);
+  [[unroll]] for (uint t = 0; t < 4; ++t) {
+    uvec4 pairs;
+    [[unroll]] for (uint i = 0; i < 4; ++i) {
+      const uint at = 33 * local_group + 8 * i + 2 * t;
+      const vec2 pair = vec2(staged[at], staged[at + 1]);
+      pairs[i] = packHalf2x16(pair * factors[i / 2]);
+      totals += pair;
+    }
+    operand.packed.at[index + t] = pairs;
+  }
+  // The mean of values that fit FP16 fits it too.
+  const float mean = (totals.x + totals.y) / (32 * FP16_HEADROOM);
+  const float high = rounded_to_fp16(mean);
+  Words(operand.steps).at[index / 4] = packHalf2x16(vec2(high, 256 * (mean - high)));
+}
+
 // One thread calls this for each group of 32 values, after a barrier.
 void pack_group(Operand operand, uint local_group, uint row, uint width, uint column) {
   if (WRITES_CODES) write_codes(operand, local_group, (row * width + column) / 32);
+  if (WRITES_FRAGMENTS) write_fragments(operand, local_group, fragment_index(row, width, column), column);
   if (!WRITES_FP16) return;
   [[unroll]] for (uint i = 0; i < 32; i += 8) {
     const vec4 low = staged_quad(32 * local_group + i) / FP16_HEADROOM;

@@ -20,11 +20,8 @@ float group_scale(uint group, uint bits) {
     const float value = raw[i / 4][i % 4];
     extreme = abs(value) > abs(extreme) || isnan(value) ? value : extreme;
   }
-  const float scale = unpackHalf2x16(packHalf2x16(vec2(extreme / (bits == 8 ? 127.0 : -8.0)))).x;
-  // The codes must be chosen for the scale that is stored. A driver may drop the round trip through FP16, so the bits
-  // that FP16 lacks are cleared as well.
-  const uint FP16_PRECISION = 0xffffe000u;
-  return uintBitsToFloat(floatBitsToUint(scale) & FP16_PRECISION);
+  // The codes must be chosen for the scale that is stored.
+  return rounded_to_fp16(extreme / (bits == 8 ? 127.0 : -8.0));
 }
 
 // Returns four codes, one in each byte.
@@ -97,8 +94,4 @@ void main() {
   Words page = pages.at[place.first_page + place.position / PAGE_TOKENS];
   store_row(page, keys_of(head), true, position, quad);
   store_row(page, values_of(head), false, position, projected.at[at + KV_HEADS * QUADS]);
-  // Flash attention reads values 16 positions at a time, and a weight of 0 would not hide a NaN left in an unwritten
-  // one. So a sequence's last token zeroes the rest of its 16.
-  if (VALUE_BITS != 16 || (row + 1 < batch.num_tokens && places.at[row + 1].earlier_rows > 0)) return;
-  for (uint later = position + 1; later % 16 != 0; ++later) store_row(page, values_of(head), false, later, vec4(0));
 }

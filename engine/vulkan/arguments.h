@@ -23,6 +23,8 @@ struct OperandArgument {
 constexpr size_t kValuesForm = glsl::FORM_VALUES;
 constexpr size_t kCodesForm = glsl::FORM_CODES;
 constexpr size_t kFp16Form = glsl::FORM_FP16;
+constexpr size_t kFragments1BitForm = glsl::FORM_FRAGMENTS_1_BIT;
+constexpr size_t kFragments2BitForm = glsl::FORM_FRAGMENTS_2_BIT;
 
 struct CopyArguments {
   VkDeviceAddress from;
@@ -82,6 +84,8 @@ struct AttentionArguments {
   VkDeviceAddress key_norm;
   uint32_t first_word;
   float epsilon;
+  uint32_t slice;
+  uint32_t slices;
 };
 
 struct SummaryArguments {

@@ -35,20 +35,9 @@ size_t usable_subgroup(const VkPhysicalDeviceVulkan11Properties& basic,
 }
 
 size_t matrix_side(VkPhysicalDevice device, size_t subgroup) {
-  if (subgroup == 0 || !has_extension(device, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) return 0;
-  // Older copies of volk do not know this call.
-  const auto list = reinterpret_cast<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(
-      vkGetInstanceProcAddr(Instance::get().handle(), "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
-  uint32_t count = 0;
-  if (list == nullptr || list(device, &count, nullptr) != VK_SUCCESS) return 0;
-  std::vector<VkCooperativeMatrixPropertiesKHR> kinds(count, {VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
-  list(device, &count, kinds.data());
-  const auto has = [&](size_t side, VkComponentTypeKHR sums) {
-    return std::ranges::any_of(kinds, [&](const VkCooperativeMatrixPropertiesKHR& kind) {
-      return kind.MSize == side && kind.NSize == side && kind.KSize == side && kind.scope == VK_SCOPE_SUBGROUP_KHR &&
-             kind.AType == VK_COMPONENT_TYPE_FLOAT16_KHR && kind.BType == kind.AType && kind.CType == sums &&
-             kind.ResultType == sums;
-    });
+  if (subgroup == 0) return 0;
+  const auto has = [device](size_t side, VkComponentTypeKHR sums) {
+    return has_matrix_shape(device, side, side, side, sums);
   };
   for (const size_t side : {size_t{16}, size_t{8}}) {
     if (4 * side >= subgroup && has(side, VK_COMPONENT_TYPE_FLOAT32_KHR) && has(side, VK_COMPONENT_TYPE_FLOAT16_KHR))
@@ -104,6 +93,22 @@ DeviceInfo describe(VkPhysicalDevice device, size_t index) {
 }
 
 }  // namespace
+
+bool has_matrix_shape(VkPhysicalDevice device, size_t m, size_t n, size_t k, VkComponentTypeKHR sums) {
+  if (!has_extension(device, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) return false;
+  // Older copies of volk do not know this call.
+  const auto list = reinterpret_cast<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(
+      vkGetInstanceProcAddr(Instance::get().handle(), "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
+  uint32_t count = 0;
+  if (list == nullptr || list(device, &count, nullptr) != VK_SUCCESS) return false;
+  std::vector<VkCooperativeMatrixPropertiesKHR> kinds(count, {VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
+  list(device, &count, kinds.data());
+  return std::ranges::any_of(kinds, [&](const VkCooperativeMatrixPropertiesKHR& kind) {
+    return kind.MSize == m && kind.NSize == n && kind.KSize == k && kind.scope == VK_SCOPE_SUBGROUP_KHR &&
+           kind.AType == VK_COMPONENT_TYPE_FLOAT16_KHR && kind.BType == kind.AType && kind.CType == sums &&
+           kind.ResultType == sums;
+  });
+}
 
 DeviceList list_devices() {
   DeviceList list;

@@ -61,12 +61,13 @@ ArgumentBytes packed(const Arguments& arguments) {
   return bytes;
 }
 
-// The bytes that a dispatch moves and the weights that it multiplies, for profiles.
+// The bytes that a dispatch moves and the weights that it multiplies, for profiles and for the size of submissions.
 struct Work {
   size_t bytes = 0;
   size_t bytes_per_sequence = 0;
   size_t bytes_per_position = 0;
   size_t weights = 0;
+  double attention_share = 0;  // The part of one layer's attention scores that it computes.
 };
 
 struct Dispatch {

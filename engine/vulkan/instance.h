@@ -53,4 +53,7 @@ class Instance {
   std::string validation_errors_;
 };
 
+// Whether the device multiplies FP16 cooperative matrices of this shape, with sums of this type.
+bool has_matrix_shape(VkPhysicalDevice device, size_t m, size_t n, size_t k, VkComponentTypeKHR sums);
+
 }  // namespace shohin::vulkan

@@ -18,9 +18,14 @@ class Program {
     size_t rows = 0;
     size_t num_logits_rows = 0;
     Mode mode = Mode::kPlain;
+    size_t attention_work = 0;  // One layer's multiply-adds, or 0 if they are too few to matter.
+    bool short_segments = false;
 
     auto operator<=>(const Shape&) const = default;
   };
+
+  // Rounds the batch's sizes so coarsely that few programs are needed.
+  static Shape shape_of(const Model& model, const Batch& batch, SublayerRange range, Mode mode);
 
   Program(const Shape& shape, const Device& device, Pipelines& pipelines, const DeviceModel& device_model, Tuner& tuner,
           ThreadPool& pool);
@@ -32,13 +37,18 @@ class Program {
   void add_times(const Batch& batch, Profile& profile) const;
 
  private:
+  struct Submission {
+    Owned<VkCommandBuffer> commands;
+    bool ends_sublayer = false;
+  };
+
   const Device& device_;
   Mode mode_;
   double last_seconds_ = 0;
   std::vector<Dispatch> dispatches_;
   size_t first_of_head_ = 0;
   std::optional<Timestamps> timestamps_;
-  std::vector<Owned<VkCommandBuffer>> submissions_;
+  std::vector<Submission> submissions_;
 };
 
 }  // namespace shohin::vulkan

@@ -20,20 +20,27 @@ class SublayerWriter {
         range_(range),
         choice_(choice) {}
 
-  std::vector<Dispatch> write() && {
+  std::vector<Dispatch> write(const MixerPlan& plan) && {
     prepare_inputs();
     const bool fused_swiglu = device_sublayer_.matrices.front().epilogue() == Epilogue::kSwiglu;
+    const auto first_matmul = static_cast<ptrdiff_t>(dispatches_.size());
     for (const Matrix& matrix : inputs_of(device_sublayer_))
       multiply(matrix, fused_swiglu ? mixed() : Destination{}, {});
+    // A small matmul that starts first runs beside the large one. Otherwise it would wait for room on the GPU.
+    std::sort(dispatches_.begin() + first_matmul, dispatches_.end(),
+              [](const Dispatch& a, const Dispatch& b) { return a.work.weights < b.work.weights; });
     join();
     if (is_head()) {
       top_k();
       return std::move(dispatches_);
     }
     if (sublayer_.is_mixer()) {
-      const auto own = sublayer_.kind == SublayerKind::kDeltaNet ? deltanet_dispatches : attention_dispatches;
-      for (Dispatch& dispatch : own(device_model_.mixer_context(), device_sublayer_, choice_.rows, mixed()))
-        dispatches_.push_back(std::move(dispatch));
+      const MixerContext context = device_model_.mixer_context();
+      std::ranges::move(
+          sublayer_.kind == SublayerKind::kDeltaNet
+              ? deltanet_dispatches(context, device_sublayer_, choice_.rows, mixed(), plan.short_segments)
+              : attention_dispatches(context, device_sublayer_, choice_.rows, mixed(), plan.attention_slices),
+          std::back_inserter(dispatches_));
     }
     const bool needs_swiglu = sublayer_.kind == SublayerKind::kFeedForward && !fused_swiglu;
     const Matrix& output = device_sublayer_.matrices.back();
@@ -64,10 +71,7 @@ class SublayerWriter {
   // Dispatches of prepare() and multiply() may overlap each other. This makes the next one wait for them all.
   void join() { dispatches_.back().next = Dispatch::Next::kWaits; }
 
-  size_t forms_for(const Matrix& matrix) const {
-    if (!matrix.format() || choice_.family == Tier::kPortable) return kValuesForm;
-    return choice_.family == Tier::kDot ? kCodesForm : kFp16Form;
-  }
+  size_t forms_for(const Matrix& matrix) const { return form_of(choice_.family, matrix.fused().type); }
 
   size_t input_forms(const DeviceSublayer& device_sublayer, bool rotated) const {
     size_t forms = 0;
@@ -182,8 +186,8 @@ Dispatch copy_parts(const DeviceModel& device_model, size_t rows, const BatchBuf
 }  // namespace
 
 std::vector<Dispatch> sublayer_dispatches(const DeviceModel& device_model, size_t index, SublayerRange range,
-                                          const KernelChoice& choice) {
-  return SublayerWriter(device_model, index, range, choice).write();
+                                          const KernelChoice& choice, const MixerPlan& plan) {
+  return SublayerWriter(device_model, index, range, choice).write(plan);
 }
 
 Dispatch fetch_batch(const DeviceModel& device_model, size_t rows) {

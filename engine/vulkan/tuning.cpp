@@ -2,22 +2,32 @@
 
 #include <algorithm>
 
+#include "vulkan/arguments.h"
 #include "vulkan/timestamps.h"
 
 namespace shohin::vulkan {
 namespace {
 
 // Raise this number when a change to the matmul shaders or their tile configs makes earlier timings wrong.
-constexpr std::string_view kCacheStem = "tuning-1";
+constexpr std::string_view kCacheStem = "tuning-2";
 constexpr size_t kRounds = 3;
 
-std::string subject_of(size_t rows, Tier family, const std::string& matmul) {
+std::string subject_of(size_t rows, Family family, const std::string& matmul) {
   return fmt::format("{}, batch {}, {}", matmul, rows, name_of(family));
 }
 
 const TileConfig* find_tile_config(std::span<const TileConfig> configs, const std::string& name) {
   const auto found = std::ranges::find(configs, name, &TileConfig::name);
   return found != configs.end() ? &*found : nullptr;
+}
+
+// Whether 1-bit and 2-bit matrices read the same operand. It has room for the fragments of only one of them.
+bool mixes_bit_widths(const DeviceModel& device_model) {
+  return std::ranges::any_of(device_model.sublayers, [](const auto& entry) {
+    size_t forms = 0;
+    for (const FusedLinear& fused : entry.second.sublayer->inputs) forms |= form_of(Family::kNarrow, fused.type);
+    return (forms & kFragments1BitForm) != 0 && (forms & kFragments2BitForm) != 0;
+  });
 }
 
 }  // namespace
@@ -38,12 +48,17 @@ Tuner::Tuner(const Target& target, const Device& device, Pipelines& pipelines, c
 }
 
 // Returns the kernel families that are worth trying for this bucket. Without tuning, the first is used.
-std::vector<Tier> Tuner::families_for(size_t rows) const {
+std::vector<Family> Tuner::families_for(size_t rows) const {
   const DeviceFeatures& features = device_model_.features;
-  if (features.matrix_side == 0 || rows == 1) return {features.vector_tier};
-  if (rows <= 2 && features.vector_tier == Tier::kDot) return {Tier::kDot};
-  if (rows > 8 && features.weights_in_registers()) return {Tier::kMatrix};
-  return {Tier::kMatrix, features.vector_tier};
+  const Family vector = family_of(features.vector_tier);
+  if (features.matrix_side == 0 || rows == 1) return {vector};
+  if (features.narrow_matrices && rows <= kLargeBatch && !mixes_bit_widths(device_model_)) {
+    if (rows == kLargeBatch) return {Family::kMatrix, Family::kNarrow};
+    return {Family::kNarrow, rows <= 8 ? vector : Family::kMatrix};
+  }
+  if (rows <= 2 && vector == Family::kDot) return {vector};
+  if (rows > 8 && features.weights_in_registers()) return {Family::kMatrix};
+  return {Family::kMatrix, vector};
 }
 
 std::vector<Dispatch> Tuner::matmuls(const KernelChoice& choice, bool head) const {
@@ -59,7 +74,7 @@ std::vector<Dispatch> Tuner::matmuls(const KernelChoice& choice, bool head) cons
   return all;
 }
 
-std::map<std::string, Tuner::Options> Tuner::options_of(size_t rows, Tier family, bool head) const {
+std::map<std::string, Tuner::Options> Tuner::options_of(size_t rows, Family family, bool head) const {
   std::map<std::string, Options> options;
   const auto note = [&options](const std::string& matmul, std::span<const TileConfig> configs) {
     options[matmul].configs.assign(configs.begin(), configs.end());
@@ -71,7 +86,7 @@ std::map<std::string, Tuner::Options> Tuner::options_of(size_t rows, Tier family
 }
 
 // The matmuls take turns as they do in the model, so that none finds its weights in a cache.
-void Tuner::measure(size_t rows, Tier family, bool head, const std::map<std::string, Options>& options) {
+void Tuner::measure(size_t rows, Family family, bool head, const std::map<std::string, Options>& options) {
   const size_t samples = std::clamp<size_t>(kLargeBatch / rows, 1, 6);
   std::vector<std::vector<Dispatch>> trials;
   for (size_t attempt = 0;
@@ -124,7 +139,7 @@ void Tuner::measure(size_t rows, Tier family, bool head, const std::map<std::str
 }
 
 // Returns the fastest tile configs of one family, and the seconds that all the matmuls take with them.
-std::pair<KernelChoice, double> Tuner::best_of(size_t rows, Tier family, bool head) {
+std::pair<KernelChoice, double> Tuner::best_of(size_t rows, Family family, bool head) {
   const std::map<std::string, Options> options = options_of(rows, family, head);
   std::map<std::string, Options> unknown = options;
   std::erase_if(unknown, [&](const auto& entry) {
@@ -150,14 +165,14 @@ std::pair<KernelChoice, double> Tuner::best_of(size_t rows, Tier family, bool he
 
 const KernelChoice& Tuner::choose(size_t rows, bool head) {
   if (const auto known = choices_.find({rows, head}); known != choices_.end()) return known->second;
-  const std::vector<Tier> families = families_for(rows);
+  const std::vector<Family> families = families_for(rows);
   const auto fixed = [this](const std::string&, std::span<const TileConfig> configs) {
     return configs[fixed_tile_config_ % configs.size()];
   };
   if (!file_) return choices_[{rows, head}] = {rows, families.front(), fixed};
   std::vector<std::pair<KernelChoice, double>> timed;
   timed.reserve(families.size());
-  for (const Tier family : families) timed.push_back(best_of(rows, family, head));
+  for (const Family family : families) timed.push_back(best_of(rows, family, head));
   return choices_[{rows, head}] = std::ranges::min_element(timed, {}, &std::pair<KernelChoice, double>::second)->first;
 }
 

@@ -22,11 +22,11 @@ class Tuner {
     size_t matrices = 0;
   };
 
-  std::vector<Tier> families_for(size_t rows) const;
+  std::vector<Family> families_for(size_t rows) const;
   std::vector<Dispatch> matmuls(const KernelChoice& choice, bool head) const;
-  std::map<std::string, Options> options_of(size_t rows, Tier family, bool head) const;
-  void measure(size_t rows, Tier family, bool head, const std::map<std::string, Options>& options);
-  std::pair<KernelChoice, double> best_of(size_t rows, Tier family, bool head);
+  std::map<std::string, Options> options_of(size_t rows, Family family, bool head) const;
+  void measure(size_t rows, Family family, bool head, const std::map<std::string, Options>& options);
+  std::pair<KernelChoice, double> best_of(size_t rows, Family family, bool head);
 
   const Device& device_;
   Pipelines& pipelines_;

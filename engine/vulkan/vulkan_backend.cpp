@@ -86,8 +86,7 @@ class VulkanBackend final : public Backend {
   void run(const Batch& batch, SublayerRange range, std::span<float> residual, const SublayerTap& tap) override {
     const bool has_head = range.end > device_model_.model.head_index();
     const Program::Mode mode = tap ? Program::Mode::kTapped : profile_ ? Program::Mode::kTimed : Program::Mode::kPlain;
-    const Program::Shape shape{range.first, range.end, bucket_of(batch.num_tokens),
-                               has_head ? bucket_of(batch.logits_indices.size()) : 0, mode};
+    const Program::Shape shape = Program::shape_of(device_model_.model, batch, range, mode);
     Program& program =
         programs_.try_emplace(shape, shape, device_, pipelines_, device_model_, tuner_, pool_).first->second;
     dispatches_ += program.dispatches();

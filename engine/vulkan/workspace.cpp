@@ -16,7 +16,7 @@ uint32_t word(size_t value) { return static_cast<uint32_t>(value); }
 OperandBuffers lay_out_operand(size_t rows, size_t width, const TakeMemory& take) {
   const size_t values = rows * width;
   return {take(values * sizeof(float)), take(round_up(rows, 16) * width * sizeof(uint16_t)),
-          take(values / 32 * 2 * sizeof(float)), take(values / 32 * sizeof(float))};
+          take(round_up(rows, 8) * width / 32 * 2 * sizeof(float)), take(values / 32 * sizeof(float))};
 }
 
 size_t max_logits_rows(const Model& model, std::span<const size_t> sublayers, const CacheConfig& cache_config) {

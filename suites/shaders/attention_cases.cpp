@@ -18,6 +18,7 @@ struct AttentionCase {
   KvType values;
   size_t forms;
   std::vector<TestSequence> sequences;
+  size_t slices = 1;
 };
 
 // One key or value in the KV cache.
@@ -145,15 +146,16 @@ class AttentionRun {
     const vulkan::DeviceSublayer sublayer{
         .query_norm = rig_.input(query_norm_), .key_norm = rig_.input(key_norm_), .page_offset = HostKvCache::kMargin};
     const vulkan::OperandBuffers operand = output_operand(rig_, batch_.bucket(), shape_.width());
-    const Call steps = attention_dispatches(context, sublayer, batch_.bucket(), {operand, case_.forms});
+    const Call steps = attention_dispatches(context, sublayer, batch_.bucket(), {operand, case_.forms}, case_.slices);
 
     if (rig_.run({steps.at(0)}, tokens * width_ * sizeof(float)))
       check_store(rig_.read(workspace.projected), cache, pages);
     size_t positions = 0;
     for (const Segment& segment : batch_.batch.segments) positions += segment.first_position + segment.num_tokens;
-    if (rig_.run({steps.at(1)}, positions * steps[1].work.bytes_per_position))
+    if (rig_.run({steps.begin() + 1, steps.end() - 1}, positions * steps[1].work.bytes_per_position))
       check_scores(steps[1].kernel.shader, rig_.read(workspace.mixer_scratch), cache);
-    if (rig_.run({steps.at(2)}, workspace.mixer_scratch.size)) check_merge(rig_.read(workspace.mixer_scratch), operand);
+    if (rig_.run({steps.back()}, workspace.mixer_scratch.size))
+      check_merge(rig_.read(workspace.mixer_scratch), operand);
   }
 
  private:
@@ -217,11 +219,6 @@ class AttentionRun {
           std::ranges::copy(after.read(kv), std::back_inserter(stored));
           cache.copy_row(kv, after);
         }
-      }
-      // Flash attention needs zeros in the FP16 values up to the next multiple of 16 positions.
-      for (size_t p = segment.first_position + segment.num_tokens; case_.values == KvType::kF16 && p % 16 != 0; ++p) {
-        for (size_t head = 0; head < shape_.num_kv_heads; ++head)
-          cache.write({segment, p, head, false}, std::vector<float>(dim_));
       }
     }
     expect_within("rope_kv_store, queries", projected, expected, width_);
@@ -370,12 +367,15 @@ std::vector<AttentionCase> attention_shapes(Selection selection) {
   const std::vector<TestSequence> deep = {{2500, 1}};
   const std::vector<TestSequence> verify = {{126, 5}, {15, 2}, {300, 4}};
   const std::vector<TestSequence> prefill = {{0, 70}, {185, 21}, {7, 1}};
+  // Some slices have several pages, and some have none.
+  const std::vector<TestSequence> sliced = {{900, 9}, {0, 130}};
   shapes = {{"decode", qwen3, kF16, kF16, kCodesForm, decode},
             {"deep", narrow, kF16, kF16, kValuesForm, deep},
             {"prefill", llama, kF16, kF16, kFp16Form, prefill},
             {"verify_q8_q4", llama, kQ8, kQ4, kValuesForm, verify},
             {"verify_q4_f32", narrow, kQ4, kF32, kValuesForm, verify},
-            {"prefill_f32_q8", narrow, kF32, kQ8, kValuesForm, prefill}};
+            {"prefill_f32_q8", narrow, kF32, kQ8, kValuesForm, prefill},
+            {"sliced", narrow, kF16, kF16, kValuesForm, sliced, 4}};
   if (selection == Selection::kSample) return shapes;
   for (const AttentionConfig& shape : {qwen35, qwen3, llama, narrow}) {
     for (const KvType type : {kF32, kF16, kQ8, kQ4}) {
@@ -383,6 +383,8 @@ std::vector<AttentionCase> attention_shapes(Selection selection) {
            {std::pair{"decode", decode}, {"deep", deep}, {"verify", verify}, {"prefill", prefill}})
         shapes.push_back({fmt::format("{}_{}_head_dim_{}", name, name_of(type), shape.head_dim), shape, type, type,
                           kValuesForm, sequences});
+      shapes.push_back({fmt::format("sliced_{}_head_dim_{}", name_of(type), shape.head_dim), shape, type, type,
+                        kValuesForm, sliced, 4});
     }
   }
   return shapes;
@@ -393,7 +395,7 @@ std::vector<AttentionCase> attention_shapes(Selection selection) {
 Cases attention_cases(const Rig& rig, Selection selection) {
   Cases cases;
   for (const AttentionCase& c : attention_shapes(selection)) {
-    const bool flash = rig.features().matrix_side > 0 && c.keys == KvType::kF16 && c.values == KvType::kF16;
+    const bool flash = rig.features().matrix_side > 0 && c.keys != KvType::kF32 && c.values != KvType::kF32;
     if (flash || rig.target().tier == Tier::kPortable)
       cases.push_back({"attention_" + c.name, [c](Rig& own) { AttentionRun(own, c).run(); }});
   }

@@ -29,7 +29,10 @@ constexpr std::array kCaseLists = {matmul_cases,   prepare_cases, attention_case
                                    deltanet_cases, logits_cases,  utility_cases};
 
 // Whether the engine can use a shader on this device. A shader that is not named here runs everywhere.
-bool can_run(std::string_view shader, const vulkan::DeviceInfo& device) {
+bool can_run(std::string_view shader, const std::list<Rig>& rigs) {
+  const vulkan::DeviceInfo& device = rigs.front().target().device;
+  if (shader == "gemv_narrow" || shader == "narrow_probe")
+    return std::ranges::any_of(rigs, [](const Rig& rig) { return rig.features().narrow_matrices; });
   if (shader.ends_with("_coopmat") || shader == "fragment_probe") return device.matrix_side > 0;
   if (shader.starts_with("deltanet_")) return device.subgroup > 0 && tiers_of(device).size() > 1;
   return shader != "matmul_int8" || device.integer_dot;
@@ -111,7 +114,7 @@ std::set<uint32_t> declared_constants(std::string_view shader) {
 
 // This lists the cases' dispatches without running them, so it sees the other shard's too. A constant that the host
 // forgot would silently keep its default.
-void check_coverage(const std::vector<PlacedCase>& cases) {
+void check_coverage(const std::list<Rig>& rigs, const std::vector<PlacedCase>& cases) {
   std::set<std::string_view> used;
   std::set<std::pair<std::string_view, uint32_t>> unset;
   for (const PlacedCase& placed : cases) {
@@ -123,7 +126,7 @@ void check_coverage(const std::vector<PlacedCase>& cases) {
     }
   }
   for (const std::string_view shader : split(SHOHIN_SHADERS, ",")) {
-    if (can_run(shader, cases.front().rig->target().device)) {
+    if (can_run(shader, rigs)) {
       EXPECT_TRUE(used.contains(shader)) << "no case runs shaders/" << shader << ".comp";
     } else {
       fmt::print("{} is not tested, because this device cannot run it\n", shader);
@@ -163,12 +166,12 @@ class CompileSelected : public testing::Environment {
   std::vector<std::pair<const testing::TestInfo*, PlacedCase>> all_;
 };
 
-int run_tests(const std::vector<PlacedCase>& cases) {
+int run_tests(const std::list<Rig>& rigs, const std::vector<PlacedCase>& cases) {
   auto* compiler = new CompileSelected;
   testing::AddGlobalTestEnvironment(compiler);
   for (const PlacedCase& placed : cases)
     compiler->add(add_test(placed.suite(), placed.test.name, [&placed] { placed.run(Rig::Mode::kCheck); }), placed);
-  add_test("vulkan_coverage", "every_shader_has_a_case_and_all_its_constants", [&cases] { check_coverage(cases); });
+  add_test("vulkan_coverage", "every_shader_has_a_case_and_all_its_constants", [&] { check_coverage(rigs, cases); });
   return RUN_ALL_TESTS();
 }
 
@@ -203,7 +206,7 @@ int run_with(const Flags& flags) {
   std::list<Rig> rigs;
   for (const Tier tier : tiers_of(device)) rigs.emplace_back(vulkan::Target{device, tier}, pool);
   if (flags.time) return run_timings(rigs, *flags.time);
-  return run_tests(cases_for(rigs, flags.full || !device.software ? Selection::kFull : Selection::kSample));
+  return run_tests(rigs, cases_for(rigs, flags.full || !device.software ? Selection::kFull : Selection::kSample));
 }
 
 }  // namespace

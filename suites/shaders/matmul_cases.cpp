@@ -16,6 +16,7 @@ namespace {
 
 using gguf::Type;
 using vulkan::Epilogue;
+using vulkan::Family;
 using vulkan::TileConfig;
 using Method = TileConfig::Method;
 
@@ -27,6 +28,7 @@ struct MatmulCase {
   size_t tokens = 0;
   size_t first_output = 0;  // Columns of the output that belong to another matrix.
   size_t forms = 0;         // Of the next matmul's operand.
+  Family family = Family::kPortable;
   std::vector<TileConfig> configs;
 
   size_t bucket() const { return vulkan::bucket_of(tokens); }
@@ -35,8 +37,9 @@ struct MatmulCase {
   size_t stride() const { return epilogue == Epilogue::kStore ? round_up(first_output + rows + 1, 32) : outputs(); }
 };
 
-size_t form_of(Tier tier) {
-  return tier == Tier::kMatrix ? vulkan::kFp16Form : tier == Tier::kDot ? vulkan::kCodesForm : vulkan::kValuesForm;
+std::vector<Family> families_of(const Rig& rig) {
+  if (rig.features().narrow_matrices) return {Family::kMatrix, Family::kNarrow};
+  return {vulkan::family_of(rig.target().tier)};
 }
 
 std::vector<uint8_t> random_weights(Rig& rig, const MatmulCase& c) {
@@ -163,6 +166,9 @@ void run_matmul(Rig& rig, const MatmulCase& c) {
   for (size_t t = 0; t < c.bucket(); ++t) {
     for (float& value : std::span(x).subspan(t * c.columns, c.columns)) value *= 0.5F + static_cast<float>(t % 7);
   }
+  // Real models have a few channels that are far larger than the rest. The last token has such outliers.
+  for (size_t column = 5; c.tokens > 1 && column < c.columns; column += 211)
+    x[(c.tokens - 1) * c.columns + column] *= 100;
   const std::vector<float> unrounded = x;
   const size_t count = c.bucket() * c.stride();
   const std::vector<float> before =
@@ -170,17 +176,16 @@ void run_matmul(Rig& rig, const MatmulCase& c) {
   const std::vector<float> next_norm = rig.random_floats(c.stride(), 0.2F, 1);
   const Region outputs = rig.input(before);
   const vulkan::OperandBuffers next = output_operand(rig, c.bucket(), c.stride());
-  const Tier tier = rig.target().tier;
-  const vulkan::MatmulArguments arguments{.operand = vulkan::OperandArgument(input_operand(
-                                              rig, x, c.columns, form_of(matrix.format() ? tier : Tier::kPortable))),
-                                          .next = vulkan::OperandArgument(next),
-                                          .outputs = outputs.address,
-                                          .next_norm = rig.input(next_norm).address,
-                                          .row_count = rig.input(std::vector{static_cast<uint32_t>(c.tokens)}).address,
-                                          .epsilon = kEpsilon};
+  const vulkan::MatmulArguments arguments{
+      .operand = vulkan::OperandArgument(input_operand(rig, x, c.columns, form_of(c.family, c.type))),
+      .next = vulkan::OperandArgument(next),
+      .outputs = outputs.address,
+      .next_norm = rig.input(next_norm).address,
+      .row_count = rig.input(std::vector{static_cast<uint32_t>(c.tokens)}).address,
+      .epsilon = kEpsilon};
   for (const TileConfig& config : c.configs) {
     const Call call =
-        matmul_dispatches({matrix, c.bucket(), c.stride(), tier}, config, c.forms, rig.features(), arguments);
+        matmul_dispatches({matrix, c.bucket(), c.stride(), c.family}, config, c.forms, rig.features(), arguments);
     if (!rig.run_in_turn(calls_for(call, copies), matrix.bytes())) continue;
     std::vector<Expected> results = exactly(before);
     apply_epilogue(c, expected_sums(weights, x, c.tokens), unrounded, results);
@@ -192,9 +197,9 @@ void run_matmul(Rig& rig, const MatmulCase& c) {
 std::vector<TileConfig> configs_for(const Rig& rig, const MatmulCase& c) {
   const FusedLinear fused{{}, c.type, false, c.columns, c.rows, c.first_output};
   const vulkan::Matrix matrix(fused, c.epilogue);
-  const vulkan::MatmulOp matmul{matrix, c.bucket(), c.stride(), rig.target().tier};
+  const vulkan::MatmulOp matmul{matrix, c.bucket(), c.stride(), c.family};
   std::vector<TileConfig> configs = tile_configs_for(matmul, rig.features());
-  if (matmul.family != Tier::kPortable) return configs;
+  if (matmul.family != Family::kPortable) return configs;
   for (const TileConfig& config : tile_configs_for(matmul, rig.exact_features())) {
     if (std::ranges::find(configs, config.name(), &TileConfig::name) == configs.end()) configs.push_back(config);
   }
@@ -219,11 +224,13 @@ MatmulCase made_awkward(MatmulCase c, const TileConfig& config) {
 }
 
 // The forms that the engine can ask of this matmul. A rotated operand is first written in FP32.
-std::vector<size_t> forms_for(const MatmulCase& c, Tier tier) {
+std::vector<size_t> forms_for(const MatmulCase& c) {
   if (c.epilogue == Epilogue::kStore || (c.epilogue == Epilogue::kAdd && c.bucket() >= vulkan::kLargeBatch)) return {0};
-  if (!low_bit_format(c.type)) return {vulkan::kValuesForm, vulkan::kCodesForm, vulkan::kFp16Form};
-  if (c.epilogue == Epilogue::kSwiglu) return {form_of(tier), vulkan::kValuesForm};
-  return {form_of(tier), form_of(tier) | vulkan::kValuesForm, 0};
+  if (!low_bit_format(c.type))
+    return {vulkan::kValuesForm, vulkan::kCodesForm, vulkan::kFp16Form, vulkan::kFragments1BitForm,
+            vulkan::kFragments2BitForm};
+  if (c.epilogue == Epilogue::kSwiglu) return {form_of(c.family, c.type), vulkan::kValuesForm};
+  return {form_of(c.family, c.type), form_of(c.family, c.type) | vulkan::kValuesForm, 0};
 }
 
 std::string_view epilogue_name(Epilogue epilogue) {
@@ -231,7 +238,7 @@ std::string_view epilogue_name(Epilogue epilogue) {
 }
 
 // One case for each weight type, epilogue and tile config, in a batch of several groups of tokens if it allows one.
-std::vector<MatmulCase> all_combinations(const Rig& rig) {
+std::vector<MatmulCase> all_combinations(const Rig& rig, Family family) {
   std::vector<MatmulCase> all;
   for (const gguf::TypeInfo& type : gguf::runnable_types()) {
     const std::optional<LowBitFormat> format = low_bit_format(type.type);
@@ -241,12 +248,13 @@ std::vector<MatmulCase> all_combinations(const Rig& rig) {
       // Small batches come first, because only they make kAdd write an operand.
       for (const size_t bucket : {32U, 16U, 8U, 4U, 2U, 1U, 256U, 128U, 64U}) {
         // Every tile divides this number of rows.
-        const MatmulCase regular{type.type, epilogue, 3 * 5 * 256, 768, bucket};
+        const MatmulCase regular{type.type, epilogue, 3 * 5 * 256, 768, bucket, 0, 0, family};
+        if (family == Family::kNarrow && bucket > vulkan::kLargeBatch) continue;
         for (const TileConfig& config : configs_for(rig, regular)) {
           if (!seen.insert(config.name()).second) continue;
           MatmulCase& c = all.emplace_back(made_awkward(regular, config));
           // Types that fold into one format get the same forms, and so share their pipelines.
-          const std::vector<size_t> forms = forms_for(c, rig.target().tier);
+          const std::vector<size_t> forms = forms_for(c);
           c.forms = forms[(seen.size() + (format ? format->bits + format->group / 64 : type.id)) % forms.size()];
         }
       }
@@ -285,7 +293,7 @@ std::vector<MatmulCase> sample_of(std::vector<MatmulCase> all) {
   return sample;
 }
 
-Cases timed_matmuls(const Rig& rig) {
+Cases timed_matmuls(const Rig& rig, Family family) {
   const std::vector<std::pair<std::string_view, MatmulCase>> shapes = {
       {"deltanet_in", {.epilogue = Epilogue::kStore, .rows = 16384, .columns = 5120}},
       {"attention_in", {.epilogue = Epilogue::kStore, .rows = 14336, .columns = 5120}},
@@ -295,13 +303,15 @@ Cases timed_matmuls(const Rig& rig) {
       {"head", {.epilogue = Epilogue::kStore, .rows = 248320, .columns = 5120}}};
   Cases cases;
   for (const Type type : {Type::kQ1_0, Type::kPQ2_0, Type::kQ4_K, Type::kQ8_0}) {
-    for (const size_t tokens : {1U, 4U, 8U, 16U, 64U, 512U}) {
+    for (const size_t tokens : {1U, 4U, 8U, 16U, 32U, 64U, 512U}) {
       for (auto [name, c] : shapes) {
         if (name == "head" && tokens > kMaxLogitsRows) continue;
         if (!low_bit_format(type) && (rig.target().tier != Tier::kPortable || tokens > 8)) continue;
+        if (family == Family::kNarrow && tokens > vulkan::kLargeBatch) continue;
+        c.family = family;
         c.type = type;
         c.tokens = tokens;
-        c.forms = forms_for(c, rig.target().tier).front();
+        c.forms = forms_for(c).front();
         c.configs = configs_for(rig, c);
         cases.push_back({fmt::format("matmul_27b_{}_{}_{}_tokens", name, gguf::info(type).name, tokens),
                          [shape = c](Rig& own) { run_matmul(own, shape); }});
@@ -311,11 +321,9 @@ Cases timed_matmuls(const Rig& rig) {
   return cases;
 }
 
-}  // namespace
-
-Cases matmul_cases(const Rig& rig, Selection selection) {
-  if (selection == Selection::kTiming) return timed_matmuls(rig);
-  const std::vector<MatmulCase> all = all_combinations(rig);
+Cases family_cases(const Rig& rig, Family family, Selection selection) {
+  if (selection == Selection::kTiming) return timed_matmuls(rig, family);
+  const std::vector<MatmulCase> all = all_combinations(rig, family);
   Cases cases;
   for (const MatmulCase& c : selection == Selection::kSample ? sample_of(all) : all) {
     std::string name =
@@ -328,6 +336,15 @@ Cases matmul_cases(const Rig& rig, Selection selection) {
                        run_matmul(own, c);
                      }});
   }
+  return cases;
+}
+
+}  // namespace
+
+Cases matmul_cases(const Rig& rig, Selection selection) {
+  Cases cases;
+  for (const Family family : families_of(rig))
+    std::ranges::move(family_cases(rig, family, selection), std::back_inserter(cases));
   return cases;
 }
 

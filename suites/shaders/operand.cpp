@@ -1,5 +1,7 @@
 #include "suites/shaders/operand.h"
 
+#include <numeric>
+
 #include "platform/fp16.h"
 
 namespace shohin::shader_test {
@@ -14,10 +16,57 @@ size_t code_index(size_t index) {
   return index / 16 * 16 + static_cast<size_t>(std::ranges::find(kColumns, index % 16) - kColumns.begin());
 }
 
-size_t fp16_index(size_t index, size_t width) {
+size_t fp16_index(size_t index, size_t width, size_t form) {
   const size_t row = index / width;
   const size_t column = index % width;
+  if (form != vulkan::kFp16Form)
+    return ((row / 8 * (width / 32) + column / 32) * 8 + row % 8) * 32 + column % 8 / 2 * 8 + column % 32 / 8 * 2 +
+           column % 2;
   return ((row / 16 * (width / 16) + column / 16) * 16 + row % 16) * 16 + column % 16;
+}
+
+// What the value in this column is divided by before it is stored as FP16.
+float fp16_divisor(size_t column, size_t form) {
+  const size_t bits = form == vulkan::kFragments1BitForm ? 1 : form == vulkan::kFragments2BitForm ? 2 : 0;
+  return vulkan::glsl::FP16_HEADROOM * static_cast<float>(1U << (column / 16 * bits % 4));
+}
+
+// The sum of each 32 fragments is stored as two FP16 parts, with these weights.
+const std::array<float, 2> kSumParts = {32 * vulkan::glsl::FP16_HEADROOM, vulkan::glsl::FP16_HEADROOM / 8};
+
+size_t sum_index(size_t group, size_t width) {
+  const size_t row = group * kOperandGroup / width;
+  return 2 * ((row / 8 * (width / kOperandGroup) + group % (width / kOperandGroup)) * 8 + row % 8);
+}
+
+std::vector<uint16_t> fragment_sums(const std::vector<float>& values, size_t width) {
+  std::vector<uint16_t> stored(2 * round_up(values.size(), 8 * width) / kOperandGroup, 0xffff);
+  for (size_t group = 0; group < values.size() / kOperandGroup; ++group) {
+    const auto own = std::span(values).subspan(group * kOperandGroup, kOperandGroup);
+    double rest = std::accumulate(own.begin(), own.end(), 0.0);
+    for (size_t part = 0; part < 2; ++part) {
+      const uint16_t fp16 = float_to_fp16(static_cast<float>(rest / kSumParts[part]));
+      stored[sum_index(group, width) + part] = fp16;
+      rest -= kSumParts[part] * fp16_to_float(fp16);
+    }
+  }
+  return stored;
+}
+
+void expect_fragment_sums(const Rig& rig, std::string_view shader, const Region& steps,
+                          const std::vector<Expected>& values, size_t width) {
+  const std::vector<uint16_t> stored = rig.read<uint16_t>(steps);
+  std::vector<float> actual(values.size() / kOperandGroup);
+  std::vector<Expected> sums(actual.size());
+  for (size_t group = 0; group < sums.size(); ++group) {
+    Expected& sum = sums[group];
+    for (const Expected& value : std::span(values).subspan(group * kOperandGroup, kOperandGroup)) sum = sum + value;
+    sum.kind = values[group * kOperandGroup].kind;
+    sum.bound += std::max(kFp16Error * kFp16Error * std::abs(sum.value), kSumParts[1] * kSmallestFp16);
+    for (size_t part = 0; part < 2; ++part)
+      actual[group] += kSumParts[part] * fp16_to_float(stored[sum_index(group, width) + part]);
+  }
+  expect_within(fmt::format("{}, sums of fragments", shader), actual, sums, width / kOperandGroup);
 }
 
 void expect_codes(const Rig& rig, std::string_view shader, const vulkan::OperandBuffers& buffers,
@@ -44,19 +93,21 @@ void expect_codes(const Rig& rig, std::string_view shader, const vulkan::Operand
     expected_steps.push_back(written ? wanted_step : top);
     expected_steps.push_back(written ? Expected{step} * Expected{sum} : top);
   }
+  expected_steps.resize(steps.size(), kUntouched);
   expect_within(fmt::format("{}, int8 operand", shader), actual, expected, width);
   expect_within(fmt::format("{}, int8 steps and sums", shader), steps, expected_steps, 2 * width / kOperandGroup);
 }
 
 void expect_fp16(const Rig& rig, std::string_view shader, const Region& packed, std::vector<Expected> expected,
-                 size_t width) {
+                 size_t width, size_t form) {
   const std::vector<uint16_t> stored = rig.read<uint16_t>(packed);
   expected.resize(stored.size(), kUntouched);
   std::vector<float> actual(stored.size());
   for (size_t i = 0; i < stored.size(); ++i) {
-    actual[i] = vulkan::glsl::FP16_HEADROOM * fp16_to_float(stored[fp16_index(i, width)]);
+    const float divisor = fp16_divisor(i % width, form);
+    actual[i] = divisor * fp16_to_float(stored[fp16_index(i, width, form)]);
     const double size = std::abs(expected[i].value) + expected[i].bound;
-    expected[i].bound += std::max(kFp16Error * size, vulkan::glsl::FP16_HEADROOM * kSmallestFp16);
+    expected[i].bound += std::max(kFp16Error * size, divisor * kSmallestFp16);
   }
   expect_within(fmt::format("{}, FP16 operand", shader), actual, expected, width);
 }
@@ -69,15 +120,16 @@ vulkan::OperandBuffers input_operand(Rig& rig, std::vector<float>& values, size_
   vulkan::OperandBuffers buffers{.squares = rig.input(squares)};
   if (form == vulkan::kValuesForm || rig.mode() == Rig::Mode::kList) {
     buffers.values = rig.input(values);
-  } else if (form == vulkan::kFp16Form) {
+  } else if (form != vulkan::kCodesForm) {
     std::vector<uint16_t> stored(round_up(values.size(), 16 * width), 0xffff);
     for (size_t i = 0; i < values.size(); ++i) {
-      const float scaled = values[i] / vulkan::glsl::FP16_HEADROOM;
+      const float scaled = values[i] / fp16_divisor(i % width, form);
       const uint16_t fp16 = std::abs(scaled) < kSmallestFp16 ? 0 : float_to_fp16(scaled);
-      stored[fp16_index(i, width)] = fp16;
-      values[i] = vulkan::glsl::FP16_HEADROOM * fp16_to_float(fp16);
+      stored[fp16_index(i, width, form)] = fp16;
+      values[i] = fp16_divisor(i % width, form) * fp16_to_float(fp16);
     }
     buffers.packed = rig.input(stored);
+    if (form != vulkan::kFp16Form) buffers.steps = rig.input(fragment_sums(values, width));
   } else {
     std::vector<int8_t> codes(values.size());
     std::vector<float> steps;
@@ -102,7 +154,8 @@ vulkan::OperandBuffers input_operand(Rig& rig, std::vector<float>& values, size_
 vulkan::OperandBuffers output_operand(Rig& rig, size_t rows, size_t width) {
   const size_t groups = rows * width / kOperandGroup;
   return {rig.output(rows * width * sizeof(float)), rig.output(round_up(rows, 16) * width * sizeof(uint16_t)),
-          rig.output(2 * groups * sizeof(float)), rig.output(groups * sizeof(float))};
+          rig.output(2 * round_up(rows, 8) * width / kOperandGroup * sizeof(float)),
+          rig.output(groups * sizeof(float))};
 }
 
 void expect_operand(const Rig& rig, std::string_view shader, const vulkan::OperandBuffers& buffers, size_t forms,
@@ -110,9 +163,12 @@ void expect_operand(const Rig& rig, std::string_view shader, const vulkan::Opera
   const std::vector<Expected> untouched(expected.size(), kUntouched);
   const auto in_form = [&](size_t form) -> const auto& { return (forms & form) != 0 ? expected : untouched; };
   expect_within(fmt::format("{}, FP32 operand", shader), rig.read(buffers.values), in_form(vulkan::kValuesForm), width);
-  // The two packed forms share a buffer.
+  // The packed forms share a buffer.
   if ((forms & vulkan::kCodesForm) != 0) return expect_codes(rig, shader, buffers, expected, width);
-  expect_fp16(rig, shader, buffers.packed, in_form(vulkan::kFp16Form), width);
+  const size_t fragments = forms & (vulkan::kFragments1BitForm | vulkan::kFragments2BitForm);
+  if (fragments != 0) expect_fragment_sums(rig, shader, buffers.steps, expected, width);
+  const size_t form = fragments != 0 ? fragments : vulkan::kFp16Form;
+  expect_fp16(rig, shader, buffers.packed, in_form(form), width, form);
 }
 
 void expect_squares(const Rig& rig, std::string_view shader, const vulkan::OperandBuffers& buffers,

@@ -83,6 +83,8 @@ Cases prepare_cases(const Rig& rig, Selection selection) {
   std::vector<PrepareCase> shapes = {{"norm", Source::kNormed, kValuesForm, 1056, 3},
                                      {"norm_gathered", Source::kNormed, kValuesForm | kCodesForm, 96, 5, 0, true},
                                      {"swiglu", Source::kSwiglu, kFp16Form, 1120, 19},
+                                     {"fragments_1_bit", Source::kNormed, vulkan::kFragments1BitForm, 1120, 11},
+                                     {"fragments_2_bit", Source::kPlain, vulkan::kFragments2BitForm, 1120, 3},
                                      {"norm_hadamard_1024", Source::kNormed, kCodesForm, 2048, 1, 1024},
                                      {"swiglu_hadamard_128", Source::kSwiglu, kValuesForm | kFp16Form, 1152, 3, 128},
                                      {"plain_hadamard_2", Source::kPlain, kValuesForm, 96, 2, 2},

@@ -1,4 +1,4 @@
-// The shaders that do no arithmetic: copy_parts, read_memory and fragment_probe.
+// The shaders that are no part of the model: copy_parts, read_memory and the probes.
 #include <gtest/gtest.h>
 
 #include <set>
@@ -59,10 +59,33 @@ void run_fragment_probe(Rig& rig) {
   EXPECT_TRUE(actual == expected) << "fragment_probe did not report each element of the matrix";
 }
 
+// Thread 4g + t gets the sums of rows g and g + 8 for tokens 2t and 2t + 1, from the four threads that hold each.
+void run_narrow_probe(Rig& rig) {
+  constexpr size_t kThreads = 32;
+  std::vector<uint16_t> weights(8 * kThreads);
+  std::vector<uint16_t> tokens(4 * kThreads);
+  for (std::vector<uint16_t>* values : {&weights, &tokens}) {
+    for (uint16_t& value : *values) value = float_to_fp16(static_cast<float>(rig.random().below(100)));
+  }
+  const Region sums = rig.output(4 * kThreads * sizeof(float));
+  if (!rig.run({narrow_probe_dispatch(rig.features(), rig.input(weights), rig.input(tokens), sums)}, sums.size)) return;
+  std::vector<Expected> expected(4 * kThreads);
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const size_t row_start = i / 16 * 32 + i % 4 / 2 * 4;
+    const size_t token = i / 4 % 4 * 2 + i % 2;
+    for (size_t k = 0; k < 16; ++k)
+      expected[i].value +=
+          fp16_to_float(weights[row_start + k / 4 * 8 + k % 4]) * fp16_to_float(tokens[16 * token + k]);
+  }
+  expect_within("narrow_probe", rig.read(sums), expected, 4);
+}
+
 }  // namespace
 
 Cases utility_cases(const Rig& rig, Selection selection) {
   const bool timing = selection == Selection::kTiming;
+  if (rig.features().narrow_matrices && !timing)
+    return {{"fragment_probe", run_fragment_probe}, {"narrow_probe", run_narrow_probe}};
   if (rig.features().matrix_side > 0 && !timing) return {{"fragment_probe", run_fragment_probe}};
   if (rig.target().tier != Tier::kPortable) return {};
   if (timing) {
