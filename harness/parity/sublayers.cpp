@@ -9,8 +9,8 @@ namespace shohin::parity {
 namespace {
 
 constexpr size_t kSmallBatch = 8;
-// From this size on, every backend has switched to the kernels with which it prefills.
-constexpr size_t kLargeBatch = 64;
+// Above 64 tokens, every backend has switched to the kernels with which it prefills.
+constexpr size_t kLargeBatch = 65;
 constexpr size_t kSlots = 3;
 // A new sequence, a decode step and a forked sequence's chunk, in one batch.
 constexpr std::array<Scenario::Part, kSlots> kRagged = {{{1, 13}, {0, 1}, {2, 3}}};

@@ -58,7 +58,7 @@ def test_reasoning_can_stay_in_the_content(shohin, form, apart):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        (["--profile", 'a={"temprature": 1}'], "the profile a.temprature is not a field"),
+        (["--profile", 'a={"temprature": 1}'], "the profile a.temprature is not a known field"),
         (["--profile", "a"], "not NAME=JSON"),
         (["--temp", "9"], "temperature must be a number from 0 to 2"),
         (["--temp", "0,7"], "--temp is '0,7'"),

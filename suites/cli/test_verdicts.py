@@ -140,7 +140,7 @@ def test_a_lab_cannot_run_twice_at_once_and_resumes_by_name(shohin, mame, tmp_pa
     suite = {"models": ["mame", "mame2", "mame-Q1_0.gguf"], "checks": "verify", "require": {"cool_down_seconds": 1}}
     (tmp_path / "suite.json").write_text(json.dumps(suite))
     first = shohin.start("lab", "suite.json")
-    next(line for line in first.stderr if b"lab.verify mame: pass" in line)
+    next(line for line in first.stderr if b"entry 2 of 3" in line)
     first.send_signal(signal.SIGSTOP)
     assert "another lab run" in shohin.refusal("lab", "suite.json")
     first.kill()
