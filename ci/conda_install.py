@@ -7,6 +7,7 @@ come from linux-64, for which every package is built.
 """
 
 import asyncio
+import os
 import shutil
 import sys
 import tempfile
@@ -40,3 +41,5 @@ if __name__ == "__main__":
     headers_only = sys.argv[1] == "--headers"
     folder, *packages = sys.argv[2 if headers_only else 1 :]
     asyncio.run((install_headers if headers_only else install_packages)(Path(folder).resolve(), packages))
+    # Rattler's worker threads can still be running, and they abort an interpreter that shuts down in the usual way.
+    os._exit(0)

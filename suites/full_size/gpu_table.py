@@ -20,7 +20,7 @@ DEPTH = 32768
 STREAMS = (4, 16, 64)
 BATCHES = "2,4,8,16,32,64"
 Q4_KV = ("-ctk", "q4_0", "-ctv", "q4_0")
-MAX_TILE_CONFIGS = {"matrix": 7, "dot": 5, "portable": 6}  # That the tuner chooses among for one product.
+MAX_TILE_CONFIGS = {"matrix": 7, "dot": 5, "portable": 6}  # That the tuner chooses among for one matmul.
 
 
 @dataclass
@@ -58,7 +58,7 @@ class Lab:
         checks = {check["name"].removeprefix("bench."): check for check in run["checks"]}
         for test, check in checks.items():
             if test.startswith(("pp", "tg")):
-                share = checks["bandwidth"]["reason"].split(" uses ")[1] if test.startswith("tg") else ""
+                share = checks["bandwidth"]["reason"].split(" uses ")[-1] if test.startswith("tg") else ""
                 row(f"{name}, {test}", f"{mean_rate(check):,.0f}", share, run["conditions"]["gpu.name"])
 
     def verify(self, name: str, model: Path, *flags: object) -> None:
