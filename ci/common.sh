@@ -49,10 +49,11 @@ run_ctest() {
   ctest --test-dir "$root/$1" -j "$cores" --output-on-failure --no-tests=error --timeout 300 "${@:2}"
 }
 
-# These unit tests run parity on Vulkan for every weight type and tile shape, and for the largest odd shapes. They take
-# minutes on lavapipe, so ci/test leaves them to ci/vulkan_sweep.
-# shellcheck disable=SC2034  # Those two scripts use it.
+# These unit tests run parity on Vulkan for every weight type and tile shape, for the largest odd shapes, and over Mame's
+# whole conversation. They take minutes on lavapipe, so ci/test leaves them to ci/vulkan_sweep.
 vulkan_sweep_tests='^(Formats|GpuShapes)/Parity.*/vulkan_|^Models/Parity.*/vulkan_portable_(block_4096|odd_heads|qwen3_at_depth)'
+# shellcheck disable=SC2034  # Those two scripts use it.
+vulkan_sweep_tests+='|^Backends/Mame.ExactMode.*/vulkan_|^PlantedFaults.*Vulkan'
 
 # Makes lavapipe, Mesa's software driver, the only Vulkan device, and turns on the validation layer. A test that finds no
 # device then fails instead of skipping. A Mac keeps its own GPU, since lavapipe is not installed there.

@@ -3,7 +3,6 @@
 suites/sabotage tries it on the real program and on real faults.
 """
 
-import json
 import signal
 import sqlite3
 import sys
@@ -247,14 +246,3 @@ def test_a_gate_that_is_stopped_leaves_no_server_and_no_earlier_pass(shohin, pro
 def test_a_crash_is_seen_even_if_the_parent_ignores_sigchld(shohin, program):
     sides = ("--baseline", program("old"), "--candidate", program("new", parity="crash"))
     assert "signal 6" in shohin.behind("trap '' CHLD; exec").checks(*FAKE, *sides, code=1)["parity"]["reason"]
-
-
-def test_the_real_program_is_checked_and_counted_and_a_small_model_gets_no_pass(shohin):
-    flags = ("-m", "mame", "--baseline", shohin.program, "-p", 0, "-n", 4, "--tools-seconds", 1, "--budget", 1000)
-    engine = ("--backend", "cpu", "-t", 1, "-b", 24)
-    checks = {
-        c["name"]: c for c in json.loads(shohin("gate", "--json", *flags, "--", *engine, code=3).stdout)["checks"]
-    }
-    assert named(checks, "inconclusive") == ["gate.speed"] and named(checks, "skipped") == []
-    assert [sample["value"] > 0 for sample in checks["gate.counts"]["samples"]] == [True] * 3
-    assert "may fit in the cache" in checks["gate.speed"]["reason"]

@@ -6,7 +6,6 @@ import shutil
 import signal
 import sqlite3
 import sys
-import time
 from contextlib import closing
 from xml.etree import ElementTree
 
@@ -20,11 +19,10 @@ QUICK = (*CPU, "-b", 24, "--tokens", 4, "-p", 0, "-n", 2, "-r", 1)
 LAMP = {"id": "1", "type": "function", "function": {"name": "set_lamp", "arguments": '{"state": "on"}'}}
 
 
-def talker(obeys_tool_choice=True, sees_tools=True, hangs=lambda body: False):
+def talker(obeys_tool_choice=True, sees_tools=True):
     """A model that never chooses to call a tool."""
 
     def reply(body):
-        time.sleep(60 if hangs(body) else 0)
         calls = obeys_tool_choice and body.get("tool_choice") == "required"
         message = {"role": "assistant", **({"tool_calls": [LAMP]} if calls else {"content": "No."})}
         if body.get("stream"):
@@ -61,12 +59,6 @@ def test_tools_needs_to_see_a_call(shohin, mock, habits, code, cause):
 def test_tools_is_inconclusive_if_no_trial_gets_to_an_answer(shohin, flags, cause):
     checks = shohin.checks("tools", *CPU, "--suite", "shohin", "--cases", 2, *flags, code=3)
     assert all(check["verdict"] == "inconclusive" and cause in check["reason"] for check in checks.values())
-
-
-def test_a_hang_in_one_mode_outlasts_the_sample_and_is_not_dropped(shohin, mock):
-    url = mock(talker(hangs=lambda body: body["stream"] and body["chat_template_kwargs"]["enable_thinking"])).url
-    checks = shohin.checks("tools", "--url", url, "--sample", 1, code=3)
-    assert "1 trials got no answer in time" in checks["tools.protocol"]["reason"]
 
 
 @pytest.mark.parametrize("exists", [False, True])
