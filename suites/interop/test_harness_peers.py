@@ -48,8 +48,8 @@ def test_load_tools_and_parity_work_against_llama_server(shohin, llama_server):
     assert (run["conditions"]["runtime.name"], run["conditions"]["machine.cpu"]) == ("llama.cpp", "unknown")
     assert "by the server's cached counts" in run["checks"][0]["coverage"]
     assert (
-        "passed 6 of 6"
-        in shohin.checks("tools", "--url", llama_server, "--cases", 6, "--sample", 100)["tools.score"]["reason"]
+        "passed 8 of 8"
+        in shohin.checks("tools", "--url", llama_server, "--cases", 8, "--sample", 100)["tools.score"]["reason"]
     )
     check = shohin.checks(
         "parity", "--backend", "cpu", "--url", llama_server, "--tokens", 16, "--extra-body", '{"cache_prompt": false}'
