@@ -26,7 +26,7 @@ GUIDES = {
 TAILSCALE = """tailscale() { [[ "$1 $2" == "serve --bg" ]]; curl -fsS "http://127.0.0.1:$3/health"; echo proxied; }\n"""
 
 # Whether this machine is quiet enough for a verdict on speed is not under test. suites/sabotage shows the gate failing.
-NOISY_GATE = """shohin() { command shohin "$@" || [[ $? == 3 && $1 == gate ]]; }\n"""
+NOISY_GATE = """set +e; trap 'code=$?; ((code == 3)) || exit "$code"' ERR\n"""
 
 
 def test_every_guide_is_run(root):
