@@ -12,7 +12,8 @@ def test_a_hang_in_one_mode_outlasts_the_sample_and_is_not_dropped(shohin, serve
         return forward(server, body)
 
     checks = shohin.checks("tools", "--url", mock(reply).url, "--suite", "mame", "--sample", 1, code=3)
-    assert "1 trials got no answer in time" in checks["tools.protocol"]["reason"]
+    reason = checks["tools.protocol"]["reason"]
+    assert "got no answer in time" in reason and "(streamed, thinking)" in reason
 
 
 def test_the_real_program_is_checked_and_counted_and_a_small_model_gets_no_pass(shohin):
