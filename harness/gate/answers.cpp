@@ -46,11 +46,13 @@ class AnswerJudge {
     const Answer* before = answer_to(prompt, baseline_);
     const Answer* after = answer_to(prompt, &candidate_);
     const bool baseline_answered = before != nullptr && before->error.empty();
+    // A baseline's refusal excuses the same from the candidate, but neither a hang nor a server error.
+    const bool baseline_is_sound = baseline_ == nullptr || (before != nullptr && !is_fault(prompt, *before));
     if (after == nullptr) {
       doubts_.push_back(fmt::format("the candidate was not asked \"{}\"", prompt.name));
     } else if (after->error.empty() && baseline_answered) {
       if (const std::string why = difference(prompt, *before, *after); !why.empty()) add_failure(prompt, why);
-    } else if (!after->error.empty() && (baseline_answered || (baseline_ == nullptr && is_fault(prompt, *after)))) {
+    } else if (!after->error.empty() && (baseline_answered || (baseline_is_sound && is_fault(prompt, *after)))) {
       result_.candidate_answered = false;
       add_failure(prompt, "the candidate did not answer: " + after->error);
     } else if (before == nullptr || is_fault(prompt, *before)) {

@@ -77,6 +77,13 @@ TEST_F(GateAnswers, OneEngineMustKeepItsPromptAndItsLogprobs) {
     EXPECT_THAT(judged(sound, other, "vllm").coverage, HasSubstr("1 replies as text alone"));
 }
 
+TEST_F(GateAnswers, ABaselinesRefusalExcusesNoHangAndNoServerError) {
+  const Answer refused{.status = 400, .error = "HTTP 400"};
+  EXPECT_EQ(judged(refused, refused).verdict, Verdict::kPass);
+  EXPECT_EQ(judged(refused, {.status = 500, .error = "HTTP 500"}).verdict, Verdict::kFail);
+  EXPECT_EQ(judged(refused, {.error = "no answer", .out_of_time = true}).verdict, Verdict::kFail);
+}
+
 TEST_F(GateAnswers, StoredAnswersToOtherPromptsAreNoEvidence) {
   gate::Answers answers{"shohin"};
   for (const gate::Prompt& prompt : prompts_) answers.by_prompt[prompt.name] = answer_of({"a"});
